@@ -1,0 +1,1 @@
+"""Phones and boards, through an adb server."""

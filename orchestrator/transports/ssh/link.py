@@ -1,0 +1,118 @@
+"""Opens an ssh connection hop by hop, checking each host key before any credential is sent."""
+
+from __future__ import annotations
+
+import random
+import socket
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+
+import paramiko
+
+from orchestrator.transports.address import Address, Login
+from orchestrator.transports.operation import Operation, reason, unreachable
+from orchestrator.transports.ssh import hostkeys
+from orchestrator.transports.ssh.auth import log_in, read_password
+from orchestrator.transports.ssh.config import Hop, route
+from orchestrator.transports.ssh.legacy import LegacySession
+from orchestrator.transports.ssh.session import Session
+
+_KEEPALIVE = 15
+_DIAL_TIMEOUT = 10  # for each of a name's addresses, so that a dead IPv6 route leaves time for IPv4
+_RETRY_PAUSES = (0.1, 0.3, 0.9, 1.8)  # sshd and dropbear drop some of a burst of connections
+_CHECK_ADDRESS = "Check the address and port, and that the device is on and runs an ssh server."
+
+
+class Link:
+    """A chain of sessions, each tunnelled through the one before."""
+
+    def __init__(self) -> None:
+        self._sessions: list[Session] = []
+        self._proxies: list[subprocess.Popen[bytes]] = []
+
+    @property
+    def session(self) -> Session:
+        return self._sessions[-1]
+
+    def tunnel(self, host: str, port: int) -> paramiko.Channel:
+        """A TCP connection made from the far end. Raises `ConnectionRefusedError` if that end cannot make it."""
+        try:
+            return self.session.open_channel("direct-tcpip", (host, port), ("127.0.0.1", 0))
+        except paramiko.SSHException as error:
+            if not self.session.is_active():
+                raise
+            raise ConnectionRefusedError("nothing answers there, or the host in between forbids forwarding") from error
+
+    def close(self) -> None:
+        for session in self._sessions:  # outermost first: a goodbye through a frozen tunnel would block
+            with suppress(OSError, EOFError):
+                session.close()
+        for proxy in self._proxies:
+            proxy.kill()
+            proxy.wait()
+
+    def extend(self, hop: Hop, notify: Callable[[str], None], operation: Operation) -> None:
+        password = read_password(hop)
+        session = self._handshake(hop, operation)
+        self._sessions.append(session)
+        hostkeys.verify(hop, session.get_remote_server_key(), notify)
+        log_in(session, hop, password)
+        session.set_keepalive(_KEEPALIVE)
+
+    def _handshake(self, hop: Hop, operation: Operation) -> Session:
+        key_types = hostkeys.known_types(hop)
+        pauses = list(_RETRY_PAUSES)
+        while True:
+            sock = self._dial(hop, operation)
+            operation.on_failure(sock.close)
+            session = (LegacySession if hop.legacy else Session)(sock, key_types)
+            try:
+                session.start_client()
+                return session
+            except paramiko.ssh_exception.IncompatiblePeer as error:
+                fix = "For an old board, set `legacy_ssh: true` on the device. It does not apply to jump hosts."
+                message = f"{hop} offers only algorithms that are turned off: {error}"
+                raise unreachable(message, "Update its ssh server." if hop.legacy else fix) from error
+            except (paramiko.SSHException, OSError, EOFError) as error:
+                if session.remote_version:
+                    raise
+                if not pauses:
+                    fix = "Check its ProxyCommand." if self._uses_proxy(hop) else _CHECK_ADDRESS
+                    raise unreachable(f"{hop} closed the connection without an ssh greeting", fix) from error
+            operation.pause(pauses.pop(0) * random.uniform(0.5, 1.5))
+
+    def _dial(self, hop: Hop, operation: Operation) -> socket.socket | paramiko.Channel:
+        try:
+            if self._sessions:
+                return self.tunnel(hop.host, hop.port)
+            if self._uses_proxy(hop):
+                return self._start_proxy(hop, operation)
+            sock = socket.create_connection((hop.host, hop.port), _DIAL_TIMEOUT)
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # saves 40 ms a command
+            return sock
+        except OSError as error:
+            raise unreachable(f"cannot reach {hop}: {reason(error)}", _CHECK_ADDRESS) from error
+
+    def _uses_proxy(self, hop: Hop) -> bool:
+        return bool(hop.proxy_command) and not self._sessions
+
+    def _start_proxy(self, hop: Hop, operation: Operation) -> socket.socket:
+        """paramiko's own ProxyCommand uses no shell, and spins when the command exits."""
+        ours, theirs = socket.socketpair()
+        with theirs:
+            argv, end = ["sh", "-c", f"exec {hop.proxy_command}"], theirs.fileno()
+            proxy = subprocess.Popen(argv, stdin=end, stdout=end, stderr=subprocess.DEVNULL, start_new_session=True)
+        self._proxies.append(proxy)
+        operation.on_failure(proxy.kill)
+        return ours
+
+
+def open_link(
+    address: Address, login: Login, via: Address | None, notify: Callable[[str], None], operation: Operation
+) -> Link:
+    link = Link()
+    operation.on_failure(link.close)
+    for hop in route(address, login, via):
+        link.extend(hop, notify, operation)
+    return link
