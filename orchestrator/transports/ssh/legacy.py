@@ -1,4 +1,4 @@
-"""The SHA-1 algorithms that paramiko dropped and old boards still need, as subclasses so that nothing else gets them."""
+"""The SHA-1 algorithms that paramiko dropped and old boards need, as subclasses so that nothing else gets them."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _MODERN: Any = paramiko.Transport  # its tables are private, so the type stubs o
 
 
 class _Sha1RsaKey(paramiko.RSAKey):
-    HASHES: ClassVar = {**paramiko.RSAKey.HASHES, "ssh-rsa": hashes.SHA1, "ssh-rsa-cert-v01@openssh.com": hashes.SHA1}
+    HASHES = paramiko.RSAKey.HASHES | {"ssh-rsa": hashes.SHA1}  # type: ignore[misc]
 
 
 class _Group14Sha1(KexGroup14SHA256):
