@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class OrchError(Exception):
@@ -42,13 +43,29 @@ class NotApplicable(JobError):
     """The job cannot apply to this device, so it is skipped."""
 
 
+class InputErrors(InputError):
+    """Several problems, reported together so that users fix a file in one pass."""
+
+    def __init__(self, errors: list[InputError]) -> None:
+        super().__init__("\n".join([f"{len(errors)} problems:", *map(str, errors)]))
+        self.errors = errors
+
+
 def raise_all(errors: Iterable[InputError]) -> None:
-    """Raise one error that lists each distinct problem, so that users fix a file in one pass."""
-    distinct = list({str(error): error for error in errors}.values())
-    if len(distinct) == 1:
-        raise distinct[0]
+    """Raise the distinct problems among `errors`, if there are any."""
+    single = (each for error in errors for each in getattr(error, "errors", [error]))
+    distinct = list({str(error): error for error in single}.values())
     if distinct:
-        raise InputError("\n".join([f"{len(distinct)} problems:", *map(str, distinct)]))
+        raise distinct[0] if len(distinct) == 1 else InputErrors(distinct)
+
+
+@contextmanager
+def collecting(errors: list[InputError]) -> Iterator[None]:
+    """Keep going after an `InputError`, adding it to `errors`."""
+    try:
+        yield
+    except InputError as error:
+        errors.append(error)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -1,0 +1,72 @@
+"""The Python agent: reads `job.json`, runs the job, and writes `result.json`."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import os
+import platform
+import resource
+import sys
+import time
+import traceback
+from typing import Any
+
+from device_agents.engines import OUT, Engine, EngineError
+
+
+def main() -> int:
+    with open(".orch/job.json", encoding="utf-8") as file:
+        job = json.load(file)
+    envelope: dict[str, Any] = {"schema": 1, "agent": "python", "exit_status": 0}
+    envelope["versions"] = {"python": platform.python_version()}
+    started = time.perf_counter()
+    try:
+        benchmark(load_engine(job), job, envelope)
+    except EngineError as error:
+        traceback.print_exc()
+        envelope.update(exit_status=1, error={"code": error.code, "message": error.message, "fix": error.fix})
+    envelope["wall_ms"] = elapsed_ms(started)
+    write_atomically(os.path.join(OUT, "result.json"), json.dumps(envelope))
+    return int(envelope["exit_status"])
+
+
+def load_engine(job: dict[str, Any]) -> Engine:
+    try:
+        engine: Engine = importlib.import_module("device_agents.engines." + job["engine"]).create(job)
+    except ImportError as error:
+        package = (error.name or "the package").split(".")[0]
+        fix = f"Install {package} for {sys.executable} on the device, or name another Python in the device's 'python'."
+        raise EngineError("missing-library", f"the device's Python cannot import its engine: {error}", fix) from error
+    return engine
+
+
+def benchmark(engine: Engine, job: dict[str, Any], envelope: dict[str, Any]) -> None:
+    envelope["versions"].update(engine.versions())
+    try:
+        started = time.perf_counter()
+        engine.load()
+        init_ms = elapsed_ms(started)
+        engine.feed()
+        times = [engine.timed_run() for _ in range(job["warmup"] + job["repeats"])]
+        envelope["peak_memory_mb"] = peak_memory_mb(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        report = {"init_ms": init_ms, "first_ms": times[0], "samples_ms": times[job["warmup"] :]}
+        if os.environ.get("ORCH_LAUNCH", "1") == "1":  # the same in every launch, and sometimes large
+            report["outputs"] = engine.save_outputs()
+        envelope["report"] = {**report, **engine.details()}
+    finally:
+        engine.close()
+
+
+def elapsed_ms(since: float) -> float:
+    return (time.perf_counter() - since) * 1000
+
+
+def peak_memory_mb(max_rss: int) -> float:
+    return max_rss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+
+
+def write_atomically(path: str, text: str) -> None:
+    with open(path + ".part", "w", encoding="utf-8") as file:
+        file.write(text)
+    os.replace(path + ".part", path)

@@ -1,0 +1,44 @@
+# The device's file cache, in which each file is named by its content. Runs in a job's folder.
+#
+#   cache.sh list [verify]      describe the cached files that .orch/needs names
+#   cache.sh receive [verify]   add the files in the tar stream on stdin, then list
+set -u
+cache=../../cache
+incoming=../../incoming
+
+list() (
+    exec <.orch/needs
+    mkdir -p $cache && cd $cache || exit
+    if [ "${1:-}" != verify ]; then
+        # Not every busybox has stat. These variables would change what ls prints.
+        unset TIME_STYLE BLOCK_SIZE BLOCKSIZE LS_BLOCK_SIZE QUOTING_STYLE CLICOLOR_FORCE
+        LC_ALL=C xargs ls -lnd 2>/dev/null
+    elif command -v sha256sum >/dev/null; then
+        xargs sha256sum 2>/dev/null
+    elif command -v shasum >/dev/null; then
+        xargs shasum -a 256 2>/dev/null
+    else
+        echo "the device has no sha256sum to verify files with" >&2
+        exit 1
+    fi
+    exit 0
+)
+
+# Files are unpacked aside, and enter the cache only if the stream's last member arrived.
+receive() (
+    for old in "$incoming"/*; do
+        [ -d "$old" ] && ! kill -0 "${old##*/}" 2>/dev/null && rm -rf "$old"
+    done
+    rm -rf $incoming/$$
+    mkdir -p $incoming/$$ && cd $incoming/$$ || exit
+    trap 'cd .. && rm -rf $$' EXIT
+    trap 'exit 1' HUP PIPE TERM
+    tar -xof - || exit
+    rm complete || exit
+    ls | xargs sh -c 'mv -f "$@" "$0"' $cache
+)
+
+case $1 in
+list) list "${2:-}" ;;
+receive) receive && list "${2:-}" ;;
+esac

@@ -1,0 +1,84 @@
+# Runs .orch/launch.sh detached from the link to the host, under a deadline. Runs in a job's folder.
+#
+#   supervisor.sh run NUMBER SECONDS   start launch NUMBER and wait for it
+#   supervisor.sh stop                 end the launch that is running
+#
+# A launch leaves stdout.log, stderr.log, result.json and, last of all, status in .orch/out.
+set -u
+out=.orch/out
+
+# Start a command in the background as the leader of a new process group. macOS has no setsid.
+detach() {
+    if command -v setsid >/dev/null; then
+        setsid "$@" &
+    else
+        set -m
+        "$@" &
+        set +m
+    fi
+}
+
+# The leader goes first, in case it has not made its group yet.
+kill_group() {
+    kill -KILL "$1" 2>/dev/null
+    kill -KILL "-$1" 2>/dev/null
+}
+
+# Centiseconds since boot: the one fine clock that needs no tool, and it fits mksh's 32-bit arithmetic.
+read_clock() {
+    clock=
+    [ -r /proc/uptime ] && read -r clock _ </proc/uptime
+    clock=${clock%.*}${clock#*.}
+}
+
+watchdog() {
+    sleep "$2"
+    : >$out/timed-out
+    kill -TERM "-$1"
+    sleep 2
+    kill_group "$1"
+}
+
+supervise() {
+    read_clock
+    started=$clock
+    detach sh .orch/launch.sh >$out/stdout.log 2>$out/stderr.log
+    job=$!
+    echo $job >$out/pid
+    [ -e .orch/stopped ] && kill_group $job
+    detach sh "$0" watchdog $job "$1"
+    guard=$!
+    wait $job
+    status=$?
+    read_clock
+    kill_group $guard
+    kill_group $job
+    rm -f $out/pid
+
+    wall=null
+    [ -n "$started" ] && wall=$(((clock - started) * 10))
+    if [ ! -s $out/result.json ]; then
+        echo "{\"schema\": 1, \"agent\": \"sh\", \"exit_status\": $status, \"wall_ms\": $wall}" >$out/result.json
+    fi
+    [ -e $out/timed-out ] && status=timeout
+    echo $status >$out/status.part && mv $out/status.part $out/status
+}
+
+run() {
+    rm -rf $out && mkdir $out || exit
+    export ORCH_LAUNCH="$1"
+    detach sh "$0" supervise "$2" </dev/null >/dev/null 2>&1
+    wait $!
+    [ -s $out/status ] || {
+        echo "the supervisor left no status: it was killed, or there is no space left on the device" >&2
+        exit 1
+    }
+}
+
+stop() {
+    : >.orch/stopped
+    [ -s $out/pid ] && kill_group "$(cat $out/pid)"
+    exit 0
+}
+
+"$@"

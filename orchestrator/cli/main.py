@@ -1,0 +1,62 @@
+"""The `orch` command. Each subcommand imports what it needs when it runs, which keeps `--help` quick."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli import bench, devices, run, runs, show
+from orchestrator.cli.common import BAD_INPUT, JOB_FAILED, StoreFlag, print_json
+from orchestrator.errors import InputError, OrchError
+from orchestrator.reports.words import printable
+
+app = typer.Typer(
+    name="orch",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+for command in (run.run, bench.bench, devices.devices, runs.runs, show.show):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"orch {version('orch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _orch(
+    store: StoreFlag = None,
+    _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Benchmark neural networks on phones and NPU boards, and know whether to believe the number."""
+    if store:
+        os.environ["ORCH_STORE"] = str(store)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job should tidy up as Ctrl-C does
+    try:
+        app()
+    except OrchError as error:
+        _fail(error)
+    except OSError as error:
+        _fail(OrchError(str(error), "Check that file's permissions, and the disk's free space."))
+
+
+def _fail(error: OrchError) -> None:
+    bad_input = isinstance(error, InputError)
+    print(printable(f"error: {error}"), file=sys.stderr)
+    if "--json" in sys.argv:
+        code = "bad-input" if bad_input else getattr(error, "code", "host-error")
+        print_json({"error": {"code": code, "message": error.message, "fix": error.fix}})
+    sys.exit(BAD_INPUT if bad_input else JOB_FAILED)

@@ -1,0 +1,36 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli.common import JsonFlag, StoreFlag, print_json
+
+if TYPE_CHECKING:
+    from orchestrator.results.types import Run
+
+
+def show(
+    run: Annotated[str, typer.Argument(help="A run's id, a unique prefix of it, or `latest`.")] = "latest",
+    store: StoreFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show a stored run in full."""
+    from orchestrator.results.store import Store
+
+    with Store(store) as opened:
+        show_run(opened.load(run), as_json=as_json, details=True)
+
+
+def show_run(run: Run, *, as_json: bool, details: bool) -> None:
+    if as_json:
+        print_json(run.model_dump(mode="json"))
+        return
+    from orchestrator.reports.console import make_console
+    from orchestrator.reports.details import print_details
+    from orchestrator.reports.terminal import print_run
+
+    console = make_console()
+    for result in run.results if details else []:
+        print_details(console, result)
+    print_run(console, run)

@@ -1,0 +1,36 @@
+"""What `orch run` and `orch bench` do once they have a plan."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from orchestrator.cli.common import INTERRUPTED, JOB_FAILED, OK, print_json
+from orchestrator.reports.console import make_console
+from orchestrator.reports.progress import watching
+from orchestrator.reports.terminal import print_plan
+from orchestrator.results.store import Store
+from orchestrator.results.types import Run
+from orchestrator.sweep.plan import Plan
+from orchestrator.sweep.runner import Interrupted, run_plan
+
+
+def show_plan(plan: Plan, *, as_json: bool) -> None:
+    tasks = [task.describe() for task in plan.tasks]
+    if as_json:
+        print_json({"plan": tasks})
+    else:
+        print_plan(make_console(), tasks)
+
+
+def sweep(plan: Plan, store: Path | None, *, verify: bool) -> Run:
+    with Store(store, create=True) as opened, watching(plan) as observer:
+        try:
+            return run_plan(plan, opened, observer, verify=verify)
+        except Interrupted as interrupted:
+            return interrupted.run
+
+
+def exit_status(run: Run) -> int:
+    if run.state == "interrupted":
+        return INTERRUPTED
+    return JOB_FAILED if any(result.status == "failed" for result in run.results) else OK

@@ -1,0 +1,94 @@
+"""Unpacking what a device sends back, which is never trusted."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import tarfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from orchestrator.devices.files import PRIVATE
+from orchestrator.errors import JobError
+
+OUT = f"{PRIVATE}/out"
+MAX_JSON_BYTES = 64 << 20
+MAX_LOG_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class LaunchFiles:
+    """What one launch left behind, now on the host."""
+
+    folder: Path
+
+    @property
+    def exit_status(self) -> int | None:
+        """`None` if the launch was stopped at its deadline."""
+        status = self._text("status").strip()
+        if status == "timeout":
+            return None
+        if not status.isdecimal():
+            raise JobError("incomplete-output", "the launch left no exit status", "Check the device's free space.")
+        return int(status)
+
+    @cached_property
+    def stdout(self) -> str:
+        return self._text("stdout.log")
+
+    @cached_property
+    def stderr(self) -> str:
+        return self._text("stderr.log")
+
+    @cached_property
+    def envelope(self) -> dict[str, Any]:
+        """The `result.json` of the agent or the supervisor."""
+        envelope = self.json("result.json")
+        if not isinstance(envelope, dict):
+            raise JobError("incomplete-output", "result.json is not a JSON object", f"See {self.folder}.")
+        return envelope
+
+    def json(self, name: str) -> Any:
+        path = self.folder / name
+        try:
+            if path.stat().st_size > MAX_JSON_BYTES:
+                raise ValueError(f"it is larger than {MAX_JSON_BYTES >> 20} MB")
+            return json.loads(path.read_bytes())
+        except (OSError, ValueError, RecursionError) as error:
+            fix = "Check the device's free space, or lower 'repeats'."
+            raise JobError("incomplete-output", f"cannot read the device's {name}: {error}", fix) from error
+
+    def _text(self, name: str) -> str:
+        """A log, or its head and tail if it is huge."""
+        path = self.folder / name
+        if not path.is_file():
+            return ""
+        with path.open("rb") as file:
+            head = file.read(MAX_LOG_BYTES // 2)
+            file.seek(max(len(head), path.stat().st_size - MAX_LOG_BYTES // 2))
+            return (head + file.read()).decode(errors="replace")
+
+
+def unpack(archive: IO[bytes], artifacts: Path, launch: str) -> None:
+    """The launch's own files go in `artifacts/launch`, and collected ones in `artifacts`.
+
+    Only regular files and folders are made, so no link can lead a later member out of `artifacts`.
+    """
+    try:
+        with tarfile.open(fileobj=archive, mode="r:", encoding="utf-8") as tar:
+            for member in tar:
+                path = PurePosixPath(member.name)
+                if path.is_absolute() or ".." in path.parts or "\\" in member.name:
+                    continue
+                target = artifacts / launch / path.relative_to(OUT) if path.is_relative_to(OUT) else artifacts / path
+                if member.isdir():
+                    target.mkdir(parents=True, exist_ok=True)
+                elif (member.isfile() or member.islnk()) and (source := tar.extractfile(member)):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    with source, target.open("wb") as file:
+                        shutil.copyfileobj(source, file)
+    except (tarfile.TarError, KeyError, RecursionError) as error:
+        problem = f"the files that came back from the device are damaged: {error}"
+        raise JobError("incomplete-output", problem, "Check that the device's tar works.") from error

@@ -1,0 +1,21 @@
+"""A bundle is all that a device needs to run a job: files, variables and a command."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from orchestrator.devices.files import Tree
+from orchestrator.devices.shell import export, prepend
+
+
+@dataclass
+class Bundle:
+    command: str  # shell text, run in the job's folder
+    files: Tree = field(default_factory=dict)
+    env: list[tuple[str, str]] = field(default_factory=list)  # in order: a later value wins, or leads a search path
+
+    def launch_script(self, os: str) -> str:
+        # macOS drops DYLD_ variables whenever it starts a system shell, so they must be set in this last one.
+        search_paths = ["LD_LIBRARY_PATH", *(["DYLD_LIBRARY_PATH"] if os == "macos" else [])]
+        lines = [export(name, value) for name, value in self.env] + [prepend(name, '"$PWD"') for name in search_paths]
+        return "\n".join([*lines, self.command, ""])

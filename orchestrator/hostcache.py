@@ -1,0 +1,65 @@
+"""The host's cache folder: generated models, inputs and builds, each stored under a key made from its content."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+from orchestrator.errors import InputError
+
+CHUNK = 1 << 20
+
+
+def cache_root() -> Path:
+    import platformdirs
+
+    return Path(os.environ.get("ORCH_CACHE") or platformdirs.user_cache_dir("orch")).expanduser().absolute()
+
+
+def key_of(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
+
+
+def sha256_of(path: Path) -> str:
+    """A file's hash, computed once for all devices. Unlike mtime, ctime cannot be set back after an edit."""
+    stat = path.stat()
+    return _sha256(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+
+
+@lru_cache(maxsize=100_000)
+def _sha256(path: Path, _version: tuple[int, ...]) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(CHUNK):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def cached(kind: str, key: str, fill: Callable[[Path], object]) -> Path:
+    """The cache folder for `key`, filled once however many threads and processes ask, and never seen half made."""
+    folder = cache_root() / kind / key
+    if folder.is_dir():
+        return folder
+    from filelock import FileLock
+
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder.with_name(f"{key}.lock")).acquire()
+    except OSError as error:
+        raise InputError(f"cannot use the cache: {error}", "Set ORCH_CACHE to a writable folder.") from error
+    with lock:
+        if not folder.is_dir():
+            draft = folder.with_name(f"{key}.draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            try:
+                fill(draft)
+                draft.rename(folder)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+    return folder

@@ -1,0 +1,1 @@
+"""Models on the host: reading them, building them and making their inputs."""

@@ -1,0 +1,38 @@
+"""Values as short text, the same in every report."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Names and logs come from users and devices, and must not be able to drive a terminal."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def job_label(job: str, params: Mapping[str, Any]) -> str:
+    return " ".join([job, pairs(params)]).strip()
+
+
+def pairs(values: Mapping[str, Any]) -> str:
+    return " ".join(f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in values.items())
+
+
+def number(value: float | None) -> str:
+    """Three or four significant digits, and a dash for what was not measured."""
+    if value is None:
+        return "-"
+    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}" if abs(value) >= 1 else f"{value:.3g}"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "kB", "MB"):
+        if count < 1000:
+            return f"{count:.0f} {unit}" if unit == "B" else f"{count:.1f} {unit}"
+        count /= 1000
+    return f"{count:.1f} GB"

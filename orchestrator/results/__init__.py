@@ -1,0 +1,1 @@
+"""Result types, their statistics and the store."""

@@ -1,0 +1,153 @@
+"""The results store: a SQLite database, and a folder of artefacts for each result."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import secrets
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timezone
+from pathlib import Path
+
+from orchestrator.errors import InputError, OrchError
+from orchestrator.results.types import Result, Run, RunSummary
+
+DATABASE = "orch.db"
+
+# MIGRATIONS[n] takes a store from format n to n + 1. Users' stores depend on these: append, never edit.
+MIGRATIONS = [
+    [
+        """CREATE TABLE runs (
+            number INTEGER PRIMARY KEY, run_id TEXT NOT NULL UNIQUE, state TEXT NOT NULL,
+            started_at TEXT NOT NULL, finished_at TEXT, inventory TEXT, playbook TEXT, planned INTEGER NOT NULL)""",
+        """CREATE TABLE results (
+            run_id TEXT NOT NULL REFERENCES runs (run_id), position INTEGER NOT NULL,
+            device TEXT NOT NULL, job TEXT NOT NULL, params TEXT NOT NULL, status TEXT NOT NULL, avg_ms REAL,
+            document TEXT NOT NULL, PRIMARY KEY (run_id, position))""",
+        "CREATE INDEX results_by_job ON results (device, job, params)",
+    ],
+]
+
+
+def now() -> str:
+    return datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class Store:
+    """Safe to share between threads, and between processes that use the same folder."""
+
+    def __init__(self, folder: str | Path | None = None, *, create: bool = False) -> None:
+        self.folder = Path(folder or os.environ.get("ORCH_STORE") or "orch-results").expanduser().absolute()
+        self._lock = threading.Lock()
+        path = self.folder / DATABASE
+        try:
+            if create:
+                self.folder.mkdir(parents=True, exist_ok=True)
+            # Reading a store that does not exist finds no runs, and leaves nothing behind.
+            location = path if create or path.exists() else ":memory:"
+            self._db = sqlite3.connect(location, timeout=60, check_same_thread=False)
+            self._db.row_factory = sqlite3.Row
+            self._migrate()
+        except (OSError, sqlite3.Error) as error:
+            fix = "Name a writable folder with --store. If the database is damaged, move it aside."
+            raise InputError(f"cannot open the results store {path}: {error}", fix) from error
+
+    def __enter__(self) -> Store:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._db.close()
+
+    def begin_run(self, planned: int, inventory: Path | None, playbook: Path | None) -> str:
+        run_id = f"{datetime.now(timezone.utc):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+        with self._transaction() as db:
+            db.execute(
+                "INSERT INTO runs (run_id, state, started_at, inventory, playbook, planned) VALUES (?, ?, ?, ?, ?, ?)",
+                (run_id, "unfinished", now(), inventory and str(inventory), playbook and str(playbook), planned),
+            )
+        return run_id
+
+    def end_run(self, run_id: str, state: str) -> None:
+        with self._transaction() as db:
+            db.execute("UPDATE runs SET state = ?, finished_at = ? WHERE run_id = ?", (state, now(), run_id))
+
+    def artifact_folder(self, run_id: str, position: int, device: str, job: str) -> Path:
+        label = "-".join(re.sub(r"[^\w.-]+", "_", name)[:32] for name in (device, job))
+        folder = self.folder / "runs" / run_id / f"{position + 1:03}-{label}"
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def add(self, run_id: str, position: int, result: Result) -> None:
+        # A relative path lets the store be moved or copied.
+        stored = result.model_copy(update={"artifacts": Path(result.artifacts).relative_to(self.folder).as_posix()})
+        identity = (result.device, result.job, json.dumps(result.params, sort_keys=True))
+        with self._transaction() as db:
+            db.execute(
+                "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (run_id, position, *identity, result.status, result.latency_ms.avg, stored.model_dump_json()),
+            )
+
+    def load(self, reference: str) -> Run:
+        """The run with this id, this unique prefix, or `latest`."""
+        with self._transaction() as db:
+            run = self._find(db, reference)
+            rows = db.execute("SELECT document FROM results WHERE run_id = ? ORDER BY position", (run["run_id"],))
+            results = [Result.model_validate_json(row["document"]) for row in rows]
+        for result in results:
+            result.artifacts = str(self.folder / result.artifacts)
+        return Run.model_validate({**run, "results": results})
+
+    def runs(self, limit: int | None = None) -> list[RunSummary]:
+        """The newest runs first."""
+        with self._transaction() as db:
+            summaries = []
+            for run in db.execute("SELECT * FROM runs ORDER BY number DESC LIMIT ?", (limit or -1,)).fetchall():
+                query = "SELECT status, count(*) FROM results WHERE run_id = ? GROUP BY status"
+                counts = dict(db.execute(query, (run["run_id"],)).fetchall())
+                summaries.append(RunSummary.model_validate({"ok": 0, "failed": 0, "skipped": 0, **run, **counts}))
+            return summaries
+
+    def _find(self, db: sqlite3.Connection, reference: str) -> sqlite3.Row:
+        if reference.lower() == "latest":
+            rows = db.execute("SELECT * FROM runs ORDER BY number DESC LIMIT 1").fetchall()
+        else:
+            query = "SELECT * FROM runs WHERE run_id >= ? AND run_id < ? LIMIT 4"
+            rows = db.execute(query, (reference, reference + "\U0010ffff")).fetchall()
+        if not rows:
+            raise InputError(f"no run '{reference}' in {self.folder}", "See `orch runs`, or name a store with --store.")
+        if len(rows) > 1:
+            examples = ", ".join(row["run_id"] for row in rows)
+            raise InputError(f"'{reference}' matches several runs, such as {examples}", "Give more of the id.")
+        found: sqlite3.Row = rows[0]
+        return found
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._lock, self._db:
+                yield self._db
+        except sqlite3.Error as error:
+            fix = "Check the disk's free space and the folder's permissions."
+            raise OrchError(f"the results store {self.folder} failed: {error}", fix) from error
+
+    def _migrate(self) -> None:
+        if self._format() == len(MIGRATIONS):
+            return
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")  # another process may be migrating, so read the format again
+            for statements in MIGRATIONS[self._format() :]:
+                for statement in statements:
+                    self._db.execute(statement)
+            self._db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _format(self) -> int:
+        version: int = self._db.execute("PRAGMA user_version").fetchone()[0]
+        if version > len(MIGRATIONS):
+            problem = f"has format {version}, and this orch reads up to {len(MIGRATIONS)}"
+            raise InputError(f"the results store {self.folder} {problem}", "Upgrade orch.")
+        return version

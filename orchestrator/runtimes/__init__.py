@@ -1,0 +1,11 @@
+"""One module for each way of running a job. None of them does device I/O."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from orchestrator.runtimes.base import Runtime
+from orchestrator.runtimes.command import Command
+from orchestrator.runtimes.onnx_runtime import OnnxRuntime
+
+RUNTIMES: dict[str, Runtime[Any]] = {runtime.name: runtime for runtime in (OnnxRuntime(), Command())}

@@ -1,0 +1,168 @@
+"""The host's side of the Python agent: packing it with a job, and reading what it reports."""
+
+from __future__ import annotations
+
+import json
+import math
+import zipfile
+from dataclasses import replace
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from orchestrator.devices.artifacts import LaunchFiles
+from orchestrator.devices.bundle import Bundle
+from orchestrator.devices.facts import python_of
+from orchestrator.devices.files import PRIVATE, File, Inline, Tree, walk
+from orchestrator.devices.shell import quote_path
+from orchestrator.errors import JobError, NotApplicable
+from orchestrator.hostcache import cached, key_of
+from orchestrator.models import tensors
+from orchestrator.models.inputs import Input
+from orchestrator.models.model import Model
+from orchestrator.results.statistics import latency_of
+from orchestrator.results.types import Failure, Output
+from orchestrator.runtimes.base import Job, Measurement, Target
+from orchestrator.runtimes.failures import process_failure
+
+MODEL = f"{PRIVATE}/model"
+_MAIN = "import sys\nfrom device_agents.agent import main\nsys.exit(main())\n"
+
+Milliseconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class _Tensor(BaseModel):
+    name: str | None
+    dtype: str
+    shape: list[int]
+    file: Annotated[str, Field(pattern=r"^output-\d+\.bin$")] | None = None
+
+
+class _Report(BaseModel):
+    init_ms: Milliseconds
+    first_ms: Milliseconds
+    samples_ms: Annotated[list[Milliseconds], Field(min_length=1)]
+    outputs: list[_Tensor] = []
+
+
+class _Envelope(BaseModel):
+    versions: dict[str, str] = {}
+    peak_memory_mb: float | None = None
+    error: Failure | None = None
+    report: _Report | None = None
+
+
+def has_python(target: Target) -> bool:
+    version = (target.facts.python or "0.0").split(".")
+    return target.device.spec.portable_python is not None or (int(version[0]), int(version[1])) >= (3, 7)
+
+
+def agent_bundle(target: Target, description: dict[str, Any], files: Tree, python: str | None = None) -> Bundle:
+    """A bundle in which the agent runs the job that `description` describes."""
+    spec = target.device.spec
+    files = {f"{PRIVATE}/agent.pyz": File(_agent_archive()), **files}
+    files[f"{PRIVATE}/job.json"] = Inline(json.dumps({"schema": 1, **description}, indent=1).encode())
+    if python is None and spec.portable_python:
+        python = f"{PRIVATE}/python/bin/python3"
+        files |= _portable_python(spec.portable_python)
+    elif python is None and not has_python(target):
+        if spec.python:
+            problem = f"'{spec.python}' does not start on the device, or is older than Python 3.7"
+            raise JobError("missing-library", problem, "Correct the device's 'python' in the inventory.")
+        fix = "Name one in the device's 'python', or push one with 'portable_python'."
+        raise NotApplicable("not-applicable", "the job needs Python 3.7 or later, and the device has none", fix)
+    return Bundle(f"exec {quote_path(python or python_of(spec))} -B {PRIVATE}/agent.pyz", files)
+
+
+def _portable_python(folder: Path) -> Tree:
+    """Its modules are found by their links' paths, so only its programs need copying."""
+    return {
+        name: replace(entry, copy=False) if isinstance(entry, File) and "/python/bin/" not in name else entry
+        for name, entry in walk(folder, f"{PRIVATE}/python")
+    }
+
+
+def engine_bundle(job: Job[Any], target: Target, engine: str, python: str | None = None, **more: Any) -> Bundle:
+    """A bundle in which the agent times the job's model in one of its engines."""
+    files = model_files(job.model)
+    description = {
+        "engine": engine,
+        "model": next(iter(files)),
+        "inputs": [_describe(one, position) for position, one in enumerate(job.inputs)],
+        "warmup": job.spec.warmup,
+        "repeats": job.spec.repeats,
+        "options": job.options.model_dump(mode="json"),
+        **more,
+    }
+    files |= {f"{PRIVATE}/input-{position}.bin": File(one.raw_file()) for position, one in enumerate(job.inputs)}
+    return agent_bundle(target, description, files, python)
+
+
+def model_files(model: Model) -> Tree:
+    return {f"{MODEL}/{name}": File(path) for name, path in model.files.items()}
+
+
+def read_engine_report(launch: LaunchFiles) -> Measurement:
+    try:
+        envelope = _Envelope.model_validate(launch.envelope)
+    except ValidationError as error:
+        problem = f"the agent's report is not valid: {error.errors()[0]['loc']}: {error.errors()[0]['msg']}"
+        raise JobError("incomplete-output", problem, f"See {launch.folder}.") from error
+    if envelope.error:
+        raise JobError(envelope.error.code, envelope.error.message, envelope.error.fix)
+    if launch.exit_status != 0:
+        raise process_failure(launch, "the agent")
+    if (report := envelope.report) is None:
+        raise JobError("incomplete-output", "the agent ended without a report", f"See {launch.folder}.")
+    measurement = Measurement(
+        latency=latency_of(report.samples_ms, init=report.init_ms, first=report.first_ms),
+        samples_ms=report.samples_ms,
+        peak_memory_mb=envelope.peak_memory_mb,
+        versions=envelope.versions,
+    )
+    for tensor in report.outputs:
+        output, array = _read_output(tensor, launch.folder)
+        measurement.outputs.append(output)
+        measurement.tensors.append(array)
+    return measurement
+
+
+def _read_output(tensor: _Tensor, folder: Path) -> tuple[Output, tensors.Array | None]:
+    if tensor.file is None:
+        return Output(name=tensor.name, dtype=tensor.dtype, shape=tensor.shape, count=math.prod(tensor.shape)), None
+    try:
+        array = tensors.read_raw(folder / tensor.file, tensor.dtype, tensor.shape)
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        problem = f"output '{tensor.name}' did not come back whole: {error}"
+        raise JobError("incomplete-output", problem, "Check the device's free space.") from error
+    (folder / tensor.file).unlink()
+    return tensors.summarise(tensor.name, array), array
+
+
+def _describe(one: Input, position: int) -> dict[str, Any]:
+    """`storage` is a dtype that plain numpy can read the file as."""
+    dtype = one.array().dtype if one.dtype == "string" else tensors.numpy_dtype(one.dtype)
+    storage = dtype.str if dtype.type.__module__ == "numpy" else f"uint{8 * dtype.itemsize}"
+    file = f"{PRIVATE}/input-{position}.bin"
+    return {"name": one.name, "dtype": one.dtype, "storage": storage, "shape": one.shape, "file": file}
+
+
+def _agent_archive() -> Path:
+    """The agent as one zip application, with the same bytes for the same sources."""
+
+    def write(folder: Path) -> None:
+        with zipfile.ZipFile(folder / "agent.pyz", "w") as archive:  # uncompressed: a small Python may lack zlib
+            for name, text in _agent_sources().items():
+                archive.writestr(zipfile.ZipInfo(name), text)
+
+    return cached("agent", key_of(_agent_sources()), write) / "agent.pyz"
+
+
+@cache
+def _agent_sources() -> dict[str, str]:
+    package = Path(str(resources.files("device_agents")))
+    modules = {path.relative_to(package.parent).as_posix(): path for path in sorted(package.rglob("*.py"))}
+    return {"__main__.py": _MAIN, **{name: path.read_text(encoding="utf-8") for name, path in modules.items()}}

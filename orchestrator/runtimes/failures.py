@@ -1,0 +1,59 @@
+"""Why a process failed, from the signs that any program leaves: the loader's messages and its exit status."""
+
+from __future__ import annotations
+
+import re
+
+from orchestrator.devices.artifacts import LaunchFiles
+from orchestrator.errors import JobError
+
+_SIGNALS = {4: "SIGILL", 6: "SIGABRT", 8: "SIGFPE", 9: "SIGKILL", 11: "SIGSEGV", 15: "SIGTERM"}
+_SIGNAL_FIXES = {
+    "SIGILL": "The program uses instructions that this CPU lacks; build it for this device.",
+    "SIGKILL": "The device may have run out of memory; see its dmesg.",
+}
+_MISSING_LIBRARY = re.compile(
+    r'library "([^"]+)" not found|([^\s:,]+): cannot open shared object|Library not loaded: (\S+)'
+)
+_MISSING_SYMBOL = re.compile(
+    r"(\S+): undefined symbol: (\w+)|cannot locate symbol \"(\w+)\" referenced by \"([^\"]+)\""
+)
+_MISSING_VERSION = re.compile(r"version [`'](\S+)' not found")
+_WRONG_ABI = re.compile(r"Exec format error|wrong ELF class|not executable: \d\d-bit ELF|is \d\d-bit instead of", re.I)
+
+
+def loader_failure(text: str) -> JobError | None:
+    """A library or program that could not be loaded, in glibc's, bionic's or dyld's words."""
+    if match := _MISSING_LIBRARY.search(text):
+        library = next(filter(None, match.groups()))
+        return JobError("missing-library", f"{library} was not found", f"Add {library} to the device's kit.")
+    if match := _MISSING_SYMBOL.search(text):
+        library, symbol = (match[1] or match[4]).rpartition("/")[2], match[2] or match[3]
+        fix = f"Use a {library} that was built for the device's driver and for the libraries beside it."
+        return JobError("missing-library", f"{library} needs the symbol {symbol}, which no library has", fix)
+    if match := _MISSING_VERSION.search(text):
+        fix = "Build the program against libraries as old as the device's."
+        return JobError("wrong-abi", f"the device's libraries lack version {match[1]}", fix)
+    if match := _WRONG_ABI.search(text):
+        return JobError(
+            "wrong-abi", f"a program or library does not suit the device: {match[0]}", "Use a build for its ABI."
+        )
+    return None
+
+
+def process_failure(launch: LaunchFiles, program: str) -> JobError:
+    """The best explanation of a launch that ended with a non-zero status."""
+    if error := loader_failure(launch.stderr):
+        return error
+    status = launch.exit_status or 0
+    signal = _SIGNALS.get(status - 128)
+    ending = f"was killed by {signal}" if signal else f"exited with status {status}"
+    said = last_line(launch.stderr) or last_line(launch.stdout)
+    fix = _SIGNAL_FIXES.get(signal or "", f"See the logs in {launch.folder}.")
+    if status in (126, 127):
+        fix = "Check that the program is in the job's files, is executable, and is called as ./NAME."
+    return JobError("crashed", f"{program} {ending}: {said}" if said else f"{program} {ending}", fix)
+
+
+def last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2].strip()[:300]

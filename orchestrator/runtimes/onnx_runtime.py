@@ -1,0 +1,79 @@
+"""The `onnxruntime` runtime."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from orchestrator.devices.artifacts import LaunchFiles
+from orchestrator.devices.bundle import Bundle
+from orchestrator.runtimes.agent import engine_bundle, read_engine_report
+from orchestrator.runtimes.base import Job, Measurement, Runtime, Target
+from orchestrator.runtimes.onnx_profile import CPU, judge_placement, read_profile
+from orchestrator.spec.fields import Count, Text, as_list, as_text, choose, one_of
+from orchestrator.spec.section import Section
+
+PROFILE_RUNS = 10
+
+_PROVIDERS = [
+    "CPU", "CUDA", "Tensorrt", "ROCM", "MIGraphX", "OpenVINO", "Dnnl", "Dml", "CoreML", "Nnapi", "Xnnpack", "QNN",
+    "ACL", "ArmNN", "CANN", "Rknpu", "VSINPU", "VitisAI", "WebGpu",
+]  # fmt: skip
+_LEVELS = {"0": "none", "1": "basic", "2": "extended", "99": "all", "disable_all": "none", "disable": "none"}
+
+
+def _provider(value: Any) -> str:
+    """`cuda` is short for `CUDAExecutionProvider`. A full name is passed on even if orch has not heard of it."""
+    name = str(as_text(value)).strip()
+    if name.endswith("ExecutionProvider"):
+        return name
+    return choose(_PROVIDERS, name.lower().removesuffix("executionprovider")) + "ExecutionProvider"
+
+
+def _names(value: Any) -> Any:
+    return value.split(",") if isinstance(value, str) else as_list(value)
+
+
+def _level(value: Any) -> str:
+    word = str(value).lower().removeprefix("ort_").removeprefix("enable_")
+    return _LEVELS.get(word, word)
+
+
+Provider = Annotated[str, BeforeValidator(_provider)]
+
+
+class Options(Section):
+    threads: Count | None = Field(None, description="Threads within an operator. Default: ONNX Runtime's choice.")
+    inter_op_threads: Count | None = Field(None, description="Operators to run at once. Default: one at a time.")
+    optimization: Annotated[str, one_of("none", "basic", "extended", "all"), BeforeValidator(_level)] = Field(
+        "all", description="The graph optimisation level: `none`, `basic`, `extended` or `all`."
+    )
+    providers: Annotated[list[Provider], Field(min_length=1), BeforeValidator(_names)] = Field(
+        [CPU], description="Execution providers, best first: `cuda` or `CUDAExecutionProvider`."
+    )
+    provider_options: dict[Provider, dict[str, Text]] = Field({}, description="Each provider's own settings.")
+    io_binding: bool | None = Field(
+        None, description="Keep inputs and outputs in the provider's memory. Default: on for CUDA, TensorRT and ROCm."
+    )
+    profile: bool = Field(False, description="Time each operator, in a separate session after the timed one.")
+
+
+class OnnxRuntime(Runtime[Options]):
+    name = "onnxruntime"
+    options_type = Options
+    formats = ("onnx",)
+
+    def bundle(self, job: Job[Options], target: Target) -> Bundle:
+        # Only a profile shows which provider really ran each operator.
+        runs = PROFILE_RUNS if job.options.profile else int(job.options.providers != [CPU])
+        return engine_bundle(job, target, "ort", profile_runs=runs)
+
+    def measure(self, job: Job[Options], target: Target, launch: LaunchFiles) -> Measurement:
+        measurement = read_engine_report(launch)
+        layers = read_profile(launch.json("profile.json")) if (launch.folder / "profile.json").exists() else None
+        loaded = launch.envelope["report"].get("providers", [])
+        judge_placement(measurement, job.options.providers, loaded, layers)
+        if job.options.profile and layers:
+            measurement.profile = layers
+        return measurement

@@ -1,0 +1,172 @@
+"""YAML as plain values that remember which line each came from."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from orchestrator.errors import InputError, raise_all
+from orchestrator.spec.text import read_text
+
+MAX_BYTES = 2 << 20
+MAX_DEPTH = 32
+MAX_VALUES = 200_000
+
+
+@dataclass(frozen=True)
+class Place:
+    """A line of a file, or a source without lines, such as the command line."""
+
+    source: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}" if self.line else self.source
+
+
+class Map(dict[str, Any]):
+    """A mapping that knows where it and each of its keys were written."""
+
+    def __init__(self, place: Place, values: Mapping[str, Any] | None = None) -> None:
+        super().__init__(values or {})
+        self.place = place
+        self.places: dict[str | int, Place] = dict(getattr(values, "places", {}))
+
+    def put(self, key: str, value: Any, place: Place) -> None:
+        self[key] = value
+        self.places[key] = place
+
+    def over(self, base: Map) -> Map:
+        """A copy that takes from `base` the keys that it lacks."""
+        merged = Map(self.place, {**base, **self})
+        merged.places = {**base.places, **self.places}
+        return merged
+
+    def section(self, key: str) -> Map:
+        """The mapping under `key`. An absent or empty section is an empty mapping."""
+        value, place = self.get(key), self.where(key)
+        if value is None:
+            return Map(place)
+        if not isinstance(value, dict):
+            raise InputError(
+                f"{place}: '{key}' must be a mapping", f"Write 'name: value' lines, indented under '{key}:'."
+            )
+        return Map(place, value)
+
+    def where(self, *path: str | int) -> Place:
+        """The place of the deepest part of `path` that was written."""
+        place, value = self.place, self
+        for step in path:
+            if step in getattr(value, "places", ()):
+                place, value = value.places[step], value[step]  # type: ignore[index]
+        return place
+
+
+class Seq(list[Any]):
+    """A list that knows where each of its items was written."""
+
+    places: dict[int, Place]
+
+
+def load_yaml(path: Path) -> Map:
+    text = read_text(path, MAX_BYTES)
+    builder = _Builder(str(path))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # an anchor may be defined again
+            root = YAML(typ="safe", pure=True).compose(text)
+    except YAMLError as error:
+        raise _syntax_error(error, path, text) from error
+    except RecursionError:
+        raise InputError(
+            f"{path}: nested deeper than {MAX_DEPTH} levels", "Check that this is the right file."
+        ) from None
+    document = None if root is None else builder.build(root, 0)
+    raise_all(builder.errors)
+    if not isinstance(document, Map):
+        problem = "is empty" if document is None else "is not a YAML mapping"
+        raise InputError(
+            f"{path}:1: the file {problem}", "Start an inventory with 'devices:', a playbook with 'jobs:'."
+        )
+    return document
+
+
+def scalar(text: str) -> bool | int | float | str:
+    """A number or boolean, but only if it prints back as the same text: `0123`, `1e5` and `no` stay text."""
+    if text in ("true", "false"):
+        return text == "true"
+    for kind in (int, float):
+        try:
+            number = kind(text)
+            if str(number) == text and math.isfinite(number):
+                return number
+        except (ValueError, OverflowError):
+            continue
+    return text
+
+
+def _syntax_error(error: YAMLError, path: Path, text: str) -> InputError:
+    if not isinstance(error, MarkedYAMLError) or error.problem_mark is None:
+        return InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}", "Save the file as plain UTF-8 text.")
+    line = error.problem_mark.line
+    if "\t" in "".join(text.split("\n")[line : line + 1]):
+        return InputError(f"{path}:{line + 1}: YAML does not allow a tab here", "Replace the tabs with spaces.")
+    fix = "Check the indentation here and on the line above, and quote any value that holds ': ', '#', '{' or '*'."
+    return InputError(f"{path}:{line + 1}: not valid YAML: {error.problem}", fix)
+
+
+class _Builder:
+    """Turns YAML nodes into values, expanding aliases and merge keys within the limits."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.count = 0
+        self.errors: list[InputError] = []
+
+    def place(self, node: Node) -> Place:
+        return Place(self.source, node.start_mark.line + 1)
+
+    def build(self, node: Node, depth: int) -> Any:
+        self.count += 1
+        if depth > MAX_DEPTH or self.count > MAX_VALUES:
+            problem = f"expands to more than {MAX_VALUES:,} values or {MAX_DEPTH} levels"
+            raise InputError(f"{self.place(node)}: the file {problem}", "Look for aliases that repeat each other.")
+        if isinstance(node, MappingNode):
+            return self.mapping(node, depth)
+        if isinstance(node, SequenceNode):
+            items = Seq(self.build(item, depth + 1) for item in node.value)
+            items.places = {index: self.place(item) for index, item in enumerate(node.value)}
+            return items
+        if str(node.tag).endswith(":null"):
+            return None
+        return node.value if getattr(node, "style", None) or str(node.tag).endswith(":str") else scalar(node.value)
+
+    def mapping(self, node: MappingNode, depth: int) -> Map:
+        own, bases = Map(self.place(node)), []
+        for key, item in node.value:
+            place, value = self.place(key), self.build(item, depth + 1)
+            if not isinstance(key, ScalarNode):
+                self.errors.append(
+                    InputError(f"{place}: a key must be plain text", "Quote a value that starts with '{'.")
+                )
+            elif str(key.tag).endswith(":merge"):
+                bases += value if isinstance(value, list) else [value]
+            elif key.value in own:
+                problem = f"duplicate name '{key.value}', first used on line {own.places[key.value].line}"
+                self.errors.append(InputError(f"{place}: {problem}", "Rename or remove one of them."))
+            else:
+                own.put(key.value, value, place)
+        for base in bases:
+            if isinstance(base, Map):
+                own = own.over(base)
+            else:
+                self.errors.append(InputError(f"{own.place}: '<<' can only merge a mapping", "Check the alias."))
+        return own

@@ -1,0 +1,166 @@
+"""The inventory: which devices exist, how to reach them, and the kits that they need."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, PlainValidator
+
+from orchestrator.errors import InputError, collecting, raise_all, suggest
+from orchestrator.spec.document import Map, load_yaml
+from orchestrator.spec.fields import Env, ExistingPath, Globs, HostPath, Many, Problem, Text, as_text, expand_variables
+from orchestrator.spec.section import Section
+from orchestrator.transports.address import Address, Login, parse_address
+
+
+def _address(value: Any) -> Address:
+    try:
+        return parse_address(expand_variables(str(as_text(value))))
+    except InputError as error:
+        raise Problem(error.message, error.fix) from error
+
+
+def _ssh_only(address: Address) -> Address:
+    if address.scheme != "ssh":
+        raise Problem("must be an ssh URL", "Write ssh://USER@HOST.")
+    return address
+
+
+def _usable_as_workdir(path: str) -> str:
+    if not path or any(character in path for character in ":;\n"):
+        raise Problem("cannot be empty or hold ':' or ';', which split LD_LIBRARY_PATH", "Choose another folder.")
+    return path
+
+
+Url = Annotated[Address, PlainValidator(_address, json_schema_input_type=str)]
+DevicePath = Annotated[Text, AfterValidator(expand_variables)]
+
+
+class Kit(Section):
+    files: Globs = Field([], description="Files, folders or globs. They land at the top of the job's folder.")
+    env: Env = Field({}, description="Variables for every job that uses the kit.")
+
+
+class DeviceSpec(Section):
+    url: Url = Field(description="`local://`, `adb://SERIAL`, `adb://HOST:PORT` or `ssh://USER@HOST:PORT`.")
+    tags: Many[Text] = Field([], description="Words that select this device in a playbook or with `--device`.")
+    kit: Text | None = Field(None, description="The name of a kit under `kits:`.")
+    env: Env = Field({}, description="Variables for every job on this device.")
+    workdir: Annotated[DevicePath, AfterValidator(_usable_as_workdir)] | None = Field(
+        None, description="orch's folder on the device. Default: `/data/local/tmp/orch` on Android, else `~/.orch`."
+    )
+    python: DevicePath | None = Field(
+        None, description="The device's Python, 3.7 or later. Default: `python3`; for `local://`, orch's own."
+    )
+    portable_python: ExistingPath | None = Field(
+        None, description="A folder on the host, holding `bin/python3`, to push to a device that has no Python."
+    )
+    via: Annotated[Url, AfterValidator(_ssh_only)] | None = Field(
+        None, description="An ssh host in between: a board's jump host, or the PC whose adb server has the phone."
+    )
+    identity_file: ExistingPath | None = Field(None, description="An ssh private key.")
+    password_env: Text | None = Field(None, description="The name of a variable that holds the ssh password.")
+    known_hosts: HostPath | None = Field(None, description="Where ssh host keys are checked and recorded.")
+    legacy_ssh: bool = Field(False, description="Allow `ssh-rsa` and SHA-1 key exchange, for an old board.")
+
+    @property
+    def login(self) -> Login:
+        return Login(self.identity_file, self.password_env, self.known_hosts, self.legacy_ssh)
+
+
+class InventoryFile(Section):
+    playbook: ExistingPath | None = Field(None, description="The playbook that `orch run` uses when given none.")
+    defaults: dict[str, Any] = Field({}, description="Any device key, for the devices that leave it out.")
+    kits: dict[str, Any] = Field({}, description="Kits by name: programs and libraries to push with each job.")
+    devices: dict[str, Any] = Field(description="Devices by name.")
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    spec: DeviceSpec
+    kit: Kit = field(default_factory=Kit)
+
+
+@dataclass(frozen=True)
+class Inventory:
+    devices: list[Device]
+    path: Path | None = None
+    playbook: Path | None = None
+
+    def select(self, selectors: Sequence[str]) -> list[Device]:
+        """The devices that any name, tag or glob matches; all of them if there is no selector."""
+        labels = {device.name: [device.name, *device.spec.tags] for device in self.devices}
+        chosen: set[str] = set()
+        for selector in selectors:
+            matched = {name for name in labels if any(matches(label, selector) for label in labels[name])}
+            if not matched:
+                known = [label for group in labels.values() for label in group]
+                raise InputError(f"no device has the name or tag '{selector}'", suggest(selector, known))
+            chosen |= matched
+        return [device for device in self.devices if device.name in chosen or not selectors]
+
+
+def matches(label: str, selector: str) -> bool:
+    return label == selector or fnmatchcase(label, selector)
+
+
+def find_inventory(path: Path) -> Path:
+    """A bare file name is also looked for in `inventory/`."""
+    for candidate in [path, Path("inventory", path)] if len(path.parts) == 1 else [path]:
+        if os.path.exists(candidate):
+            return candidate
+    nearby = [file.name for folder in (path.parent, Path("inventory")) for file in folder.glob("*.y*ml")]
+    fix = suggest(path.name, nearby) if nearby else "Name an inventory with --inventory FILE."
+    raise InputError(f"the inventory {path} does not exist", fix)
+
+
+def load_inventory(path: Path) -> Inventory:
+    path = find_inventory(path)
+    document, folder = load_yaml(path), path.parent
+    errors: list[InputError] = []
+    playbook, kits, devices = None, {}, []
+    with collecting(errors):
+        playbook = InventoryFile.parse(document, folder).playbook
+    with collecting(errors):
+        kit_entries, entries, defaults = (document.section(key) for key in ("kits", "devices", "defaults"))
+        for name in kit_entries:
+            kits[name] = Kit()  # a broken kit is reported once, not again for each device that names it
+            with collecting(errors):
+                kits[name] = Kit.parse(_long_form(kit_entries, name, "files"), folder)
+        for name in entries:
+            with collecting(errors):
+                entry = _long_form(entries, name, "url")
+                merged = entry.over(defaults)
+                merged["env"] = entry.section("env").over(defaults.section("env"))
+                devices.append(make_device(name, merged, folder, kits))
+    raise_all(errors)
+    if not devices:
+        raise InputError(f"{document.where('devices')}: there are no devices", "Add one: this-machine: local://")
+    return Inventory(devices, path.absolute(), playbook)
+
+
+def make_device(name: str, entry: Map, folder: Path, kits: dict[str, Kit]) -> Device:
+    spec = DeviceSpec.parse(entry, folder)
+    if spec.kit is not None and spec.kit not in kits:
+        raise InputError(f"{spec.where('kit')}: there is no kit '{spec.kit}'", suggest(spec.kit, kits))
+    if spec.portable_python and not (spec.portable_python / "bin/python3").is_file():
+        problem = f"{spec.portable_python} has no bin/python3"
+        raise InputError(f"{spec.where('portable_python')}: {problem}", "Name the folder that holds bin/ and lib/.")
+    if spec.url.scheme == "local":  # here a path on the device is a path on the host
+        paths = {"workdir": spec.workdir, "python": spec.python if "/" in (spec.python or "") else None}
+        update = {key: str((folder / os.path.expanduser(path)).absolute()) for key, path in paths.items() if path}
+        spec = spec.model_copy(update=update)
+    return Device(name, spec, kits[spec.kit] if spec.kit is not None else Kit())
+
+
+def _long_form(entries: Map, name: str, main_key: str) -> Map:
+    """An entry may be just the value of its main key: `phone: adb://SERIAL`."""
+    if isinstance(entries[name], str | list):
+        return Map(entries.where(name), {main_key: entries[name]})
+    return entries.section(name)

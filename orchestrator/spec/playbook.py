@@ -1,0 +1,152 @@
+"""The playbook: which jobs to run, on which devices, with which settings."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo
+
+from orchestrator.errors import InputError, collecting, raise_all
+from orchestrator.spec.document import Map, load_yaml
+from orchestrator.spec.fields import (
+    Count,
+    Dtype,
+    Env,
+    ExistingPath,
+    Globs,
+    Many,
+    Positive,
+    Problem,
+    Seconds,
+    Shape,
+    Text,
+    as_list,
+    host_path,
+    must_exist,
+)
+from orchestrator.spec.section import Section
+
+BUILTIN = "builtin:"
+MAX_TASKS = 100_000
+
+
+def _model(value: Any, info: ValidationInfo) -> Path | str:
+    if isinstance(value, str) and value.lower().startswith(BUILTIN):
+        return value.lower()
+    return must_exist(host_path(value, info))
+
+
+def _inside_job_folder(pattern: str) -> str:
+    path = PurePosixPath(pattern)
+    if path.is_absolute() or ".." in path.parts or not path.parts:
+        raise Problem(f"'{pattern}' is not inside the job's folder", "Have the command copy the file there first.")
+    return pattern
+
+
+class InputSpec(Section):
+    name: Text | None = Field(None, description="Which input this is. Default: the one at the same position.")
+    shape: Shape | None = Field(None, description="Default: the data file's, else the model's, with a batch of 1.")
+    dtype: Dtype | None = Field(None, description="Default: the model's, else the data file's, else `float32`.")
+    data: ExistingPath | None = Field(None, description="A `.npy` file, or text with one value per element.")
+    range: tuple[float, float] | None = Field(
+        None, description="Bounds of random data. Default: 0 to 1, or the whole range of an integer of 8 bits or fewer."
+    )
+
+
+class JobSpec(Section):
+    model: Annotated[Path | str, PlainValidator(_model, json_schema_input_type=str)] | None = Field(
+        None, description="A file, a folder, or `builtin:mobilenet_v1`."
+    )
+    runtime: Text | None = Field(None, description="What runs the job. Default: guessed from `model` or `command`.")
+    devices: Many[Text] = Field([], description="Names, tags or globs. Default: every device.")
+    inputs: Many[InputSpec] = Field([], description="The model's inputs. Default: seeded random data.")
+    options: dict[str, Any] = Field({}, description="The runtime's own options.")
+    matrix: dict[str, Any] = Field({}, description="Lists of options or job keys. Every combination runs.")
+    warmup: Count = Field(10, description="Inferences to run before timing starts, in each launch.")
+    repeats: Positive = Field(20, description="Inferences to time in each launch.")
+    launches: Positive | None = Field(None, description="Fresh processes to start. Default: 3, or 1 for a `command`.")
+    timeout: Seconds = Field(600, description="The deadline of each launch, in seconds or as `10m`.")
+    seed: Count = Field(0, description="The seed of random inputs.")
+    allow_fallback: bool = Field(False, description="Accept a run that left the accelerator idle.")
+    command: Text | None = Field(None, description="A shell command for the `command` runtime.")
+    files: Globs = Field([], description="Files, folders or globs to put in the job's folder. A folder keeps its name.")
+    env: Env = Field({}, description="Variables for the job.")
+    collect: Many[Annotated[Text, AfterValidator(_inside_job_folder)]] = Field(
+        [], description="Files, folders or globs to copy from the job's folder into the result's artefact folder."
+    )
+
+
+class PlaybookFile(Section):
+    defaults: dict[str, Any] = Field({}, description="Any job key, for the jobs that leave it out.")
+    jobs: dict[str, Any] = Field(description="Jobs by name.")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A job with one value chosen for each key of its matrix."""
+
+    name: str
+    params: dict[str, Any]
+    spec: JobSpec
+    options: Map
+    shared_options: frozenset[str]  # from `defaults:`, so they may be meant for another job's runtime
+
+
+@dataclass(frozen=True)
+class Playbook:
+    cells: list[Cell]
+    folder: Path
+    path: Path | None = None
+
+
+def load_playbook(path: Path) -> Playbook:
+    return make_playbook(load_yaml(path), path.parent, path.absolute())
+
+
+def make_playbook(document: Map, folder: Path, path: Path | None = None) -> Playbook:
+    errors: list[InputError] = []
+    cells: list[Cell] = []
+    with collecting(errors):
+        PlaybookFile.parse(document, folder)
+    with collecting(errors):
+        jobs, defaults = document.section("jobs"), document.section("defaults")
+        for name in jobs:
+            with collecting(errors):
+                cells += _cells(name, jobs.section(name), defaults, folder, MAX_TASKS - len(cells))
+    raise_all(errors)
+    if not cells:
+        raise InputError(f"{document.where('jobs')}: there are no jobs", "Add one: demo: {model: builtin:mobilenet_v1}")
+    return Playbook(cells, folder, path)
+
+
+def _cells(name: str, own: Map, defaults: Map, folder: Path, room: int) -> Iterator[Cell]:
+    job = own.over(defaults)
+    job["env"] = own.section("env").over(defaults.section("env"))
+    options = own.section("options").over(defaults.section("options"))
+    shared = {*defaults.section("options"), *defaults.section("matrix")}
+    shared -= {*own.section("options"), *own.section("matrix")}
+    matrix = job.section("matrix")
+    for params in _combinations(matrix, room):
+        entry, cell_options = Map(job.place, job), Map(options.place, options)
+        for key, value in params.items():
+            (entry if key in JobSpec.model_fields else cell_options).put(key, value, matrix.where(key))
+        yield Cell(name, params, JobSpec.parse(entry, folder), cell_options, frozenset(shared))
+
+
+def _combinations(matrix: Map, room: int) -> Iterator[dict[str, Any]]:
+    axes = {key: as_list(values) for key, values in matrix.items()}
+    for key, values in axes.items():
+        if key in ("matrix", "options", "devices"):
+            raise InputError(f"{matrix.where(key)}: a matrix cannot vary '{key}'", "List options by their own names.")
+        if not values or matrix[key] is None:
+            raise InputError(f"{matrix.where(key)}: '{key}' has no values", "List at least one, or remove the key.")
+        if len(set(map(repr, values))) < len(values):
+            raise InputError(f"{matrix.where(key)}: '{key}' repeats a value", "To run it more often, raise 'launches'.")
+    if math.prod(map(len, axes.values())) > room:
+        raise InputError(f"{matrix.place}: the playbook has more than {MAX_TASKS:,} jobs", "Shrink the matrix.")
+    return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))

@@ -1,0 +1,95 @@
+"""From an inventory and a playbook to a list of tasks. All of it is checked before any device is touched."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orchestrator.devices.files import Tree, gather, merge
+from orchestrator.errors import InputError, collecting, raise_all, suggest
+from orchestrator.runtimes.base import Job, Runtime
+from orchestrator.spec.inventory import Device, Inventory, matches
+from orchestrator.spec.playbook import MAX_TASKS, Cell, Playbook
+from orchestrator.sweep.jobs import JobReader
+
+
+@dataclass(frozen=True)
+class Task:
+    """One job, with one set of parameters, on one device. It gets exactly one result."""
+
+    position: int
+    device: Device
+    kit: Tree
+    runtime: Runtime[Any]
+    job: Job[Any]
+
+    @property
+    def launches(self) -> int:
+        return self.job.spec.launches or self.runtime.default_launches
+
+    def describe(self) -> dict[str, Any]:
+        """The fields that the task's result starts with."""
+        spec = self.job.spec
+        settings: dict[str, Any] = {"launches": self.launches, "timeout": spec.timeout}
+        if spec.model is not None:
+            settings["model"] = str(spec.model)
+        if self.runtime.formats:
+            inputs = [{"name": one.name, "shape": list(one.shape), "dtype": one.dtype} for one in self.job.inputs]
+            settings |= {"warmup": spec.warmup, "repeats": spec.repeats, "seed": spec.seed, "inputs": inputs}
+        else:
+            settings["command"] = spec.command
+        settings["options"] = self.job.options.model_dump(mode="json", exclude_none=True)
+        identity = {"device": self.device.name, "job": self.job.name, "params": self.job.params}
+        return {**identity, "runtime": self.runtime.name, "settings": settings}
+
+
+@dataclass(frozen=True)
+class Plan:
+    tasks: list[Task]
+    inventory: Path | None
+    playbook: Path | None
+
+    def by_device(self) -> dict[str, list[Task]]:
+        queues: dict[str, list[Task]] = {}
+        for task in self.tasks:
+            queues.setdefault(task.device.name, []).append(task)
+        return queues
+
+
+def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] = (), jobs: Sequence[str] = ()) -> Plan:
+    """`devices` and `jobs` are selectors that narrow the plan."""
+    chosen = inventory.select(devices)
+    errors: list[InputError] = []
+    kits: dict[str, Tree] = {}
+    for device in chosen:
+        with collecting(errors), device.kit.blame("files"):
+            kits[device.name] = gather(device.kit.files)
+
+    reader, tasks = JobReader(playbook), list[Task]()
+    for cell in _select_jobs(playbook, jobs):
+        with collecting(errors):
+            with cell.spec.blame("devices"):
+                targets = [device for device in inventory.select(cell.spec.devices) if device.name in kits]
+            runtime, job = reader.read(cell)
+            for device in targets:
+                with cell.spec.blame():
+                    runtime.check(job, device)
+                with cell.spec.blame("files"):
+                    merge(dict(kits[device.name]), job.files)
+                tasks.append(Task(len(tasks), device, kits[device.name], runtime, job))
+        if len(tasks) > MAX_TASKS:
+            raise InputError(f"the plan has more than {MAX_TASKS:,} jobs", "Narrow it with --device or --job.")
+    raise_all(errors)
+    if not tasks:
+        raise InputError("none of the chosen jobs applies to the chosen devices", "Check each job's 'devices'.")
+    return Plan(tasks, inventory.path, playbook.path)
+
+
+def _select_jobs(playbook: Playbook, selectors: Sequence[str]) -> list[Cell]:
+    names = {cell.name for cell in playbook.cells}
+    for selector in selectors:
+        if not any(matches(name, selector) for name in names):
+            raise InputError(f"the playbook has no job '{selector}'", suggest(selector, names))
+    return [cell for cell in playbook.cells if not selectors or any(matches(cell.name, one) for one in selectors)]

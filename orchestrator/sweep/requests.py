@@ -1,0 +1,71 @@
+"""Plans for what a user asks: a playbook on an inventory, or one model on one device."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from orchestrator import transports
+from orchestrator.errors import InputError, collecting, raise_all
+from orchestrator.spec.document import Map, Place
+from orchestrator.spec.inventory import Device, Inventory, load_inventory, make_device
+from orchestrator.spec.playbook import BUILTIN, Playbook, load_playbook, make_playbook
+from orchestrator.sweep.observer import Observer
+from orchestrator.sweep.plan import Plan, make_plan
+
+DEFAULT_INVENTORY = Path("lab.yaml")
+SMOKE_TEST = Path(__file__).with_name("smoke.yaml")
+THIS_MACHINE = "this-machine"
+
+_ARGUMENTS = Place("arguments")
+
+
+def plan_run(inventory: Path, playbook: Path | None, devices: Sequence[str], jobs: Sequence[str]) -> Plan:
+    errors: list[InputError] = []
+    with collecting(errors):
+        lab = load_inventory(inventory)
+        playbook = playbook or lab.playbook or SMOKE_TEST
+    if playbook:
+        with collecting(errors):
+            book = load_playbook(playbook)
+    raise_all(errors)
+    return make_plan(lab, book, devices, jobs)
+
+
+def plan_bench(
+    job: Mapping[str, Any], device: str | None, inventory: Path | None, settings: Mapping[str, Any], observer: Observer
+) -> Plan:
+    """`job` holds a playbook's job keys. `settings` holds device keys, for a device that is not in an inventory."""
+    book = _playbook_of(job)
+    if inventory or (device and not _is_url(device)):
+        if settings:
+            raise InputError(f"'{next(iter(settings))}' applies only to a device URL", "Set it in the inventory.")
+        lab = load_inventory(inventory or DEFAULT_INVENTORY)
+        return make_plan(lab, book, [device] if device else [])
+    if device is None:
+        phones = [serial for serial, _ in transports.attached_phones()]
+        device = f"adb://{phones[0]}" if len(phones) == 1 else "local://"
+        why = "the only attached phone" if len(phones) == 1 else f"{len(phones) or 'no'} phones are attached"
+        observer.notice(device, f"using this device ({why}); choose another with --device")
+    return make_plan(Inventory([device_at(device, settings)]), book)
+
+
+def discover() -> list[Device]:
+    """This machine, and every phone that a running adb server knows of."""
+    return [device_at(url) for url in ["local://", *(f"adb://{serial}" for serial, _ in transports.attached_phones())]]
+
+
+def device_at(url: str, settings: Mapping[str, Any] | None = None) -> Device:
+    device = make_device("", Map(_ARGUMENTS, {**(settings or {}), "url": url}), Path(), {})
+    return Device(device.spec.url.host or THIS_MACHINE, device.spec, device.kit)
+
+
+def _is_url(text: str) -> bool:
+    return "://" in text or "@" in text
+
+
+def _playbook_of(job: Mapping[str, Any]) -> Playbook:
+    model = str(job["model"])
+    name = model[len(BUILTIN) :] if model.lower().startswith(BUILTIN) else Path(model).absolute().stem
+    return make_playbook(Map(_ARGUMENTS, {"jobs": {name: dict(job)}}), Path())

@@ -1,0 +1,59 @@
+"""Running a plan: one thread for each device."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+from orchestrator.results.store import Store
+from orchestrator.results.types import Run
+from orchestrator.sweep.observer import Observer
+from orchestrator.sweep.plan import Plan
+from orchestrator.sweep.worker import Worker
+
+T = TypeVar("T")
+
+STOP_WAIT_S = 15
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C. `run` holds the results that had finished."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        self.run = run
+
+
+def run_plan(plan: Plan, store: Store, observer: Observer, *, verify: bool = False) -> Run:
+    run_id = store.begin_run(len(plan.tasks), plan.inventory, plan.playbook)
+    workers = [Worker(tasks, store, run_id, observer, verify=verify) for tasks in plan.by_device().values()]
+    running: list[Future[None]] = []
+    try:
+        running += in_threads(worker.run for worker in workers)
+        wait(running)
+    except KeyboardInterrupt:
+        wait(running + in_threads(worker.cancel for worker in workers), timeout=STOP_WAIT_S)
+        store.end_run(run_id, "interrupted")
+        raise Interrupted(store.load(run_id)) from None
+    for future in running:
+        future.result()  # a worker raises only if the store fails
+    store.end_run(run_id, "finished")
+    return store.load(run_id)
+
+
+def in_threads(functions: Iterable[Callable[[], T]]) -> list[Future[T]]:
+    """Unlike an executor's threads, these are daemons: a frozen device cannot keep the process alive after Ctrl-C."""
+
+    def call(function: Callable[[], T], future: Future[T]) -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:  # noqa: BLE001 (raised again by the future)
+            future.set_exception(error)
+
+    futures: list[Future[T]] = []
+    for function in functions:
+        futures.append(Future())
+        threading.Thread(target=call, args=(function, futures[-1]), daemon=True).start()
+    return futures

@@ -1,0 +1,29 @@
+"""Looking at devices without running anything on them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
+
+from orchestrator.devices.facts import read_facts
+from orchestrator.devices.link import connect
+from orchestrator.errors import DeviceError
+from orchestrator.results.types import DeviceStatus, Failure
+from orchestrator.spec.inventory import Device
+from orchestrator.sweep.observer import Observer
+from orchestrator.sweep.runner import in_threads
+
+
+def survey(devices: Sequence[Device], observer: Observer) -> list[DeviceStatus]:
+    return [future.result() for future in in_threads(partial(_status, device, observer) for device in devices)]
+
+
+def _status(device: Device, observer: Observer) -> DeviceStatus:
+    status = DeviceStatus(name=device.name, url=str(device.spec.url), tags=device.spec.tags)
+    try:
+        with closing(connect(device.spec, partial(observer.notice, device.name))) as transport:
+            status.facts = read_facts(transport, device.spec)
+    except DeviceError as error:
+        status.error = Failure.of(error)
+    return status
