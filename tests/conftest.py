@@ -1,0 +1,133 @@
+"""Keeps every test away from the developer's network and files, and provides the lab's devices."""
+
+import contextlib
+import os
+
+import pytest
+
+from tests.lab import KINDS, Lab, adb, debian, network
+from tests.lab import python37 as old_python
+from tests.lab.host import Unavailable
+
+# What each step of the set-up returned, or the Unavailable that it raised.
+PREPARED = pytest.StashKey[dict]()
+PERSONAL_VARIABLES = ("ADB_", "ANDROID_", "ORCH_", "SSH_", "XDG_")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "optional: needs material that cannot be shipped, so it may skip even in CI")
+    config.addinivalue_line("markers", "toolchain: slow, needs a vendor's environment; select it with -m toolchain")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session):
+    if session.config.pluginmanager.has_plugin("dsession"):
+        # xdist's controller runs no tests. Its workers need the real network to fetch, and the right to leave it.
+        with contextlib.suppress(Unavailable):
+            network.become_root()
+        return
+    prepared = session.config.stash[PREPARED] = {}
+    # Downloads come first: there is no way back out of the private network.
+    for name, step in {"packages": debian.fetch, "python37": old_python.fetch, "network": network.confine}.items():
+        try:
+            prepared[name] = step()
+        except Unavailable as reason:
+            prepared[name] = reason
+
+
+def pytest_collection_modifyitems(config, items):
+    if "toolchain" not in config.option.markexpr:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("toolchain")])
+        items[:] = [item for item in items if not item.get_closest_marker("toolchain")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _fail_skip_in_ci((yield), item)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _fail_skip_in_ci((yield), collector)
+
+
+def _fail_skip_in_ci(report, node):
+    """A green run in CI must mean that the tests ran."""
+    excused = hasattr(report, "wasxfail") or node.get_closest_marker("optional")
+    if report.skipped and os.environ.get("CI") and not excused:
+        _file, _line, reason = report.longrepr
+        report.outcome, report.longrepr = "failed", f"A skip is a failure when CI is set. {reason}"
+    return report
+
+
+def _prepared(config, name):
+    outcome = config.stash[PREPARED][name]
+    if isinstance(outcome, Unavailable):
+        pytest.skip(f"{name} unavailable: {outcome}")
+    return outcome
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_session(tmp_path_factory):
+    """Covers fixtures that outlive a test. The cache is shared, so that each model is generated once."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(PERSONAL_VARIABLES):
+                patch.delenv(name)
+        for name in ("HOME", "ORCH_CACHE", "ORCH_STORE"):
+            patch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
+        for name, value in {**adb.NO_DISCOVERY, "ANDROID_ADB_SERVER_PORT": str(adb.SERVER_PORT)}.items():
+            patch.setenv(name, value)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _private_home_and_store(tmp_path_factory, monkeypatch):
+    for name in ("HOME", "ORCH_STORE"):
+        monkeypatch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
+
+
+@pytest.fixture(scope="session")
+def lab(pytestconfig, tmp_path_factory):
+    _prepared(pytestconfig, "network")
+    with contextlib.closing(Lab(_prepared(pytestconfig, "packages"), tmp_path_factory.mktemp("lab"))) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def python37(pytestconfig):
+    """The path of a Python 3.7 with numpy and onnxruntime, valid on the host and on an openssh device."""
+    return _prepared(pytestconfig, "python37")
+
+
+@pytest.fixture
+def start_device(lab):
+    """Like `lab.start`, for devices that stop when the test ends."""
+    with contextlib.ExitStack() as cleanup:
+
+        def start(kind, **options):
+            device = lab.start(kind, **options)
+            cleanup.callback(device.stop)
+            return device
+
+        yield start
+
+
+@pytest.fixture
+def android(start_device):
+    return start_device("android")
+
+
+@pytest.fixture
+def openssh(start_device):
+    return start_device("openssh")
+
+
+@pytest.fixture
+def dropbear(start_device):
+    return start_device("dropbear")
+
+
+@pytest.fixture(params=list(KINDS))
+def any_device(request, start_device):
+    return start_device(request.param)

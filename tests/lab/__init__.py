@@ -1,0 +1,6 @@
+"""Real adbd, sshd and dropbear devices for the tests, with no hardware. See docs/development.md."""
+
+from tests.lab.device import LabDevice
+from tests.lab.lab import KINDS, Lab
+
+__all__ = ["KINDS", "Lab", "LabDevice"]
