@@ -19,7 +19,7 @@ class Lab:
         self._devices = []
         self._numbers = itertools.count(1)
         self._free_ports = itertools.filterfalse(network.is_listening, itertools.count(FIRST_PORT))
-        self._adb_server = AdbServer(packages, folder / "adb-server")
+        self.adb_server = AdbServer(packages, folder / "adb-server")
 
     def start(self, kind, *, port=None, **options):
         """Boot a fresh device. The options are those of the function for its kind, in kinds.py."""
@@ -34,12 +34,12 @@ class Lab:
         self._devices.append(device)
         if kind == "android":
             device.after_stop = lambda: self.adb("disconnect", address, check=False)
-            self._adb_server.connect(address)
+            self.adb_server.connect(address)
         return device
 
     def adb(self, *args, check=True):
         """Run the real adb client against the lab's server, and return what it printed."""
-        return self._adb_server.client(*args, check=check)
+        return self.adb_server.client(*args, check=check)
 
     def host_key(self, algorithm):
         """Devices share one host key of each algorithm, so one that restarts on its port is still trusted."""
@@ -48,4 +48,4 @@ class Lab:
     def close(self):
         for device in self._devices:
             device.stop()
-        self._adb_server.sandbox.stop()
+        self.adb_server.sandbox.stop()

@@ -108,13 +108,15 @@ def test_a_frozen_device_answers_once_thawed(any_device, shell):
 
 
 def test_cut_links_spares_the_daemon_and_detached_jobs(any_device, shell):
+    # Full paths, or toybox and busybox run the applet in place and the command line stays the caller's.
+    command = "setsid /bin/sleep 91 >/dev/null 2>&1 </dev/null & /bin/sleep 20; echo finished"
     with ThreadPoolExecutor() as pool:
-        answer = pool.submit(shell, any_device, "setsid sleep 91 >/dev/null 2>&1 </dev/null & sleep 20; echo finished")
-        assert eventually(lambda: {"sleep 91", "sleep 20"} <= set(any_device.processes()))
+        answer = pool.submit(shell, any_device, command)
+        assert eventually(lambda: {"/bin/sleep 91", "/bin/sleep 20"} <= set(any_device.processes()))
         any_device.cut_links()
         assert answer.result(timeout=10) == ""
     assert shell(any_device, "echo back") == "back\n"
-    assert "sleep 91" in any_device.processes()
+    assert "/bin/sleep 91" in any_device.processes()
 
 
 def test_stop_ends_every_process_and_frees_the_port(any_device, start_device, shell):
