@@ -1,0 +1,46 @@
+"""Install orch as a user would, from a wheel and from git, and benchmark a model far from the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+
+
+def uv(*args):
+    subprocess.run([sys.executable, "-m", "uv", "--quiet", *args], check=True)
+
+
+def check(source, folder):
+    venv = folder / "venv"
+    uv("venv", "--python", sys.executable, venv)
+    uv("pip", "install", "--python", venv, source)
+    bench = subprocess.run(
+        [venv / "bin/orch", "bench", "builtin:mobilenet_v1", "--json"],
+        cwd=folder,
+        env={**os.environ, "ORCH_CACHE": str(folder / "cache"), "ORCH_STORE": str(folder / "store")},
+        stdout=subprocess.PIPE,
+        text=True,
+        timeout=300,
+    )
+    if bench.returncode != 0:
+        sys.exit(f"{source}: orch bench exited with {bench.returncode}\n{bench.stdout}")
+    result = json.loads(bench.stdout)["results"][0]
+    if result["status"] != "ok" or not result["latency_ms"]["avg"] > 0:
+        sys.exit(f"{source}: no timing in {result}")
+    print(f"{source}: {result['latency_ms']['avg']:.2f} ms")
+
+
+def main():
+    with tempfile.TemporaryDirectory(prefix="orch-install-") as name:
+        scratch = Path(name)
+        uv("build", "--wheel", "--python", sys.executable, "--out-dir", scratch, CHECKOUT)
+        check(next(scratch.glob("*.whl")), scratch / "from-wheel")
+        check(f"git+{CHECKOUT.as_uri()}", scratch / "from-git")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: run test lint test-wheel lock
+
+run: $(INSTALLED)
+	$(BIN)/orch run --inventory inventory/lab.yaml
+
+test: lint
+	$(BIN)/pytest -n 2
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-wheel: $(INSTALLED)
+	$(BIN)/python .ci/check_install.py
+
+# Keeps the pinned versions that still fit. `make lock LOCK_FLAGS=--upgrade` moves to the newest.
+lock: | $(BIN)/uv
+	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.10 \
+		--custom-compile-command "make lock" --output-file requirements-dev.txt --quiet $(LOCK_FLAGS)
+
+$(INSTALLED): pyproject.toml requirements-dev.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirements requirements-dev.txt --editable .
+	touch $@
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt uv
