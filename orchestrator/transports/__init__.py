@@ -6,6 +6,7 @@ paramiko and adbutils are slow to import, so each is imported only when its sche
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from orchestrator.transports.address import Address, Login
 from orchestrator.transports.base import Transport
@@ -32,7 +33,7 @@ def connect(
             from orchestrator.transports.ssh.link import open_link
             from orchestrator.transports.ssh.transport import SshTransport
 
-            return SshTransport(str(address), open_link(address, login, via, notify, operation))
+            return SshTransport(str(address), partial(open_link, address, login, via, notify), operation)
 
         from orchestrator.transports.adb.attach import attach
 

@@ -45,6 +45,7 @@ class Operation:
         self._changed = threading.Condition()
         self._error: BaseException | None = None
         self._hang_ups: list[Callable[[], object]] = []
+        self._keeps: list[Callable[[], object]] = []
         self._threads: list[threading.Thread] = []
 
     def run(self, work: Callable[[], T]) -> T:
@@ -68,6 +69,8 @@ class Operation:
             thread.join(max(0, patience - time.monotonic()))
         if self._error:
             raise self._error
+        for keep in self._keeps:
+            keep()
         return results[0]
 
     def spawn(self, work: Callable[[], object]) -> threading.Thread:
@@ -96,6 +99,10 @@ class Operation:
                 return
         hang_up()
         raise TimeoutError
+
+    def on_success(self, keep: Callable[[], object]) -> None:
+        """Say how to hand on something for reuse, once it is certain that nothing will hang up on it."""
+        self._keeps.append(keep)
 
     def pause(self, seconds: float) -> None:
         """Wait before a retry. Raises if the operation ends meanwhile."""

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import logging
+import threading
 from collections.abc import Collection, Iterator
 from typing import Any
 
 import paramiko
-from paramiko.common import cMSG_CHANNEL_REQUEST
+from paramiko.common import cMSG_CHANNEL_CLOSE
 
 # paramiko logs a traceback for each failure that it also raises, and the exception is enough.
 _LOG = logging.getLogger(__name__)
-_LOG.addHandler(logging.NullHandler())
-_LOG.propagate = False
+_LOG.setLevel(logging.CRITICAL)
 
 _FASTEST_CIPHER = "aes128-gcm@openssh.com"
 
@@ -34,15 +34,32 @@ class Session(paramiko.Transport):
         if key.get_name() != "ssh-rsa" or b"rsa-sha2" in accepted:  # else paramiko would drop the connection
             yield key
 
-    def terminate(self, channel: paramiko.Channel) -> None:
-        """Close a channel and stop its command, which would otherwise keep one of the server's ten slots."""
-        if not channel.closed:
-            request = paramiko.Message()
-            request.add_byte(cMSG_CHANNEL_REQUEST)
-            request.add_int(channel.remote_chanid)
-            request.add("signal", False, "TERM")
-            self._send_user_message(request)  # type: ignore[attr-defined]
-        channel.close()
+    def open_channel(self, *args: Any, **kwargs: Any) -> paramiko.Channel:
+        channel = super().open_channel(*args, **kwargs)
+        channel.transport = _ChannelGate(self)  # type: ignore[assignment]
+        return channel
+
+
+class _ChannelGate:
+    """A channel's view of its session, which lets nothing out after the channel's goodbye.
+
+    paramiko checks that a channel is open and sends a moment later. If the command exits in between, the late message
+    names a channel that is gone, and the server drops the whole connection.
+    """
+
+    def __init__(self, session: Any) -> None:
+        self._session = session
+        self._lock = threading.Lock()
+        self._open = True
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._session, name)
+
+    def _send_user_message(self, message: paramiko.Message) -> None:
+        with self._lock:
+            if self._open:
+                self._open = not message.asbytes().startswith(cMSG_CHANNEL_CLOSE)
+                self._session._send_user_message(message)
 
 
 def _key_type(algorithm: str) -> str:

@@ -1,9 +1,10 @@
-"""Runs commands on the channels of one ssh connection."""
+"""Runs commands over ssh."""
 
 from __future__ import annotations
 
 import re
 import secrets
+from collections.abc import Callable
 from functools import partial
 
 import paramiko
@@ -16,15 +17,39 @@ from orchestrator.transports.streams import STDERR_LIMIT, Streams, drain
 
 
 class SshTransport(BaseTransport):
-    def __init__(self, peer: str, link: Link) -> None:
+    """Reuses one connection, and opens another only while commands overlap or after one has failed.
+
+    Commands do not share a connection, because dropbear can crash if one exits while another is starting.
+    """
+
+    def __init__(self, peer: str, open_link: Callable[[Operation], Link], operation: Operation) -> None:
         super().__init__(peer)
-        self._link = link
+        self._open_link = open_link
+        self._idle = [open_link(operation)]
 
     def execute(self, command: str, streams: Streams, operation: Operation) -> int:
+        try:
+            link = self._idle.pop()
+        except IndexError:
+            link = self._open_link(operation)
+        operation.on_failure(link.close)
+        status = self._converse(link.session.open_session(), command, streams, operation)
+        operation.on_success(partial(self._keep, link))
+        return status
+
+    def close(self) -> None:
+        super().close()
+        for link in self._idle.copy():
+            link.close()
+
+    def _keep(self, link: Link) -> None:
+        self._idle.append(link)
+        if self._closed:
+            link.close()
+
+    def _converse(self, channel: paramiko.Channel, command: str, streams: Streams, operation: Operation) -> int:
         marker = f"orch-{secrets.token_hex(8)}"
         stdout, stderr = _AfterMarker(marker, streams.stdout), _AfterMarker(marker, streams.stderr)
-        channel = self._open_channel(operation)
-        operation.on_failure(partial(self._link.session.terminate, channel))
         channel.exec_command(_wrap(command, marker))
         streams.feed(channel.sendall, channel.shutdown_write)
         errors = operation.spawn(partial(drain, channel.recv_stderr, stderr))
@@ -40,19 +65,6 @@ class SshTransport(BaseTransport):
             fix = "Log in with ssh and check that the account has a working shell and an unexpired password."
             raise unreachable(f"the login on {self.peer} did not start sh: {said}", fix)
         return status
-
-    def close(self) -> None:
-        super().close()
-        self._link.close()
-
-    def _open_channel(self, operation: Operation) -> paramiko.Channel:
-        while True:
-            try:
-                return self._link.session.open_session()
-            except paramiko.SSHException:
-                if not self._link.session.is_active():
-                    raise
-            operation.pause(0.05)  # the server's slots are all taken
 
 
 def _wrap(command: str, marker: str) -> str:
