@@ -55,7 +55,13 @@ def _download_and_unpack(destination):
         # In name order, so that a backported library replaces the release's older one.
         for archive in sorted(state.glob("archives/*.deb")):
             if archive.name.partition("_")[0] not in FROM_THE_HOST:
-                output_of("dpkg-deb", "--extract", archive, destination)
+                _unpack(archive, destination)
+
+
+def _unpack(archive, destination):
+    # dpkg-deb --extract restores owners, which fails in a user namespace, and set-uid bits, which no cache should hold.
+    pipeline = 'dpkg-deb --fsys-tarfile "$1" | tar --extract --no-same-owner --no-same-permissions --directory "$2"'
+    output_of("bash", "-o", "pipefail", "-c", pipeline, "unpack", archive, destination)
 
 
 def _mirror():
