@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -18,14 +19,14 @@ def check(source, folder):
     venv = folder / "venv"
     uv("venv", "--python", sys.executable, venv)
     uv("pip", "install", "--python", venv, source)
-    bench = subprocess.run(
-        [venv / "bin/orch", "bench", "builtin:mobilenet_v1", "--json"],
-        cwd=folder,
-        env={**os.environ, "ORCH_CACHE": str(folder / "cache"), "ORCH_STORE": str(folder / "store")},
-        stdout=subprocess.PIPE,
-        text=True,
-        timeout=300,
-    )
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("ADB_", "ANDROID_"))}
+    env.update(ORCH_CACHE=str(folder / "cache"), ORCH_STORE=str(folder / "store"))
+    # orch bench prefers an attached phone. Show it a port where no adb server is, or can start.
+    with socket.socket() as no_server:
+        no_server.bind(("127.0.0.1", 0))
+        env["ANDROID_ADB_SERVER_PORT"] = str(no_server.getsockname()[1])
+        command = [venv / "bin/orch", "bench", "builtin:mobilenet_v1", "--json"]
+        bench = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True, timeout=300)
     if bench.returncode != 0:
         sys.exit(f"{source}: orch bench exited with {bench.returncode}\n{bench.stdout}")
     result = json.loads(bench.stdout)["results"][0]
