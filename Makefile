@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint test-wheel lock
+.PHONY: run test lint test-wheel docs lock
 
 run: $(INSTALLED)
 	$(BIN)/orch run --inventory inventory/lab.yaml
@@ -18,6 +18,9 @@ lint: $(INSTALLED)
 
 test-wheel: $(INSTALLED)
 	$(BIN)/python .ci/check_install.py
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/generate.py
 
 # Keeps the pinned versions that still fit. `make lock LOCK_FLAGS=--upgrade` moves to the newest.
 lock: | $(BIN)/uv

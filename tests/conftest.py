@@ -131,3 +131,10 @@ def dropbear(start_device):
 @pytest.fixture(params=list(KINDS))
 def any_device(request, start_device):
     return start_device(request.param)
+
+
+@pytest.fixture
+def project(tmp_path):
+    from tests.support import Project
+
+    return Project(tmp_path)

@@ -67,7 +67,9 @@ class OnnxRuntime(Runtime[Options]):
     def bundle(self, job: Job[Options], target: Target) -> Bundle:
         # Only a profile shows which provider really ran each operator.
         runs = PROFILE_RUNS if job.options.profile else int(job.options.providers != [CPU])
-        return engine_bundle(job, target, "ort", profile_runs=runs)
+        bundle = engine_bundle(job, target, "ort", profile_runs=runs)
+        bundle.env.append(("ORT_DISABLE_TELEMETRY", "1"))  # recent wheels report usage, from a thread of their own
+        return bundle
 
     def measure(self, job: Job[Options], target: Target, launch: LaunchFiles) -> Measurement:
         measurement = read_engine_report(launch)

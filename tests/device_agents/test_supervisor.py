@@ -1,0 +1,49 @@
+"""The supervisor, under mksh, busybox ash and dash."""
+
+import signal
+
+from tests.support import eventually, stdout_of, workdir_of
+
+
+def sleepers(device):
+    return [line for line in device.processes() if "sleep" in line]
+
+
+def test_a_job_past_its_deadline_is_killed_with_its_children(project, any_device):
+    result = project.result({"command": "echo before; trap '' TERM; sleep 301 & sleep 302", "timeout": 1}, any_device)
+    assert (result.status, result.error.code, stdout_of(result)) == ("failed", "timeout", "before\n")
+    eventually(lambda: not sleepers(any_device))
+
+
+def test_a_job_that_ends_leaves_no_child_and_no_watchdog(project, any_device):
+    result = project.ok({"command": "sleep 301 & sleep 0.2"}, any_device)
+    assert result.launches[0].wall_ms >= 190
+    eventually(lambda: not sleepers(any_device))
+
+
+def test_exit_statuses_and_signals_are_reported(project, any_device):
+    jobs = {"status": {"command": "echo why >&2; exit 3"}, "signal": {"command": "kill -SEGV $$"}}
+    status, killed = project.run(jobs, any_device)
+    assert (status.launches[0].exit_status, status.error.message) == (3, "the command exited with status 3: why")
+    assert (killed.error.code, killed.error.message) == ("crashed", "the command was killed by SIGSEGV")
+
+
+def test_a_job_outlives_a_dropped_link(project, any_device):
+    project.describe({"job": {"command": "sleep 1.5; echo done >../../finished"}}, any_device)
+    process = project.start("run")
+    eventually(lambda: "sleep 1.5" in any_device.processes())
+    process.kill()
+    process.communicate()
+    eventually((workdir_of(any_device) / "finished").exists)
+    eventually(lambda: not sleepers(any_device))
+
+
+def test_ctrl_c_stops_the_job_and_keeps_finished_results(project, any_device):
+    project.describe({"quick": {"command": "true"}, "slow": {"command": "sleep 301"}}, any_device)
+    process = project.start("run")
+    eventually(lambda: "sleep 301" in any_device.processes())
+    process.send_signal(signal.SIGINT)
+    stdout, stderr = process.communicate()
+    assert process.returncode == 130, stderr
+    assert "1 ok, 1 not run (interrupted)" in stdout
+    eventually(lambda: not sleepers(any_device))

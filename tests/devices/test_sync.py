@@ -1,0 +1,148 @@
+"""Files reach the real daemons' devices whole, and only once."""
+
+import os
+import sys
+import tracemalloc
+from contextlib import closing
+
+import pytest
+
+import orchestrator
+from orchestrator.devices.bundle import Bundle
+from orchestrator.devices.facts import read_facts
+from orchestrator.devices.files import gather
+from orchestrator.devices.link import connect
+from orchestrator.devices.workspace import Workspace
+from orchestrator.errors import JobError
+from orchestrator.sweep.requests import device_at
+from tests.support import eventually, stdout_of, workdir_of
+
+CAT = {"files": ["data.txt"], "command": "cat data.txt"}
+
+
+def overwrite(path, content, *, keep_mtime):
+    before = path.stat()
+    path.chmod(0o644)
+    path.write_bytes(content)
+    path.chmod(before.st_mode)
+    if keep_mtime:
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_an_unchanged_file_is_sent_once_across_jobs_names_and_runs(project, any_device):
+    project.write("data.txt", "hello")
+    project.write("other/name.txt", "hello")
+    jobs = {"a": CAT, "b": {"files": ["other"], "command": "cat other/name.txt"}}
+    assert [result.bytes_pushed for result in project.run(jobs, any_device)] == [5, 0]
+    again = project.run(jobs, any_device)
+    assert [(result.bytes_pushed, stdout_of(result)) for result in again] == [(0, "hello")] * 2
+    assert list((workdir_of(any_device) / "jobs").iterdir()) == []
+
+
+def test_an_edit_that_keeps_size_and_mtime_is_sent(project):
+    path = project.write("data.txt", "hello")
+    project.ok(CAT)
+    overwrite(path, b"HELLO", keep_mtime=True)
+    assert stdout_of(project.ok(CAT)) == "HELLO"
+
+
+def test_a_file_damaged_on_the_device_is_sent_again(project, any_device):
+    project.write("data.txt", "hello")
+    project.ok(CAT, any_device)
+    (blob,) = (workdir_of(any_device) / "cache").iterdir()
+    damages = [
+        (blob.unlink, False),
+        (lambda: overwrite(blob, b"he", keep_mtime=True), False),
+        (lambda: overwrite(blob, b"jello", keep_mtime=False), False),
+        (lambda: overwrite(blob, b"jello", keep_mtime=True), True),
+    ]
+    for damage, verify in damages:
+        damage()
+        result = project.ok(CAT, any_device, verify=verify)
+        assert (result.bytes_pushed, stdout_of(result)) == (5, "hello")
+    assert project.ok(CAT, any_device, verify=True).bytes_pushed == 0
+
+
+def test_odd_names_links_and_modes_survive(project, any_device):
+    names = ["a b.txt", 'it\'s "x".txt', "模型.txt", "-rf", "$(touch pwned)", "line\nbreak", "long" * 50]
+    for name in names:
+        project.write(f"my bundle/{name}", name)
+    project.write("my bundle/bin/tool's", "#!/bin/sh\necho ran\n", 0o755)
+    (project.folder / "my bundle/empty").mkdir()
+    (project.folder / "my bundle/bin/up").symlink_to("../a b.txt")
+    (project.folder / "my bundle/outside").symlink_to(project.write("elsewhere", "far"))
+    project.write("sdk/libx.so.1.2", "library")
+    (project.folder / "sdk/libx.so.1").symlink_to("libx.so.1.2")
+    (project.folder / "sdk/libx.so").symlink_to("libx.so.1")
+    command = """set -e; "./my bundle/bin/tool's"; readlink libx.so; readlink libx.so.1; cat libx.so
+        cd "my bundle"; test -d empty; test ! -x "a b.txt"; cat outside bin/up"""
+    job = {"files": ["my bundle", "sdk/*.so"], "command": command, "collect": ["my bundle"]}
+    result = project.ok(job, any_device)
+    assert stdout_of(result) == "ran\nlibx.so.1\nlibx.so.1.2\nlibraryfara b.txt"
+    assert [(project.folder / result.artifacts / "my bundle" / name).read_text() for name in names] == names
+
+
+def test_a_script_finds_the_files_beside_it(project):
+    project.write("app/helper.py", "WORD = 'found'")
+    project.write("app/main.py", "import helper; print(helper.WORD)")
+    project.write("app/run", '#!/bin/sh\nexec "$PYTHON" "$(dirname "$(readlink -f "$0")")/main.py"', 0o755)
+    job = {"files": "app", "command": "app/run", "env": {"PYTHON": sys.executable}}
+    assert stdout_of(project.ok(job)) == "found\n"
+
+
+def test_two_files_of_one_name_are_refused(project):
+    project.write("a/lib.so", "one")
+    project.write("b/lib.so", "two")
+    with pytest.raises(orchestrator.InputError, match=r"two different files would both be 'lib\.so'"):
+        project.result(
+            {"command": "true", "files": "b/lib.so"}, {"d": {"url": "local://", "kit": "k"}}, kits={"k": "a/*"}
+        )
+
+
+@pytest.fixture
+def workspace(any_device):
+    spec = device_at(any_device.url, any_device.entry).spec
+    with closing(connect(spec, print)) as transport:
+        yield Workspace(transport, read_facts(transport, spec))
+
+
+def test_an_interrupted_push_leaves_nothing_that_looks_complete(project, any_device, workspace):
+    project.write("big", os.urandom(40 << 20))
+    cuts = []
+
+    def cut_once(sent, _total):
+        if sent > 20 << 20 and not cuts:
+            cuts.append(any_device.cut_links())
+
+    with pytest.raises(JobError):
+        workspace.stage(Bundle("true", gather([project.folder / "big"])), cut_once)
+    assert list((workdir_of(any_device) / "cache").iterdir()) == []
+    assert project.ok({"files": "big", "command": "true"}, any_device, verify=True).bytes_pushed == 40 << 20
+    eventually(lambda: not list((workdir_of(any_device) / "incoming").iterdir()))
+
+
+def test_a_file_that_changes_while_it_is_sent_is_not_cached(project, any_device, workspace):
+    path = project.write("big", bytes(3 << 20))
+    with pytest.raises(JobError, match="changed while it was being sent"):
+        workspace.stage(Bundle("true", gather([path])), lambda *_: path.write_bytes(b"x" * (3 << 20)))
+    assert list((workdir_of(any_device) / "cache").iterdir()) == []
+
+
+def test_host_memory_does_not_grow_with_file_size(project, workspace):
+    with open(project.folder / "big", "wb") as file:
+        file.truncate(96 << 20)
+    tracemalloc.start()
+    try:
+        workspace.stage(Bundle("true", gather([project.folder / "big"])), lambda *_: None)
+        workspace.launch(1, 60, project.write("back/x", "").parent, ["big"])
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert (project.folder / "back/big").stat().st_size == 96 << 20
+    assert peak < 32 << 20
+
+
+def test_an_unwritable_workdir_is_named(project, android):
+    result = project.result({"command": "true"}, {"phone": {**android.entry, "workdir": "/system/orch"}})
+    assert result.error.code == "bad-workdir"
+    assert "/system/orch" in result.error.message

@@ -1,0 +1,68 @@
+"""Whole sweeps on the real daemons."""
+
+import json
+
+import numpy as np
+import onnxruntime
+
+from orchestrator.models.builtin import builtin_model
+from tests.support import eventually, stdout_of
+
+
+def test_one_playbook_runs_on_a_phone_and_two_boards(project, android, dropbear, openssh):
+    image = np.random.default_rng(1).random((1, 3, 224, 224), dtype="float32")
+    np.save(project.folder / "image.npy", image)
+    project.write("bundle/run.sh", "echo '{\"answer\": 42}' >out.json")
+    jobs = {
+        "mobilenet": {"model": "builtin:mobilenet_v1", "inputs": [{"data": "image.npy"}], "repeats": 2, "launches": 1},
+        "custom": {"runtime": "command", "files": ["bundle"], "command": "sh bundle/run.sh", "collect": ["out.json"]},
+    }
+    project.describe(jobs, {device.kind: device.entry for device in (android, dropbear, openssh)})
+
+    first = project.orch("run", "--inventory", "lab.yaml", "--json")
+    assert first.returncode == 0, first.stdout
+    results = json.loads(first.stdout)["results"]
+    assert [result["status"] for result in results] == ["skipped", "skipped", "ok", "ok", "ok", "ok"]
+    assert "needs Python" in results[0]["error"]["message"]
+    (expected,) = onnxruntime.InferenceSession(builtin_model("builtin:mobilenet_v1")).run(None, {"image": image})
+    np.testing.assert_array_equal(np.load(f"{results[2]['artifacts']}/output-0.npy"), expected)
+    for result in results[2:]:
+        assert result["bytes_pushed"] > 0
+    for result in results[3:]:
+        assert json.loads((project.folder / result["artifacts"] / "out.json").read_text()) == {"answer": 42}
+
+    second = json.loads(project.orch("run", "--inventory", "lab.yaml", "--json").stdout)["results"]
+    assert [(result["status"], result["bytes_pushed"]) for result in second[2:]] == [("ok", 0)] * 4
+
+
+def test_devices_run_in_parallel_and_each_runs_one_job_at_a_time(project):
+    # Each job waits for the other device's, and fails if its own device is in use.
+    command = """set -e; mkdir "$HERE.busy"; touch "$HERE.$ORCH_OPT_N"
+        until [ -e "$THERE.$ORCH_OPT_N" ]; do sleep 0.05; done; rmdir "$HERE.busy" """
+    devices = {
+        here: {
+            "url": "local://",
+            "workdir": here,
+            "env": {"HERE": project.folder / here, "THERE": project.folder / there},
+        }
+        for here, there in ("ab", "ba")
+    }
+    results = project.run({"meet": {"command": command, "timeout": 20, "matrix": {"n": [1, 2]}}}, devices)
+    assert [result.status for result in results] == ["ok"] * 4
+
+
+def test_a_dead_device_costs_only_its_own_jobs(project, dropbear, openssh):
+    dropbear.stop()
+    jobs = {name: {"command": f"echo {name}"} for name in "ab"}
+    results = project.run(jobs, {"dead": dropbear.entry, "alive": openssh.entry})
+    assert [result.error.code for result in results if result.device == "dead"] == ["unreachable"] * 2
+    assert [stdout_of(result) for result in results if result.device == "alive"] == ["a\n", "b\n"]
+
+
+def test_a_device_lost_in_the_middle_of_a_job_is_not_a_success(project, any_device):
+    project.describe({"job": {"command": "sleep 301"}}, any_device)
+    process = project.start("run", "--json")
+    eventually(lambda: "sleep 301" in any_device.processes())
+    any_device.stop()
+    (result,) = json.loads(process.communicate()[0])["results"]
+    assert (process.returncode, result["error"]["code"]) == (1, "unreachable")
