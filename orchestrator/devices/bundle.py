@@ -13,9 +13,13 @@ class Bundle:
     command: str  # shell text, run in the job's folder
     files: Tree = field(default_factory=dict)
     env: list[tuple[str, str]] = field(default_factory=list)  # in order: a later value wins, or leads a search path
+    setup: list[str] = field(default_factory=list)  # shell lines that run first, such as sourcing a vendor's script
+    collect: list[str] = field(default_factory=list)  # files to bring back, besides the job's own
+    programs: list[str] = field(default_factory=list)  # the files that are certain to be run
+    loads: list[str] = field(default_factory=list)  # the libraries that are certain to be loaded by name
 
     def launch_script(self, os: str) -> str:
         # macOS drops DYLD_ variables whenever it starts a system shell, so they must be set in this last one.
         search_paths = ["LD_LIBRARY_PATH", *(["DYLD_LIBRARY_PATH"] if os == "macos" else [])]
         lines = [export(name, value) for name, value in self.env] + [prepend(name, '"$PWD"') for name in search_paths]
-        return "\n".join([*lines, self.command, ""])
+        return "\n".join([*self.setup, *lines, self.command, ""])

@@ -16,7 +16,7 @@ def model_path(model: Path | str) -> Path:
     return builtin_model(model) if isinstance(model, str) else model
 
 
-def open_model(model: Path | str) -> Model:
+def open_model(model: Path | str, weights: Path | None = None) -> Model:
     """Read a model's structure, or say what the file is instead."""
     path = model_path(model)
     try:

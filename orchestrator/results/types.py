@@ -73,6 +73,30 @@ class Layer(Record):
     details: dict[str, Any] = {}
 
 
+class LayerValues(Record):
+    """One row of a per-layer precision profile: a summary of what the layer produced."""
+
+    operator: str
+    place: str | None = None
+    tensor: str
+    shape: list[int]
+    mean: float | None = None
+    std: float | None = None
+    growth: float | None = None
+
+
+class BuildStep(Record):
+    """One step that made the model which ran, and how far its outputs were from those of the step's source."""
+
+    step: str
+    options: dict[str, Any] = {}
+    versions: dict[str, str] = {}
+    cached: bool = False
+    cosine: float | None = None
+    max_error: float | None = None
+    notes: list[str] = []
+
+
 class Launch(Record):
     """One process on the device."""
 
@@ -81,6 +105,7 @@ class Launch(Record):
     latency_ms: Latency = Field(default_factory=Latency)
     samples_ms: list[float] = []
     peak_memory_mb: float | None = None
+    details: dict[str, Any] = {}
 
 
 class Facts(Record):
@@ -96,6 +121,7 @@ class Facts(Record):
     memory_mb: int | None = None
     python: str | None = None
     root: bool = False
+    accelerators: list[str] = []
     workdir: str
 
 
@@ -119,6 +145,9 @@ class Result(Record):
     evidence: Evidence = Field(default_factory=Evidence)
     launches: list[Launch] = []
     profile: list[Layer] = []
+    layer_values: list[LayerValues] = []
+    details: dict[str, Any] = {}
+    build: list[BuildStep] = []
     settings: dict[str, Any] = {}
     facts: Facts | None = None
     versions: dict[str, str] = {}

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from orchestrator.devices.artifacts import LaunchFiles
@@ -12,7 +14,7 @@ from orchestrator.devices.files import Tree
 from orchestrator.models.inputs import Input
 from orchestrator.models.model import Model
 from orchestrator.models.tensors import Array
-from orchestrator.results.types import Facts, Latency, Layer, Output, Placement, PlacementEvidence
+from orchestrator.results.types import Facts, Latency, Layer, LayerValues, Output, Placement, PlacementEvidence
 from orchestrator.spec.inventory import Device
 from orchestrator.spec.playbook import JobSpec
 from orchestrator.spec.section import Section
@@ -45,6 +47,16 @@ class Target:
     device: Device
     facts: Facts
     kit: Tree
+    toolchain: Callable[[str], Path]  # the Python of a vendor's environment on the host, made on first need
+    probed: str | None = None  # what the runtime's probe printed, once it has run
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A command whose output a runtime needs before it can write its launch line. It runs beside the kit."""
+
+    command: str
+    key: str | None = None  # if set, the output is kept under this key for later runs too
 
 
 @dataclass
@@ -59,6 +71,9 @@ class Measurement:
     placement: Placement = "unknown"
     evidence: PlacementEvidence = field(default_factory=PlacementEvidence)
     profile: list[Layer] = field(default_factory=list)
+    layer_values: list[LayerValues] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+    launch_details: dict[str, Any] = field(default_factory=dict)  # the few that differ from launch to launch
     versions: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
@@ -71,6 +86,29 @@ class Runtime(ABC, Generic[O]):
 
     def takes_option(self, name: str) -> bool:
         return name in self.options_type.model_fields
+
+    def restate(self, spec: JobSpec, options: O) -> JobSpec:
+        """Fold into the job those of the vendor's options that mean the same as a job key."""
+        return spec
+
+    def weights_file(self, options: O) -> Path | None:
+        """A combined model's second file, if an option names it."""
+        return None
+
+    def accelerator(self, job: Job[O], device: Device, facts: Facts | None) -> str | None:
+        """The row of the accelerator table that the job uses, if any. `facts` is `None` while planning."""
+        return None
+
+    def build_target(self, job: Job[O], device: Device, facts: Facts | None) -> str | None:
+        """What a conversion for this job should target if its step does not say. `None` if not yet known."""
+        return None
+
+    def probe(self, job: Job[O], target: Target) -> Probe | None:
+        return None
+
+    def preflight(self, job: Job[O], target: Target) -> list[str]:
+        """Raise `JobError` for what is certain to fail on this device, and return warnings about the rest."""
+        return []
 
     def check(self, job: Job[O], device: Device) -> None:
         """Raise `InputError` for what is wrong whatever the device turns out to be."""

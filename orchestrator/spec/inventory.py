@@ -49,6 +49,7 @@ class Kit(Section):
 class DeviceSpec(Section):
     url: Url = Field(description="`local://`, `adb://SERIAL`, `adb://HOST:PORT` or `ssh://USER@HOST:PORT`.")
     tags: Many[Text] = Field([], description="Words that select this device in a playbook or with `--device`.")
+    accelerator: Text | None = Field(None, description="The device's NPU: a name from the accelerator table.")
     kit: Text | None = Field(None, description="The name of a kit under `kits:`.")
     env: Env = Field({}, description="Variables for every job on this device.")
     workdir: Annotated[DevicePath, AfterValidator(_usable_as_workdir)] | None = Field(
@@ -76,6 +77,7 @@ class DeviceSpec(Section):
 class InventoryFile(Section):
     playbook: ExistingPath | None = Field(None, description="The playbook that `orch run` uses when given none.")
     defaults: dict[str, Any] = Field({}, description="Any device key, for the devices that leave it out.")
+    toolchains: dict[str, ExistingPath] = Field({}, description="Pythons that already have a vendor's tools, by name.")
     kits: dict[str, Any] = Field({}, description="Kits by name: programs and libraries to push with each job.")
     devices: dict[str, Any] = Field(description="Devices by name.")
 
@@ -92,6 +94,7 @@ class Inventory:
     devices: list[Device]
     path: Path | None = None
     playbook: Path | None = None
+    toolchains: dict[str, Path] = field(default_factory=dict)
 
     def select(self, selectors: Sequence[str]) -> list[Device]:
         """The devices that any name, tag or glob matches; all of them if there is no selector."""
@@ -124,9 +127,9 @@ def load_inventory(path: Path) -> Inventory:
     path = find_inventory(path)
     document, folder = load_yaml(path), path.parent
     errors: list[InputError] = []
-    playbook, kits, devices = None, {}, []
+    kits, devices = {}, []
     with collecting(errors):
-        playbook = InventoryFile.parse(document, folder).playbook
+        top = InventoryFile.parse(document, folder)
     with collecting(errors):
         kit_entries, entries, defaults = (document.section(key) for key in ("kits", "devices", "defaults"))
         for name in kit_entries:
@@ -142,7 +145,7 @@ def load_inventory(path: Path) -> Inventory:
     raise_all(errors)
     if not devices:
         raise InputError(f"{document.where('devices')}: there are no devices", "Add one: this-machine: local://")
-    return Inventory(devices, path.absolute(), playbook)
+    return Inventory(devices, path.absolute(), top.playbook, top.toolchains)
 
 
 def make_device(name: str, entry: Map, folder: Path, kits: dict[str, Kit]) -> Device:

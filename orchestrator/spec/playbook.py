@@ -73,6 +73,7 @@ class JobSpec(Section):
     timeout: Seconds = Field(600, description="The deadline of each launch, in seconds or as `10m`.")
     seed: Count = Field(0, description="The seed of random inputs.")
     allow_fallback: bool = Field(False, description="Accept a run that left the accelerator idle.")
+    preflight: bool = Field(True, description="Refuse, before pushing, what is certain to fail on the device.")
     command: Text | None = Field(None, description="A shell command for the `command` runtime.")
     files: Globs = Field([], description="Files, folders or globs to put in the job's folder. A folder keeps its name.")
     env: Env = Field({}, description="Variables for the job.")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from orchestrator.devices.files import gather
@@ -29,14 +31,16 @@ class JobReader:
             self._runtimes_of.setdefault(cell.name, set()).add((cell.spec.runtime or "").lower())
 
     def read(self, cell: Cell) -> tuple[Runtime[Any], Job[Any]]:
-        spec = cell.spec
         runtime = self._runtime(cell)
         options = self._options(cell, runtime)
+        with cell.spec.blame("options"):
+            spec = runtime.restate(cell.spec, options)
+        cell = replace(cell, spec=spec)
         with spec.blame("files"):
             files = self._gather(tuple(spec.files))
         if not runtime.formats:
             return runtime, Job(cell.name, cell.params, spec, options, files)
-        model = self._model(cell)
+        model = self._model(cell, runtime.weights_file(options))
         if model.format not in runtime.formats:
             problem = f"{runtime.name} cannot run a model in {model.format} format"
             raise InputError(f"{spec.where('runtime')}: {problem}", "Remove 'runtime', or convert the model.")
@@ -44,11 +48,11 @@ class JobReader:
             inputs = resolve_inputs(spec.inputs, model.inputs, spec.seed)
         return runtime, Job(cell.name, cell.params, spec, options, files, model, inputs)
 
-    def _model(self, cell: Cell) -> Model:
+    def _model(self, cell: Cell, weights: Path | None = None) -> Model:
         with cell.spec.blame("model"):
             if cell.spec.model is None:
                 raise InputError(f"job '{cell.name}' has no 'model'", "Give it a 'model', or a 'command'.")
-            return self._open_model(cell.spec.model)
+            return self._open_model(cell.spec.model, weights)
 
     def _runtime(self, cell: Cell) -> Runtime[Any]:
         name = cell.spec.runtime

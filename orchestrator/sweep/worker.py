@@ -57,7 +57,7 @@ class Worker:
         try:
             workspace = self._connected(task)
             result.facts = workspace.facts
-            target = Target(task.device, workspace.facts, task.kit)
+            target = Target(task.device, workspace.facts, task.kit, Path)
             Execution(task, target, workspace, result, self._observer, self._cancel).run()
         except Cancelled:
             raise
