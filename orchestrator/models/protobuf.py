@@ -17,6 +17,12 @@ class Malformed(ValueError):
     pass
 
 
+def mapped(path: Path) -> memoryview:
+    """A file's bytes, read from disk only where they are looked at."""
+    with path.open("rb") as file:
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else b"")
+
+
 class Message:
     """One message's fields, by number. Nested messages are parsed when asked for."""
 
@@ -40,8 +46,7 @@ class Message:
 
     @classmethod
     def from_file(cls, path: Path) -> Message:
-        with path.open("rb") as file:
-            return cls(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
+        return cls(mapped(path))
 
     def has(self, number: int) -> bool:
         return bool(self._fields.get(number))
