@@ -1,5 +1,6 @@
 # Prints what the device is, as key=value lines. It changes nothing.
-# The host sets $workdir and $python first. Only tools that toybox and a minimal busybox share may be used.
+# The host sets $workdir, $python and $nodes (globs for NPU drivers) first.
+# Only tools that toybox and a minimal busybox share may be used.
 
 from_file() {
     [ -r "$2" ] && echo "$1=$(xargs -0 echo <"$2" | head -n 1)"
@@ -15,7 +16,6 @@ linux_facts() {
     [ -r /etc/os-release ] && (. /etc/os-release && echo "os_version=${PRETTY_NAME:-$NAME $VERSION_ID}")
     from_file model /proc/device-tree/model || from_file model /sys/firmware/devicetree/base/model ||
         from_file model /sys/class/dmi/id/product_name
-    from_file compatible /proc/device-tree/compatible || from_file compatible /sys/firmware/devicetree/base/compatible
     from_file brand /sys/class/dmi/id/sys_vendor
 }
 
@@ -41,6 +41,8 @@ facts() {
     else
         linux_facts
     fi
+    from_file compatible /proc/device-tree/compatible || from_file compatible /sys/firmware/devicetree/base/compatible
+    echo "nodes=$(for node in $nodes; do [ -e "$node" ] && printf '%s ' "$node"; done)"
     if [ -r /proc/cpuinfo ]; then
         echo "cores=$(grep -c '^processor' /proc/cpuinfo)"
         echo "cpu=$(sed -n -e 's/^Hardware[^:]*: *//p' -e 's/^model name[^:]*: *//p' /proc/cpuinfo | tail -n 1)"

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 import sys
+from shlex import quote
 
+from orchestrator.devices.accelerators import ACCELERATORS
 from orchestrator.devices.shell import quote_path, script
 from orchestrator.errors import DeviceError
 from orchestrator.results.types import Facts
@@ -14,6 +16,7 @@ from orchestrator.transports.base import Transport
 # ELF machine numbers, by the names that Android and Linux give their ABIs.
 ANDROID_ABIS = {3: "x86", 40: "armeabi-v7a", 62: "x86_64", 183: "arm64-v8a", 243: "riscv64"}
 LINUX_ABIS = {3: "x86", 40: "armhf", 62: "x86_64", 183: "arm64", 243: "riscv64"}
+_USUALLY_ALSO_RUNS = {"android/arm64-v8a": "armeabi-v7a", "android/x86_64": "x86", "macos/arm64": "x86_64"}
 
 _DEFAULT_WORKDIR = (
     '"$(if [ -x /system/bin/getprop ] && [ -w /data/local/tmp ]; '
@@ -35,7 +38,8 @@ def python_of(spec: DeviceSpec) -> str:
 
 
 def read_facts(transport: Transport, spec: DeviceSpec) -> Facts:
-    settings = f"workdir={workdir_word(spec)}\npython={quote_path(python_of(spec))}\n"
+    nodes = " ".join(sorted({node for row in ACCELERATORS.values() for node in row.driver_nodes}))
+    settings = f"workdir={workdir_word(spec)}\npython={quote_path(python_of(spec))}\nnodes={quote(nodes)}\n"
     done = transport.run("sh -s", stdin=[settings.encode() + script("facts.sh")], timeout=30)
     raw = _key_values(done.stdout.decode(errors="replace"))
     if "end" not in raw:
@@ -57,9 +61,11 @@ def parse_facts(raw: dict[str, str]) -> Facts:
     def number(key: str, unit: int = 1) -> int | None:
         return int(raw[key]) // unit if raw.get(key, "").isdecimal() else None
 
-    # A device tree lists "vendor,board" first and "vendor,soc" last.
-    if compatible := raw.get("compatible", "").split():
-        raw = {"brand": compatible[0].partition(",")[0], "tree_soc": compatible[-1].rpartition(",")[2], **raw}
+    # A device tree lists "vendor,board" first, then the chip, and perhaps its family. Some put a space after the comma.
+    compatible = raw.get("compatible", "").replace(", ", ",").split()
+    if compatible:
+        raw = {"brand": compatible[0].partition(",")[0], **raw}
+    soc = _soc(raw, [entry.rpartition(",")[2] for entry in reversed(compatible)])
     python = re.fullmatch(r"Python (\d+\.\d+\S*).*", raw.get("python", ""))
     return Facts(
         os=raw["os"],
@@ -68,18 +74,39 @@ def parse_facts(raw: dict[str, str]) -> Facts:
         kernel=first("kernel"),
         brand=first("ro.product.brand", "brand"),
         model=first("ro.product.model", "model"),
-        soc=first("ro.soc.model", "ro.board.platform", "ro.chipname", "ro.product.board", "tree_soc", "cpu"),
-        abi=first("ro.product.cpu.abi") or _userland_abi(raw) or first("machine"),
+        soc=soc,
+        abi=first("ro.product.cpu.abi") or abi_of(from_octal(raw.get("elf_header", "")), raw["os"]) or first("machine"),
         cores=number("cores"),
         memory_mb=number("memory_kb", 1 << 10) or number("memory_bytes", 1 << 20),
         python=python[1] if python else None,
         root=raw.get("uid") == "0",
+        accelerators=[name for name, row in ACCELERATORS.items() if row.is_present(soc, raw.get("nodes", "").split())],
         workdir=raw["workdir"],
     )
 
 
-def _userland_abi(raw: dict[str, str]) -> str | None:
-    header = bytes(int(word, 8) for word in re.findall(r"\b[0-3][0-7]{2}\b", raw.get("elf_header", "")))
+def _soc(raw: dict[str, str], from_tree: list[str]) -> str | None:
+    """Devices name their chip in several places. A name that the accelerator table knows is the most useful."""
+    properties = ("ro.soc.model", "ro.board.platform", "ro.chipname", "ro.product.board")
+    names = [name for name in (*map(raw.get, properties), *from_tree, raw.get("cpu")) if name]
+    rows = ACCELERATORS.values()
+    exact = [name for name in names if any(row.is_present(name, nodes=[]) for row in rows)]
+    by_family = [name for name in names if any(row.chip_of(name) for row in rows)]
+    return next(iter(exact + by_family + names), None)
+
+
+def platforms_of(os: str, abi: str | None) -> list[str]:
+    """The OS/ABI pairs that such a device usually runs, its own first."""
+    return [f"{os}/{one}" for one in (abi or "unknown", _USUALLY_ALSO_RUNS.get(f"{os}/{abi}")) if one]
+
+
+def from_octal(dump: str) -> bytes:
+    """The bytes that `od -b` printed."""
+    return bytes(int(word, 8) for word in re.findall(r"\b[0-3][0-7]{2}\b", dump))
+
+
+def abi_of(header: bytes, os: str) -> str | None:
+    """The ABI of a file that starts with these bytes, if it is an ELF file."""
     if len(header) < 20 or not header.startswith(b"\x7fELF"):
         return None
-    return (ANDROID_ABIS if raw["os"] == "android" else LINUX_ABIS).get(int.from_bytes(header[18:20], "little"))
+    return (ANDROID_ABIS if os == "android" else LINUX_ABIS).get(int.from_bytes(header[18:20], "little"))

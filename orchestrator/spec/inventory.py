@@ -37,13 +37,30 @@ def _usable_as_workdir(path: str) -> str:
     return path
 
 
+def _folders_only(paths: list[Path]) -> list[Path]:
+    for path in paths:
+        if not path.is_dir():
+            raise Problem(f"{path} is not a folder", "Unpack an archive first. List single files under 'files'.")
+    return paths
+
+
 Url = Annotated[Address, PlainValidator(_address, json_schema_input_type=str)]
 DevicePath = Annotated[Text, AfterValidator(expand_variables)]
 
 
 class Kit(Section):
+    root: Annotated[Globs, AfterValidator(_folders_only)] = Field(
+        [], description="Folders: Paddle Lite trees to pick each device's files from, or others to take whole."
+    )
     files: Globs = Field([], description="Files, folders or globs. They land at the top of the job's folder.")
     env: Env = Field({}, description="Variables for every job that uses the kit.")
+
+    # A kit equals only itself. What is remembered about its folders then lasts until the inventory is read again.
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __hash__(self) -> int:
+        return id(self)
 
 
 class DeviceSpec(Section):
@@ -135,7 +152,7 @@ def load_inventory(path: Path) -> Inventory:
         for name in kit_entries:
             kits[name] = Kit()  # a broken kit is reported once, not again for each device that names it
             with collecting(errors):
-                kits[name] = Kit.parse(_long_form(kit_entries, name, "files"), folder)
+                kits[name] = Kit.parse(_long_form(kit_entries, name, _kit_key(kit_entries[name], folder)), folder)
         for name in entries:
             with collecting(errors):
                 entry = _long_form(entries, name, "url")
@@ -160,6 +177,14 @@ def make_device(name: str, entry: Map, folder: Path, kits: dict[str, Kit]) -> De
         update = {key: str((folder / os.path.expanduser(path)).absolute()) for key, path in paths.items() if path}
         spec = spec.model_copy(update=update)
     return Device(name, spec, kits[spec.kit] if spec.kit is not None else Kit())
+
+
+def _kit_key(entry: Any, folder: Path) -> str:
+    """What a kit without keys means: one folder is its `root`, and anything else is its `files`."""
+    is_folder = (
+        isinstance(entry, str) and entry and os.path.isdir(folder / os.path.expanduser(os.path.expandvars(entry)))
+    )
+    return "root" if is_folder else "files"
 
 
 def _long_form(entries: Map, name: str, main_key: str) -> Map:

@@ -1,0 +1,101 @@
+# Prints what a job's programs would find on the device, as key=value lines. It changes nothing.
+# The host sets these first, with one item on each line of a list:
+#
+#   $environment                  the job's setup and variables, to be run in the folder $stand_in
+#   $interpreters, $libraries     what to look for, the latter also in the folders of $run_path
+#   $versioned                    the libraries whose symbol versions ($version_pattern) matter
+#   $nodes, $driver_command       the NPU driver's globs, and what prints its version
+#   $workdir
+newline='
+'
+
+# The folders that an ld.so.conf names, and those of the files that it includes.
+configured_folders() {
+    [ -r "$1" ] && [ "$2" -lt 5 ] || return
+    while IFS=' 	' read -r word rest || [ -n "$word" ]; do
+        case $word in
+        include) (cd "${1%/*}" && for file in $rest; do
+            case $file in /*) ;; *) file=$PWD/$file ;; esac
+            configured_folders "$file" $(($2 + 1))
+        done) ;;
+        /*) echo "$word" ;;
+        esac
+    done <"$1"
+}
+
+# Every folder that a loader may search. A folder too many can only let a job through, never refuse one.
+search_path() {
+    (IFS=: && printf '%s\n' $library_path $(cat /etc/ld-musl-*.path))
+    echo "$run_path"
+    configured_folders /etc/ld.so.conf 0
+    printf '%s\n' /lib /lib32 /lib64 /lib/*-linux-* /usr/lib /usr/lib32 /usr/lib64 /usr/lib/*-linux-* /usr/local/lib
+    for top in /system /system/vendor /system_ext /vendor /odm /product /apex/*; do
+        printf '%s\n' "$top"/lib "$top"/lib64 "$top"/lib*/bionic "$top"/lib*/egl "$top"/lib*/hw "$top"/lib*/vndk*
+    done
+}
+
+describe_library() {
+    [ -f "$2" ] || return
+    for earlier in $described; do [ "$earlier" -ef "$2" ] && return; done
+    described=$described$newline$2
+    versions=
+    case $newline$versioned$newline in
+    *"$newline$1$newline"*) versions=$(LC_ALL=C grep -a -o -E "$version_pattern" "$2" | sort -u) ;;
+    esac
+    echo "library=$1|"$(od -b -N 20 "$2")"|"$versions"|$2"
+}
+
+libraries() {
+    folders=$(for folder in $(search_path); do [ -d "$folder" ] && echo "$folder"; done)
+    # The cache also knows folders that were only ever named on ldconfig's command line.
+    cached=$([ -r /etc/ld.so.cache ] && PATH=$PATH:/sbin:/usr/sbin ldconfig -p | sed -n 's/.* => //p')
+    for name in $libraries; do
+        described=
+        case $name in /*) describe_library "$name" "$name" ;; esac
+        for folder in $folders; do describe_library "$name" "$folder/$name"; done
+        for path in $cached; do
+            case $path in */"$name") describe_library "$name" "$path" ;; esac
+        done
+    done
+}
+
+driver() {
+    set -f
+    set -- $nodes
+    set +f
+    for pattern; do
+        state=absent
+        for node in $pattern; do
+            [ -e "$node" ] && [ $state = absent ] && state=denied
+            [ -r "$node" ] && [ -w "$node" ] && state=usable
+        done
+        echo "node=$state $pattern"
+    done
+    echo "driver=$(eval "$driver_command" | tail -n 1)"
+}
+
+# The workdir may not exist yet. It will be on the same file system as its nearest parent that does.
+mounts() {
+    while [ -n "$workdir" ] && [ ! -d "$workdir" ] && [ "$workdir" != "${workdir%/*}" ]; do workdir=${workdir%/*}; done
+    echo "workdir=$(cd "$workdir/" && pwd -P)"
+    sed 's/^/mount=/' /proc/mounts
+}
+
+survey() {
+    cd "$stand_in" || return
+    library_path=$(eval "$environment" >/dev/null && printf %s "$LD_LIBRARY_PATH")
+    IFS=$newline
+    printf 'library_path=%s\n' "$library_path"
+    echo "machine=$(uname -m)"
+    echo emulators=$(ls /proc/sys/fs/binfmt_misc)
+    for path in $interpreters; do [ -e "$path" ] && echo "interpreter=$path"; done
+    for path in /system/bin/linker /system/bin/linker64 /lib/ld-*.so.[0-9] /lib64/ld-*.so.[0-9]; do
+        [ -e "$path" ] && echo "loader=$path"
+    done
+    libraries
+    driver
+    mounts
+    echo end=end
+}
+
+survey </dev/null 2>/dev/null
