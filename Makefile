@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint test-wheel docs lock
+.PHONY: run test lint test-toolchains test-wheel docs lock
 
 run: $(INSTALLED)
 	$(BIN)/orch run --inventory inventory/lab.yaml
@@ -15,6 +15,11 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The tests have no network, so the environments come first. They last from one run to the next.
+test-toolchains: $(INSTALLED)
+	$(BIN)/python -m tests.models.environments
+	$(BIN)/pytest -n 2 -m toolchain
 
 test-wheel: $(INSTALLED)
 	$(BIN)/python .ci/check_install.py

@@ -8,6 +8,7 @@ import pytest
 from tests.lab import KINDS, Lab, adb, debian, network
 from tests.lab import python37 as old_python
 from tests.lab.host import Unavailable
+from tests.models import environments
 
 # What each step of the set-up returned, or the Unavailable that it raised.
 PREPARED = pytest.StashKey[dict]()
@@ -68,16 +69,20 @@ def _prepared(config, name):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_session(tmp_path_factory):
+def _private_session(pytestconfig, tmp_path_factory):
     """Covers fixtures that outlive a test. The cache is shared, so that each model is generated once."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(PERSONAL_VARIABLES):
+            if name.startswith(PERSONAL_VARIABLES) and not name.startswith("ORCH_TEST_"):
                 patch.delenv(name)
         for name in ("HOME", "ORCH_CACHE", "ORCH_STORE"):
             patch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
         for name, value in {**adb.NO_DISCOVERY, "ANDROID_ADB_SERVER_PORT": str(adb.SERVER_PORT)}.items():
             patch.setenv(name, value)
+        patch.setenv("ORT_DISABLE_TELEMETRY", "1")
+        patch.setenv("UV_OFFLINE", "1")  # a toolchain that is not installed fails at once
+        if "toolchain" in pytestconfig.option.markexpr:
+            patch.setenv("ORCH_TOOLCHAINS", str(environments.FOLDER))
         yield
 
 
@@ -98,6 +103,14 @@ def lab(pytestconfig, tmp_path_factory):
 def python37(pytestconfig):
     """The path of a Python 3.7 with numpy and onnxruntime, valid on the host and on an openssh device."""
     return _prepared(pytestconfig, "python37")
+
+
+@pytest.fixture(scope="session")
+def toolchain(_private_session):
+    """`toolchain(name)` is the Python of an environment that `make test-toolchains` installed. orch finds it too."""
+    from orchestrator.models.toolchains import Toolchains
+
+    return lambda name: Toolchains({}, print).find(name) or pytest.skip(f"no {name}: run `make test-toolchains`")
 
 
 @pytest.fixture

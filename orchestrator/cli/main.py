@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import bench, devices, run, runs, show
+from orchestrator.cli import bench, devices, run, runs, show, toolchain
 from orchestrator.cli.common import BAD_INPUT, JOB_FAILED, StoreFlag, print_json
 from orchestrator.errors import InputError, OrchError
 from orchestrator.reports.words import printable
@@ -23,6 +23,7 @@ app = typer.Typer(
 )
 for command in (run.run, bench.bench, devices.devices, runs.runs, show.show):
     app.command()(command)
+app.add_typer(toolchain.app)
 
 
 def _print_version(wanted: bool) -> None:

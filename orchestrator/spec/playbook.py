@@ -7,9 +7,17 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainValidator,
+    SerializeAsAny,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from orchestrator.errors import InputError, collecting, raise_all
 from orchestrator.spec.document import Map, load_yaml
@@ -30,6 +38,7 @@ from orchestrator.spec.fields import (
     must_exist,
 )
 from orchestrator.spec.section import Section
+from orchestrator.spec.steps import StepSpec, split_function
 
 BUILTIN = "builtin:"
 MAX_TASKS = 100_000
@@ -38,7 +47,9 @@ MAX_TASKS = 100_000
 def _model(value: Any, info: ValidationInfo) -> Path | str:
     if isinstance(value, str) and value.lower().startswith(BUILTIN):
         return value.lower()
-    return must_exist(host_path(value, info))
+    path = host_path(value, info)
+    must_exist(split_function(path)[0])
+    return path
 
 
 def _inside_job_folder(pattern: str) -> str:
@@ -58,13 +69,38 @@ class InputSpec(Section):
     )
 
 
+class CheckSpec(Section):
+    cosine: Annotated[float, Field(ge=-1, le=1)] | None = Field(
+        None, description="The least cosine similarity of each output. Default: one that suits the precision."
+    )
+    max_error: Annotated[float, Field(ge=0)] | None = Field(None, description="The most that any value may differ by.")
+    top_k: Positive | None = Field(None, description="The K highest scores must belong to the same classes.")
+    golden: Many[ExistingPath] = Field(
+        [], description="A `.npy` or text file for each output. Default: the source model's outputs on the host."
+    )
+
+
+def _switch(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    if not isinstance(value, bool | dict | CheckSpec):
+        raise Problem(f"'{value}' is not accepted", "Write true, false, or limits such as {cosine: 0.98}.")
+    return False if value is False else validate({} if value is True else value)
+
+
+if TYPE_CHECKING:
+    Check = CheckSpec | Literal[False]
+else:  # pydantic would report each mistake once for each half of a union
+    Check = Annotated[CheckSpec, WrapValidator(_switch, json_schema_input_type=CheckSpec | bool), SerializeAsAny()]
+
+
 class JobSpec(Section):
     model: Annotated[Path | str, PlainValidator(_model, json_schema_input_type=str)] | None = Field(
-        None, description="A file, a folder, or `builtin:mobilenet_v1`."
+        None, description="A file, a folder, an archive, `file.py:function`, or `builtin:mobilenet_v1`."
     )
     runtime: Text | None = Field(None, description="What runs the job. Default: guessed from `model` or `command`.")
     devices: Many[Text] = Field([], description="Names, tags or globs. Default: every device.")
     inputs: Many[InputSpec] = Field([], description="The model's inputs. Default: seeded random data.")
+    prepare: Many[StepSpec] = Field([], description="[Steps](models.md) that make the model which runs.")
+    check: Check = Field(CheckSpec(), description="Limits on the outputs' distance from a reference, or `false`.")
     options: dict[str, Any] = Field({}, description="The runtime's own options.")
     matrix: dict[str, Any] = Field({}, description="Lists of options or job keys. Every combination runs.")
     warmup: Count = Field(10, description="Inferences to run before timing starts, in each launch.")

@@ -9,9 +9,11 @@ from typing import Any
 
 from orchestrator.devices.files import gather
 from orchestrator.errors import InputError, suggest
+from orchestrator.models.feed import Feed
 from orchestrator.models.formats import open_model
-from orchestrator.models.inputs import resolve_inputs
 from orchestrator.models.model import Model
+from orchestrator.models.route import plan_route
+from orchestrator.models.steps import STEPS
 from orchestrator.runtimes import RUNTIMES
 from orchestrator.runtimes.base import Job, Runtime
 from orchestrator.spec.document import Map
@@ -41,11 +43,12 @@ class JobReader:
         if not runtime.formats:
             return runtime, Job(cell.name, cell.params, spec, options, files)
         model = self._model(cell, runtime.weights_file(options))
-        if model.format not in runtime.formats:
-            problem = f"{runtime.name} cannot run a model in {model.format} format"
-            raise InputError(f"{spec.where('runtime')}: {problem}", "Remove 'runtime', or convert the model.")
+        with spec.blame("prepare" if spec.prepare else "runtime"):
+            stages = plan_route(model.format, spec.prepare, runtime.formats)
         with spec.blame("inputs"):
-            inputs = resolve_inputs(spec.inputs, model.inputs, spec.seed)
+            fed = Feed(spec.inputs, spec.seed).first(model, stages)
+            # The inputs of a model that does not declare them may have to wait for its conversion.
+            inputs = [] if stages and model.inputs is None else fed.required_inputs()
         return runtime, Job(cell.name, cell.params, spec, options, files, model, inputs)
 
     def _model(self, cell: Cell, weights: Path | None = None) -> Model:
@@ -57,8 +60,9 @@ class JobReader:
     def _runtime(self, cell: Cell) -> Runtime[Any]:
         name = cell.spec.runtime
         if name is None and cell.spec.command is None:
-            model_format = self._model(cell).format
-            return next(runtime for runtime in RUNTIMES.values() if model_format in runtime.formats)
+            steps = cell.spec.prepare
+            model_format = STEPS[steps[-1].name].gives if steps else self._model(cell).format
+            return next((one for one in RUNTIMES.values() if model_format in one.formats), RUNTIMES["onnxruntime"])
         runtime = RUNTIMES.get((name or "command").lower())
         if runtime is None:
             raise InputError(f"{cell.spec.where('runtime')}: unknown runtime '{name}'", suggest(str(name), RUNTIMES))

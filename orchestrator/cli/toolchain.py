@@ -1,0 +1,53 @@
+from __future__ import annotations
+
+import sys
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.common import JsonFlag, print_json
+
+app = typer.Typer(name="toolchain", help="Manage the environments that vendors' tools run in.", no_args_is_help=True)
+
+Names = Annotated[list[str], typer.Argument(help="Toolchains, as `orch toolchain list` names them.")]
+
+
+@app.command("list")
+def list_toolchains(as_json: JsonFlag = False) -> None:
+    """List the toolchains, and which are installed."""
+    from orchestrator.models.toolchains import ENVIRONMENTS, Toolchains
+    from orchestrator.reports.console import make_console, table
+
+    toolchains = Toolchains({}, notify)
+    rows = []
+    for name, one in ENVIRONMENTS.items():
+        python = toolchains.find(name)
+        rows.append({"name": name, "purpose": one.purpose, "size": one.size, "python": str(python) if python else None})
+    if as_json:
+        print_json({"toolchains": rows})
+    else:
+        make_console().print(table(["name", "for", "size", "installed at"], [list(row.values()) for row in rows]))
+
+
+@app.command()
+def install(names: Names) -> None:
+    """Install toolchains now, rather than on first need."""
+    from orchestrator.models.toolchains import Toolchains, check_names
+
+    check_names(dict.fromkeys(names))
+    for name in names:
+        print(f"{name}: {Toolchains({}, notify).python(name)}")
+
+
+@app.command()
+def remove(names: Names) -> None:
+    """Delete toolchains that orch installed."""
+    from orchestrator.models import toolchains
+
+    toolchains.check_names(dict.fromkeys(names))
+    for name in names:
+        print(f"{name}: {'removed' if toolchains.remove(name) else 'not installed'}")
+
+
+def notify(text: str) -> None:
+    print(text, file=sys.stderr)

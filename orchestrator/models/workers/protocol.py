@@ -1,0 +1,93 @@
+"""What a worker function is given, and how it answers.
+
+A function takes a `Request`, writes its model to `request.output`, and returns `None` or a report with any of:
+`notes`, a list of remarks for the user; and `outputs`, from `Request.save_outputs`.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import runpy
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Dict  # noqa: UP035 (an alias is evaluated, and a toolchain's Python may be 3.8)
+
+import numpy as np
+
+Report = Dict[str, Any]  # noqa: UP006
+
+
+class Refusal(Exception):
+    """The model or the options are at fault."""
+
+    def __init__(self, message: str, fix: str) -> None:
+        super().__init__(message)
+        self.fix = fix
+
+
+@dataclass
+class Tensor:
+    """One of the model's inputs, as far as it is known."""
+
+    name: str | None
+    dtype: str | None
+    shape: list[int] | None
+    data: str | None = None  # a file of raw elements
+
+    def array(self) -> Any:
+        assert self.data is not None
+        assert self.shape is not None
+        return np.fromfile(self.data, self.dtype).reshape(self.shape)
+
+
+@dataclass
+class Request:
+    folder: Path  # the worker's own; all that it leaves there is cached
+    model: str
+    files: dict[str, str]
+    details: dict[str, Any]
+    inputs: list[Tensor]
+    options: dict[str, Any] = field(default_factory=dict)
+    samples: list[list[str]] = field(default_factory=list)  # for calibration: a .npy file for each input
+    output: str = ""
+    extra_files: list[str] = field(default_factory=list)  # named only so that the cache notices their changes
+
+    @classmethod
+    def read(cls, folder: Path) -> Request:
+        fields = json.loads((folder / "request.json").read_bytes())
+        fields["inputs"] = [Tensor(**one) for one in fields["inputs"]]
+        fields["output"] = str(folder / fields.get("output", ""))
+        return cls(folder, **fields)
+
+    def save_outputs(self, outputs: Iterable[Any]) -> Report:
+        names = []
+        for index, output in enumerate(outputs):
+            names.append(f"output-{index}.npy")
+            np.save(self.folder / names[-1], np.asarray(output), allow_pickle=False)
+        return {"outputs": names}
+
+
+def user_function(file: str, name: str) -> Any:
+    """A function of the user's script, which runs as if started in its own folder."""
+    os.chdir(Path(file).parent)
+    sys.path.insert(0, os.getcwd())
+    defined = runpy.run_path(file, run_name=Path(file).stem)
+    if not callable(defined.get(name)):
+        raise Refusal(f"{file} has no function '{name}'", "Write file.py:function.")
+    return defined[name]
+
+
+def describe_failure(error: BaseException) -> dict[str, Any]:
+    if isinstance(error, Refusal):
+        return {"message": str(error), "fix": error.fix, "refused": True}
+    fix = ""
+    while error.__cause__:  # exporters wrap the real cause in pages of advice
+        error = error.__cause__
+    if isinstance(error, ModuleNotFoundError):
+        fix = f"Name a Python that has {error.name} under 'toolchains' in the inventory."
+    text = " ".join(re.sub(r"\x1b\[[\d;]*m", "", str(error)).split())
+    return {"message": f"{type(error).__name__}: {text[:400]}", "fix": fix, "refused": False}
