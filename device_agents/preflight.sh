@@ -34,13 +34,22 @@ search_path() {
     done
 }
 
+# All of them or none, since a part would refuse a good program. Busybox's and toybox's grep stop at a NUL.
+symbol_versions() {
+    if [ "$(printf 'a\000a\n' | grep -a -o a)" = "a${newline}a" ]; then
+        LC_ALL=C grep -a -o -E "$version_pattern" "$1"
+    else
+        strings "$1" | grep -o -E "$version_pattern"
+    fi
+}
+
 describe_library() {
     [ -f "$2" ] || return
     for earlier in $described; do [ "$earlier" -ef "$2" ] && return; done
     described=$described$newline$2
     versions=
     case $newline$versioned$newline in
-    *"$newline$1$newline"*) versions=$(LC_ALL=C grep -a -o -E "$version_pattern" "$2" | sort -u) ;;
+    *"$newline$1$newline"*) versions=$(symbol_versions "$2" | sort -u) ;;
     esac
     echo "library=$1|"$(od -b -N 20 "$2")"|"$versions"|$2"
 }
@@ -88,7 +97,7 @@ survey() {
     printf 'library_path=%s\n' "$library_path"
     echo "machine=$(uname -m)"
     echo emulators=$(ls /proc/sys/fs/binfmt_misc)
-    for path in $interpreters; do [ -e "$path" ] && echo "interpreter=$path"; done
+    for path in $interpreters; do [ -e "$path" ] && echo "interpreter="$(od -b -N 20 "$path")"|$path"; done
     for path in /system/bin/linker /system/bin/linker64 /lib/ld-*.so.[0-9] /lib64/ld-*.so.[0-9]; do
         [ -e "$path" ] && echo "loader=$path"
     done

@@ -1,7 +1,10 @@
 import os
 import platform
 
+import pytest
+
 import orchestrator
+from orchestrator.devices.accelerators import ACCELERATORS
 from orchestrator.devices.facts import parse_facts
 
 
@@ -27,3 +30,37 @@ def test_the_abi_is_the_userlands_and_the_soc_is_the_device_trees():
     raw = {"os": "linux", "workdir": "/w", "machine": "aarch64", "elf_header": header}
     facts = parse_facts({**raw, "compatible": "radxa,rock-5b rockchip,rk3588"})
     assert (facts.abi, facts.brand, facts.soc, facts.cores) == ("armhf", "radxa", "rk3588", None)
+
+
+NNADAPTER_ROWS = [name for name, row in ACCELERATORS.items() if row.hal]
+VIVANTE_ON_AMLOGIC = ["verisilicon_timvx", "amlogic_npu"]
+
+
+@pytest.mark.parametrize(
+    ("raw", "soc", "accelerators"),
+    [
+        ({"ro.board.platform": "kirin9000E"}, "kirin9000E", ["huawei_kirin_npu"]),
+        ({"ro.board.platform": "unknown", "cpu": "Hisilicon Kirin 990"}, "Hisilicon Kirin 990", ["huawei_kirin_npu"]),
+        ({"ro.board.platform": "kirin970"}, "kirin970", []),
+        ({"ro.soc.model": "SM8550", "ro.board.platform": "kalama"}, "SM8550", []),
+        ({"ro.board.platform": "mt8168"}, "mt8168", ["mediatek_apu"]),
+        ({"compatible": "khadas,vim3 amlogic,a311d amlogic,g12b"}, "a311d", VIVANTE_ON_AMLOGIC),
+        ({"compatible": "amlogic, g12b", "nodes": "/dev/galcore"}, "g12b", VIVANTE_ON_AMLOGIC),
+        ({"compatible": "hardkernel,odroid-n2 amlogic,g12b"}, "g12b", []),
+        ({"compatible": "rockchip,rv1126-evb rockchip,rv1126"}, "rv1126", ["verisilicon_timvx", "rockchip_npu"]),
+        ({"compatible": "rockchip,rv1126b-evb rockchip,rv1126b"}, "rv1126b", []),
+        ({"compatible": "fsl,imx6q-sabresd fsl,imx6q", "nodes": "/dev/galcore"}, "imx6q", []),  # only a GPU
+        ({"cpu": "Xeon", "nodes": "/dev/davinci_manager"}, "Xeon", []),
+    ],
+)
+def test_accelerators_are_recognised(raw, soc, accelerators):
+    facts = parse_facts({"os": "linux", "workdir": "/w", **raw})
+    assert facts.soc == soc
+    assert [name for name in facts.accelerators if name in NNADAPTER_ROWS] == accelerators
+
+
+@pytest.mark.parametrize("kind", ["android", "dropbear"])
+def test_a_card_is_found_by_its_driver(project, start_device, kind):
+    project.describe({}, start_device(kind, files={"/dev/davinci3": b""}))
+    (status,) = orchestrator.list_devices(project.folder / "lab.yaml")
+    assert status.facts.accelerators == ["huawei_ascend_npu"]

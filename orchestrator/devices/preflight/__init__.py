@@ -12,7 +12,7 @@ from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.preflight.binaries import Binary, JobFolder
 from orchestrator.devices.preflight.libraries import Loader
 from orchestrator.devices.preflight.npu import npu_warnings
-from orchestrator.devices.preflight.programs import start_problems
+from orchestrator.devices.preflight.programs import is_emulated, start_problems
 from orchestrator.devices.preflight.survey import Survey, survey_script
 from orchestrator.errors import JobError
 from orchestrator.results.types import Facts
@@ -37,6 +37,8 @@ class Preflight:
         survey = self._survey(survey_script(bundle, binaries, accelerator, self._facts))
         if not survey.complete:
             return ["preflight was skipped: the device's shell did not finish its script"]
+        if emulated := [program.name for program in programs if is_emulated(program, survey)]:
+            return [f"{emulated[0]} is built for another CPU, so it will be timed under an emulator"]
 
         # A script may choose other files or change the search path, so only its own start is certain.
         scripts = [program for program in programs if program.format == "other"]

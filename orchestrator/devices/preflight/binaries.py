@@ -16,7 +16,7 @@ _WEAK_VERSION = 2
 _MAX_LINKS = 40
 # How the name of each C library's loader starts, and how its own name does.
 _LIBC_SIGNS = {
-    "bionic": ("linker", "liblog.so"),
+    "bionic": ("linker",),
     "glibc": ("ld-linux", "libc.so.6"),
     "musl": ("ld-musl", "libc.musl"),
     "uClibc": ("ld-uClibc", "ld64-uClibc", "libc.so.0"),

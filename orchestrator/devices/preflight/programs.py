@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from orchestrator.devices.preflight.binaries import Binary
+from orchestrator.devices.preflight.binaries import Binary, architecture
 from orchestrator.devices.preflight.survey import Survey
 from orchestrator.errors import JobError
 from orchestrator.results.types import Facts
@@ -40,25 +40,35 @@ def start_problems(program: Binary, survey: Survey, facts: Facts) -> Iterator[Jo
         yield JobError("bad-workdir", problem, "Set the device's 'workdir' to a folder on another file system.")
 
 
+def is_emulated(program: Binary, survey: Survey) -> bool:
+    """Whether the kernel would hand it to an emulator, which has a loader and libraries of its own."""
+    if program.format != "elf" or _kind(program) not in _RUNS_ON:
+        return False
+    return _is_foreign(program, survey) and bool(re.search(_RUNS_ON[_kind(program)][1], survey.emulators))
+
+
+def _kind(program: Binary) -> tuple[int, int]:
+    return int.from_bytes(program.head[18:20], "little"), program.head[4]
+
+
+def _is_foreign(program: Binary, survey: Survey) -> bool:
+    """A kernel that the table does not know gets the benefit of the doubt."""
+    runs = [kind for kind, (kernels, _) in _RUNS_ON.items() if re.fullmatch(kernels, survey.machine)]
+    return bool(runs) and _kind(program) not in runs
+
+
 def _elf_problem(program: Binary, survey: Survey, facts: Facts) -> str | None:
-    if program.interpreter in survey.interpreters:
+    loader = survey.interpreters.get(program.interpreter or "")
+    if loader and architecture(loader) == architecture(program.head):
         return None  # even a foreign loader is only ever installed in order to be used
     built_for = f"{program.name} is built for {program.abi(facts.os)}"
-    if _is_foreign(program, survey):
+    if loader or _is_foreign(program, survey):
         return f"{built_for}, but the device is {facts.abi}"
-    if not program.interpreter or not program.interpreter.startswith("/"):
+    if loader is not None or not (program.interpreter or "").startswith("/"):
         return None
     libc = {"bionic": " and Android's bionic", None: ""}.get(program.libc, f" and {program.libc}")
     instead = f" (it has {', '.join(survey.loaders)})" if survey.loaders else ""
     return f"{built_for}{libc}, whose loader {program.interpreter} is not on this {facts.os} device{instead}"
-
-
-def _is_foreign(program: Binary, survey: Survey) -> bool:
-    kind = int.from_bytes(program.head[18:20], "little"), program.head[4]
-    if kind not in _RUNS_ON:  # an unknown program is foreign only to a known kernel
-        return any(re.fullmatch(kernels, survey.machine) for kernels, _ in _RUNS_ON.values())
-    kernels, emulators = _RUNS_ON[kind]
-    return not re.fullmatch(kernels, survey.machine) and not re.search(emulators, survey.emulators)
 
 
 def _script_problems(script: Binary, interpreter: str, survey: Survey) -> Iterator[JobError]:

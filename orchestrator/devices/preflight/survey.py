@@ -62,7 +62,7 @@ class Survey:
     complete: bool
     machine: str  # the kernel's
     emulators: str  # the names of the kernel's handlers for foreign programs
-    interpreters: list[str]  # of those asked about, the ones that exist
+    interpreters: dict[str, bytes]  # the first bytes of those that exist
     loaders: list[str]  # the device's own
     library_path: list[str]  # the job's LD_LIBRARY_PATH; empty if its setup failed
     libraries: dict[str, list[Installed]]
@@ -83,7 +83,9 @@ class Survey:
             complete=bool(said["end"]),
             machine="".join(said["machine"]),
             emulators="".join(said["emulators"]),
-            interpreters=said["interpreter"],
+            interpreters={
+                path: from_octal(head) for head, _, path in (one.partition("|") for one in said["interpreter"])
+            },
             loaders=said["loader"],
             library_path=[folder for path in said["library_path"] if path for folder in path.split(":")],
             libraries=libraries,
