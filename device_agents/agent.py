@@ -13,6 +13,7 @@ import traceback
 from typing import Any
 
 from device_agents.engines import OUT, Engine, EngineError
+from device_agents.program import run_program
 
 
 def main() -> int:
@@ -22,7 +23,11 @@ def main() -> int:
     envelope["versions"] = {"python": platform.python_version()}
     started = time.perf_counter()
     try:
-        benchmark(load_engine(job), job, envelope)
+        if "program" in job:
+            envelope["exit_status"], max_rss = run_program(job["program"])
+            envelope["peak_memory_mb"] = max_rss and peak_memory_mb(max_rss)
+        else:
+            benchmark(load_engine(job), job, envelope)
     except EngineError as error:
         traceback.print_exc()
         envelope.update(exit_status=1, error={"code": error.code, "message": error.message, "fix": error.fix})

@@ -1,6 +1,6 @@
 # The device's file cache, in which each file is named by its content. Runs in a job's folder.
 #
-#   cache.sh list [verify]      describe the cached files that .orch/needs names
+#   cache.sh list [verify]      describe the free space, and the cached files that .orch/needs names
 #   cache.sh receive [verify]   add the files in the tar stream on stdin, then list
 set -u
 cache=../../cache
@@ -9,6 +9,7 @@ incoming=../../incoming
 list() (
     exec <.orch/needs
     mkdir -p $cache && cd $cache || exit
+    df -Pk . 2>/dev/null | sed -n '$s/^/df /p'
     if [ "${1:-}" != verify ]; then
         # Not every busybox has stat. These variables would change what ls prints.
         unset TIME_STYLE BLOCK_SIZE BLOCKSIZE LS_BLOCK_SIZE QUOTING_STYLE CLICOLOR_FORCE

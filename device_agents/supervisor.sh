@@ -6,6 +6,7 @@
 # A launch leaves stdout.log, stderr.log, result.json and, last of all, status in .orch/out.
 set -u
 out=.orch/out
+mark=${PWD##*/}
 
 # Start a command in the background as the leader of a new process group. macOS has no setsid.
 detach() {
@@ -24,6 +25,14 @@ kill_group() {
     kill -KILL "-$1" 2>/dev/null
 }
 
+# Also reaches a process that left its group, or never got one, by the mark in its environment.
+kill_marked() {
+    for path in $(grep -l "ORCH_MARK=$mark" /proc/[0-9]*/environ 2>/dev/null); do
+        path=${path#/proc/}
+        kill -KILL "${path%/environ}" 2>/dev/null
+    done
+}
+
 # Centiseconds since boot: the one fine clock that needs no tool, and it fits mksh's 32-bit arithmetic.
 read_clock() {
     clock=
@@ -34,7 +43,7 @@ read_clock() {
 watchdog() {
     sleep "$2"
     : >$out/timed-out
-    kill -TERM "-$1"
+    kill -TERM "-$1" || kill -TERM "$1"
     sleep 2
     kill_group "$1"
 }
@@ -42,17 +51,18 @@ watchdog() {
 supervise() {
     read_clock
     started=$clock
-    detach sh .orch/launch.sh >$out/stdout.log 2>$out/stderr.log
+    detach env "ORCH_MARK=$mark" sh .orch/launch.sh >$out/stdout.log 2>$out/stderr.log
     job=$!
     echo $job >$out/pid
     [ -e .orch/stopped ] && kill_group $job
-    detach sh "$0" watchdog $job "$1"
+    detach env "ORCH_MARK=$mark" sh "$0" watchdog $job "$1"
     guard=$!
     wait $job
     status=$?
     read_clock
     kill_group $guard
     kill_group $job
+    kill_marked
     rm -f $out/pid
 
     wall=null
@@ -64,20 +74,27 @@ supervise() {
     echo $status >$out/status.part && mv $out/status.part $out/status
 }
 
+# Lets the host tell a long job from a frozen device.
+heartbeat() {
+    while sleep 10 2>/dev/null && [ ! -e $out/status ] && echo >&2; do :; done
+}
+
 run() {
     rm -rf $out && mkdir $out || exit
     export ORCH_LAUNCH="$1"
     detach sh "$0" supervise "$2" </dev/null >/dev/null 2>&1
-    wait $!
-    [ -s $out/status ] || {
-        echo "the supervisor left no status: it was killed, or there is no space left on the device" >&2
-        exit 1
-    }
+    supervisor=$!
+    detach sh "$0" heartbeat </dev/null >/dev/null
+    wait $supervisor
+    kill_group $!
+    exit 0
 }
 
 stop() {
     : >.orch/stopped
-    [ -s $out/pid ] && kill_group "$(cat $out/pid)"
+    # After a reboot the pid may be another process's, so it is used only where there are no marks to go by.
+    [ ! -d /proc/self ] && [ -s $out/pid ] && kill_group "$(cat $out/pid)"
+    kill_marked
     exit 0
 }
 

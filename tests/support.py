@@ -1,6 +1,7 @@
 """What many tests share: a project folder to run `orch` in, and small ONNX models."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -8,11 +9,18 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 from onnx import helper
 
 import orchestrator
 
 LOCAL = {"here": {"url": "local://"}}
+
+RECORDINGS = Path(os.environ.get("ORCH_TEST_RECORDINGS") or Path(__file__).parents[2] / "shared/outputs")
+needs_recordings = [
+    pytest.mark.optional,
+    pytest.mark.skipif(not RECORDINGS.is_dir(), reason="ORCH_TEST_RECORDINGS names no folder of vendors' outputs"),
+]
 
 
 class Project:
@@ -59,6 +67,10 @@ class Project:
         stdout, stderr = process.communicate()
         assert "Traceback" not in stderr, stderr
         return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+
+
+def published(name):
+    return (RECORDINGS / "public" / f"{name}.txt").read_text()
 
 
 def stdout_of(result, launch=1):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from pathlib import Path
 
 from orchestrator.cli.common import INTERRUPTED, JOB_FAILED, OK, print_json
@@ -23,6 +24,8 @@ def show_plan(plan: Plan, *, as_json: bool) -> None:
 
 
 def sweep(plan: Plan, store: Path | None, *, verify: bool) -> Run:
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal, unless under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     with Store(store, create=True) as opened, watching(plan) as observer:
         try:
             return run_plan(plan, opened, observer, verify=verify)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shutil
 import tarfile
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from orchestrator.devices.files import PRIVATE
 from orchestrator.errors import JobError
 
 OUT = f"{PRIVATE}/out"
+_LAUNCH_FOLDER = re.compile(r"launch-\d+(/|$)", re.IGNORECASE)  # a collected file must not pass for a status or a log
 MAX_JSON_BYTES = 64 << 20
 MAX_LOG_BYTES = 64 << 20
 
@@ -23,6 +25,7 @@ class LaunchFiles:
     """What one launch left behind, now on the host."""
 
     folder: Path
+    problems: tuple[str, ...] = ()  # what the device said of files that it could not send
 
     @property
     def exit_status(self) -> int | None:
@@ -31,7 +34,8 @@ class LaunchFiles:
         if status == "timeout":
             return None
         if not status.isdecimal():
-            raise JobError("incomplete-output", "the launch left no exit status", "Check the device's free space.")
+            fix = f"Check that the device has free space, and that the job leaves {PRIVATE} and its supervisor alone."
+            raise JobError("incomplete-output", "the launch left no exit status", fix)
         return int(status)
 
     @cached_property
@@ -80,7 +84,7 @@ def unpack(archive: IO[bytes], artifacts: Path, launch: str) -> None:
         with tarfile.open(fileobj=archive, mode="r:", encoding="utf-8") as tar:
             for member in tar:
                 path = PurePosixPath(member.name)
-                if path.is_absolute() or ".." in path.parts or "\\" in member.name:
+                if path.is_absolute() or ".." in path.parts or _LAUNCH_FOLDER.match(str(path)):
                     continue
                 target = artifacts / launch / path.relative_to(OUT) if path.is_relative_to(OUT) else artifacts / path
                 if member.isdir():

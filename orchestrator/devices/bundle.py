@@ -22,4 +22,6 @@ class Bundle:
         # macOS drops DYLD_ variables whenever it starts a system shell, so they must be set in this last one.
         search_paths = ["LD_LIBRARY_PATH", *(["DYLD_LIBRARY_PATH"] if os == "macos" else [])]
         lines = [export(name, value) for name, value in self.env] + [prepend(name, '"$PWD"') for name in search_paths]
+        if os == "macos":
+            lines.append('export ORCH_DYLD_LIBRARY_PATH="$DYLD_LIBRARY_PATH"')
         return "\n".join([*self.setup, *lines, self.command, ""])

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import tarfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,9 +53,16 @@ def missing(blobs: Iterable[Blob], listing: str, *, hashed: bool) -> list[Blob]:
     return list({blob.name: blob for blob in blobs if not intact(blob)}.values())
 
 
+def free_bytes(listing: str) -> int | None:
+    match = re.search(r"^df .* (\d+) +(\d+) +(\d+) +\d+% ", listing, re.MULTILINE)
+    return int(match[3]) * 1024 if match and int(match[1]) else None  # some file systems report a size of zero
+
+
 def pack_folder(tree: Tree, blobs: dict[str, Blob]) -> Iterator[bytes]:
     """A job's folder as a tar stream of folders, links into the cache, and small files. No name meets a shell."""
     copies, made = ["set -e"], {""}
+    # Root can write to a read-only file, and two links to one would change together.
+    uses = Counter(blob.name for blob in blobs.values())
     for name, entry in tree.items():
         parents = [name[:index] for index, character in enumerate(name) if character == "/"]
         for folder in [*parents, name] if isinstance(entry, Folder) else parents:
@@ -64,7 +73,9 @@ def pack_folder(tree: Tree, blobs: dict[str, Blob]) -> Iterator[bytes]:
             yield _member(name, entry.content)
         elif isinstance(entry, Link):
             yield _header(name, 0o777, kind=tarfile.SYMTYPE, target=entry.target)
-        elif isinstance(entry, File) and entry.copy:
+        elif isinstance(entry, File) and blobs[name].size == 0 and not entry.executable:
+            yield _member(name, b"")
+        elif isinstance(entry, File) and (entry.copy or uses[blobs[name].name] > 1):
             copies.append(f"cp -f ../../cache/{blobs[name].name} {quote('./' + name)}")
         elif isinstance(entry, File):
             target = "../" * (len(parents) + 2) + f"cache/{blobs[name].name}"

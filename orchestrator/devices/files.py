@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from orchestrator.errors import InputError
+from orchestrator.hostcache import key_of, sha256_of
 
 PRIVATE = ".orch"  # the part of a job's folder that is orch's own
 
@@ -66,6 +67,11 @@ def gather(paths: Iterable[Path]) -> Tree:
     return tree
 
 
+def fingerprint(tree: Tree) -> str:
+    """A key that changes when any name or content does."""
+    return key_of({name: sha256_of(entry.source) if isinstance(entry, File) else entry for name, entry in tree.items()})
+
+
 def merge(tree: Tree, more: Tree) -> None:
     for name, entry in more.items():
         if not _same(tree.setdefault(name, entry), entry):
@@ -95,7 +101,7 @@ def file_entry(path: Path) -> File:
     if not stat.S_ISREG(mode) or not os.access(path, os.R_OK):
         raise InputError(f"{path} is not a readable file", "Move it out of the way, or fix its permissions.")
     executable = bool(mode & stat.S_IXUSR)
-    return File(path, executable, copy=path.suffix == ".py" or (executable and not is_library(path.name)))
+    return File(path, executable, copy=path.suffix in (".py", ".sh") or (executable and not is_library(path.name)))
 
 
 def _stays_inside(target: str, ancestors: tuple[Path, ...], folder: Path) -> bool:

@@ -28,16 +28,21 @@ SLOWEST_BYTES_PER_S = 20_000
 SLOWEST_DISK_BYTES_PER_S = 2_000_000
 COLLECT_S = 600
 
+_MAKE_ROOM = "Free some space on the device, or choose another 'workdir'."
+
 
 class Workspace:
     def __init__(self, transport: Transport, facts: Facts, *, verify: bool = False) -> None:
-        self._transport = transport
+        self.transport = transport
         self.facts = facts
         self._verify = verify
         self._folder = ""  # of the current job, as a shell word
+        self._launching = False
         self._stall: float = STALL_S
 
-    def stage(self, bundle: Bundle, on_sent: Callable[[int, int], object]) -> dict[str, str]:
+    def stage(
+        self, bundle: Bundle, on_sent: Callable[[int, int], object], *, check_space: bool = True
+    ) -> dict[str, str]:
         """Replace the previous job's folder with this bundle's, and return each file's hash.
 
         `on_sent` gets the bytes pushed so far and the bytes to push.
@@ -49,11 +54,15 @@ class Workspace:
         # Hashing, copying and flushing files keep a device silent for a time that grows with their size.
         self._stall = STALL_S + sum(blob.size for blob in blobs.values()) / SLOWEST_DISK_BYTES_PER_S
 
-        tidy = f"rm -rf {self._folder}; " if self._folder else ""
+        tidy = self._tidy()
         self._folder = quote(f"{self.facts.workdir}/jobs/{secrets.token_hex(6)}")
         create = f"{tidy}mkdir -p {self._folder} && cd {self._folder} && tar -xof - && sh {PRIVATE}/cache.sh list"
-        needed = self._missing_after(create, cache.pack_folder(tree, blobs), blobs.values(), 0)
-        if needed:
+        listing = self._list_after(create, cache.pack_folder(tree, blobs), 0)
+        if needed := cache.missing(blobs.values(), listing, hashed=self._verify):
+            size, free = sum(blob.size for blob in needed), cache.free_bytes(listing)
+            if check_space and free is not None and free < size:
+                problem = f"the job needs {size / 1e6:,.1f} MB, and {self.facts.workdir} has {free / 1e6:,.1f} MB free"
+                raise JobError("no-space", problem, _MAKE_ROOM)
             self._push(needed, blobs.values(), on_sent)
         return {name: blob.sha256 for name, blob in blobs.items()}
 
@@ -68,21 +77,20 @@ class Workspace:
             on_sent(sent, total)
 
         receive = f"cd {self._folder} && sh {PRIVATE}/cache.sh receive"
-        if damaged := self._missing_after(receive, cache.pack_blobs(needed, count), wanted, total):
+        listing = self._list_after(receive, cache.pack_blobs(needed, count), total)
+        if damaged := cache.missing(wanted, listing, hashed=self._verify):
             fix = "Check the device's storage, or choose another 'workdir'."
             raise JobError("bad-workdir", f"{damaged[0].source} did not arrive whole", fix)
 
-    def _missing_after(
-        self, command: str, stream: Iterable[bytes], blobs: Iterable[cache.Blob], size: int
-    ) -> list[cache.Blob]:
-        done = self._transport.run(
+    def _list_after(self, command: str, stream: Iterable[bytes], size: int) -> str:
+        done = self.transport.run(
             f"{command} verify" if self._verify else command,
             stdin=cache.in_chunks(stream),
             timeout=2 * self._stall + size / SLOWEST_BYTES_PER_S,
             stall=self._stall,
         )
         self._check(done)
-        return cache.missing(blobs, done.stdout.decode(errors="replace"), hashed=self._verify)
+        return done.stdout.decode(errors="replace")
 
     def launch(self, number: int, timeout: float, artifacts: Path, collect: Sequence[str] = ()) -> LaunchFiles:
         """Run the staged job once. Its logs land in `artifacts/launch-NUMBER`, and what is collected beside that."""
@@ -91,32 +99,46 @@ class Workspace:
             f"cd {self._folder} && {copy}sh {PRIVATE}/supervisor.sh run {number} {math.ceil(timeout)} || exit\n"
             f"set -- {OUT}\n"
             f'for path in {" ".join(map(quote_glob, collect))}; do [ -e "$path" ] && set -- "$@" "$path"; done\n'
-            'COPYFILE_DISABLE=1 tar -chf - "$@"; exit 0'  # tar fails on any odd file; the host checks what it needs
+            'COPYFILE_DISABLE=1 tar -chf - "$@"; exit 0'  # one unreadable file must not cost the logs
         )
-        silence = timeout + self._stall
         with tempfile.TemporaryFile(dir=artifacts) as archive:
-            self._check(self._transport.run(command, stdout=archive.write, timeout=silence + COLLECT_S, stall=silence))
+            self._launching = True
+            deadline = timeout + self._stall + COLLECT_S
+            done = self.transport.run(command, stdout=archive.write, timeout=deadline, stall=self._stall)
+            self._launching = False
+            self._check(done)
             archive.seek(0)
             unpack(archive, artifacts, f"launch-{number}")
-        return LaunchFiles(artifacts / f"launch-{number}")
+        return LaunchFiles(artifacts / f"launch-{number}", tuple(_complaints(done)[:5]))
 
     def stop(self) -> None:
         """End the running launch. May be called from another thread."""
         if self._folder:
-            self._transport.run(f"cd {self._folder} && sh {PRIVATE}/supervisor.sh stop", timeout=10)
+            self.transport.run(f"cd {self._folder} && sh {PRIVATE}/supervisor.sh stop", timeout=10)
 
     def close(self) -> None:
         if self._folder:
-            self._transport.run(f"rm -rf {self._folder}", timeout=STALL_S)
+            self.transport.run(self._tidy(), timeout=STALL_S)
             self._folder = ""
+
+    def _tidy(self) -> str:
+        """Removes the current job's folder. If the link broke during a launch, that may still be running."""
+        stop = f"(cd {self._folder} && sh {PRIVATE}/supervisor.sh stop) 2>/dev/null; " if self._launching else ""
+        self._launching = False
+        return f"{stop}rm -rf {self._folder}; " if self._folder else ""
 
     def _check(self, done: Completed) -> None:
         if done.status == 0:
             return
-        lines = [line for line in done.stderr.decode(errors="replace").splitlines() if "in the future" not in line]
-        said = "; ".join(lines[:3]) or f"status {done.status}"
+        said = "; ".join(_complaints(done)[:3]) or f"status {done.status}"
         workdir = self.facts.workdir
         if any(sign in said.lower() for sign in ("no space left", "quota exceeded", "wrote only", "short write")):
-            raise JobError("no-space", f"{workdir} is full: {said}", "Free some space, or choose another 'workdir'.")
+            raise JobError("no-space", f"{workdir} is full: {said}", _MAKE_ROOM)
         fix = "Set the device's 'workdir' to a writable folder on a file system that has symbolic links."
         raise JobError("bad-workdir", f"cannot work in {workdir}: {said}", fix)
+
+
+def _complaints(done: Completed) -> list[str]:
+    """What a command said on stderr, less heartbeats and tar's remarks on a device's clock."""
+    lines = done.stderr.decode(errors="replace").splitlines()
+    return [line for line in lines if line.strip() and "in the future" not in line]

@@ -10,7 +10,7 @@ from rich.table import Table
 from orchestrator.reports.console import plain, table
 from orchestrator.reports.terminal import describe
 from orchestrator.reports.words import job_label, number, pairs
-from orchestrator.results.types import Result
+from orchestrator.results.types import AccuracyEvidence, Result
 
 SLOWEST_LAYERS = 15
 
@@ -25,11 +25,13 @@ def print_details(console: Console, result: Result) -> None:
     console.print(grid)
     if result.profile:
         _print_profile(console, result)
+    if result.layer_values:
+        _print_layer_values(console, result)
     console.print()
 
 
 def _lines(result: Result) -> Iterator[tuple[str, object]]:
-    yield "device", result.facts and describe(result.facts)
+    yield "facts", result.facts and describe(result.facts)
     yield "latency ms", "  ".join(f"{name} {number(value)}" for name, value in result.latency_ms if value is not None)
     yield "throughput", result.throughput_per_s and f"{number(result.throughput_per_s)} inferences/s"
     walls = [number(launch.wall_ms / 1000) for launch in result.launches if launch.wall_ms is not None]
@@ -40,8 +42,29 @@ def _lines(result: Result) -> Iterator[tuple[str, object]]:
     placement = result.evidence.placement
     yield "placement", placement.reasons and f"{result.verdict.placement}: {'; '.join(placement.reasons)}"
     yield "on the CPU", pairs(placement.cpu_operators)
+    yield "accuracy", f"{result.verdict.accuracy}: {_accuracy(result.evidence.accuracy)}"
+    for step in result.build:
+        agreement = (
+            f"cosine {step.cosine:.6f}, largest error {number(step.max_error)}" if step.cosine is not None else ""
+        )
+        yield (
+            "built by",
+            "; ".join(filter(None, [f"{step.step} {pairs(step.options)}".strip(), agreement, *step.notes])),
+        )
+    for name, detail in result.details.items():
+        if not isinstance(detail, list):  # tables are in the JSON
+            yield (
+                name.replace("_", " "),
+                pairs({k: v for k, v in detail.items() if v != ""}) if isinstance(detail, dict) else str(detail),
+            )
     yield "versions", pairs(result.versions)
     yield "artefacts", result.artifacts
+
+
+def _accuracy(evidence: AccuracyEvidence) -> str:
+    if evidence.cosine is None:
+        return evidence.reason or "the job did not get that far"
+    return f"cosine {evidence.cosine:.6f} and largest error {number(evidence.max_error)}, against {evidence.reference}"
 
 
 def _print_profile(console: Console, result: Result) -> None:
@@ -53,3 +76,9 @@ def _print_profile(console: Console, result: Result) -> None:
     ]
     console.print(f"\nthe {len(slowest)} slowest of {len(result.profile)} layers")
     console.print(table(["operator", "name", "place", ">avg ms", ">share"], rows))
+
+
+def _print_layer_values(console: Console, result: Result) -> None:
+    rows = [[one.operator, one.tensor, one.shape, number(one.mean), number(one.std)] for one in result.layer_values]
+    console.print("\nwhat each layer produced")
+    console.print(table(["operator", "tensor", "shape", ">mean", ">std"], rows))

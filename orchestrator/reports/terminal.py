@@ -48,7 +48,7 @@ def _print_failure(console: Console, label: str, error: Failure, style: str) -> 
 def print_plan(console: Console, tasks: Sequence[dict[str, Any]]) -> None:
     def row(task: dict[str, Any]) -> list[object]:
         settings = task["settings"]
-        what = settings.get("command") or settings.get("model")
+        what = " -> ".join([settings.get("command") or settings["model"], *settings.get("prepare", [])])
         label = job_label(task["job"], task["params"])
         return [task["device"], label, task["runtime"], settings["launches"], what, pairs(settings["options"])]
 

@@ -37,6 +37,19 @@ def now() -> str:
     return datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def _document(result: Result) -> str:
+    return (
+        json.dumps(result.model_dump(), ensure_ascii=False, separators=(",", ":"), default=str)
+        .encode(errors="replace")
+        .decode()
+    )
+
+
+def _text(path: Path | None) -> str | None:
+    """A path that SQLite can hold, even if its name is not UTF-8."""
+    return None if path is None else os.fsencode(path).decode(errors="backslashreplace")
+
+
 class Store:
     """Safe to share between threads, and between processes that use the same folder."""
 
@@ -45,7 +58,7 @@ class Store:
         self._lock = threading.Lock()
         path = self.folder / DATABASE
         try:
-            if create:
+            if create or self.folder.exists():  # this also refuses a file that is in the folder's place
                 self.folder.mkdir(parents=True, exist_ok=True)
             # Reading a store that does not exist finds no runs, and leaves nothing behind.
             location = path if create or path.exists() else ":memory:"
@@ -68,7 +81,7 @@ class Store:
         with self._transaction() as db:
             db.execute(
                 "INSERT INTO runs (run_id, state, started_at, inventory, playbook, planned) VALUES (?, ?, ?, ?, ?, ?)",
-                (run_id, "unfinished", now(), inventory and str(inventory), playbook and str(playbook), planned),
+                (run_id, "unfinished", now(), _text(inventory), _text(playbook), planned),
             )
         return run_id
 
@@ -89,7 +102,7 @@ class Store:
         with self._transaction() as db:
             db.execute(
                 "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (run_id, position, *identity, result.status, result.latency_ms.avg, stored.model_dump_json()),
+                (run_id, position, *identity, result.status, result.latency_ms.avg, _document(stored)),
             )
 
     def load(self, reference: str) -> Run:

@@ -59,8 +59,19 @@ class PlacementEvidence(Record):
     cpu_operators: dict[str, int] = {}
 
 
+class AccuracyEvidence(Record):
+    reason: str | None = None  # why it is unchecked, or how it differs
+    reference: str | None = None
+    precision: str | None = None
+    cosine: float | None = None
+    least_cosine: float | None = None
+    max_error: float | None = None
+    top_k: float | None = None
+
+
 class Evidence(Record):
     placement: PlacementEvidence = Field(default_factory=PlacementEvidence)
+    accuracy: AccuracyEvidence = Field(default_factory=AccuracyEvidence)
 
 
 class Layer(Record):

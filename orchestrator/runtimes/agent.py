@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import math
+import shlex
 import zipfile
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from importlib import resources
@@ -74,7 +76,25 @@ def agent_bundle(target: Target, description: dict[str, Any], files: Tree, pytho
             raise JobError("missing-library", problem, "Correct the device's 'python' in the inventory.")
         fix = "Name one in the device's 'python', or push one with 'portable_python'."
         raise NotApplicable("not-applicable", "the job needs Python 3.7 or later, and the device has none", fix)
-    return Bundle(f"exec {quote_path(python or python_of(spec))} -B {PRIVATE}/agent.pyz", files)
+    return Bundle(f"{quote_path(python or python_of(spec))} -B {PRIVATE}/agent.pyz", files)
+
+
+def program_bundle(
+    target: Target, argv: list[str], files: Tree, before: Sequence[str] = (), after: Sequence[str] = ()
+) -> Bundle:
+    """A bundle that runs a vendor's program: under the agent where there is Python, else under the supervisor alone.
+
+    `before` and `after` are shell lines. Those after it do not change its exit status.
+    """
+    bundle = agent_bundle(target, {"program": argv}, files) if has_python(target) else Bundle(shlex.join(argv), files)
+    bundle.command = "\n".join([*before, bundle.command, "status=$?", *after, "exit $status"])
+    bundle.programs.append(argv[0].removeprefix("./"))
+    return bundle
+
+
+def measured_memory(launch: LaunchFiles) -> float | None:
+    peak = launch.envelope.get("peak_memory_mb")
+    return peak if isinstance(peak, float) else None
 
 
 def _portable_python(folder: Path) -> Tree:
@@ -91,6 +111,7 @@ def engine_bundle(job: Job[Any], target: Target, engine: str, python: str | None
     description = {
         "engine": engine,
         "model": next(iter(files)),
+        "model_files": list(files),
         "inputs": [_describe(one, position) for position, one in enumerate(job.inputs)],
         "warmup": job.spec.warmup,
         "repeats": job.spec.repeats,

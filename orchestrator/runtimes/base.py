@@ -50,13 +50,17 @@ class Target:
     toolchain: Callable[[str], Path]  # the Python of a vendor's environment on the host, made on first need
     probed: str | None = None  # what the runtime's probe printed, once it has run
 
+    def has(self, name: str, job: Job[Any]) -> bool:
+        """Whether the kit or the job's own files hold this."""
+        return name in self.kit or name in job.files
+
 
 @dataclass(frozen=True)
 class Probe:
-    """A command whose output a runtime needs before it can write its launch line. It runs beside the kit."""
+    """A program of the kit whose output a runtime needs before it can write its launch line."""
 
-    command: str
-    key: str | None = None  # if set, the output is kept under this key for later runs too
+    program: str
+    argument: str
 
 
 @dataclass

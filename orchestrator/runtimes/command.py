@@ -46,7 +46,11 @@ class Command(Runtime[Options]):
         if job.spec.model is not None:  # in a format that only the command need understand
             files = gather([model_path(job.spec.model)])
             env["ORCH_MODEL"] = next(iter(files))
-        return Bundle(job.spec.command or "", files, list(env.items()))
+        command = job.spec.command or ""
+        # Only a program that the command starts with is certain to run, and to see the job's own variables.
+        first = re.fullmatch(r"\s*(?:\./|(?=[\w.-]+/))([\w./-]+)(?: [^\n|&;]*)?\s*", command)
+        programs = [first[1]] if first and target.has(first[1], job) else []
+        return Bundle(command, files, list(env.items()), programs=programs)
 
     def measure(self, job: Job[Options], target: Target, launch: LaunchFiles) -> Measurement:
         if launch.exit_status != 0:

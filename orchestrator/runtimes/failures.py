@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.errors import JobError
@@ -20,6 +22,22 @@ _MISSING_SYMBOL = re.compile(
 )
 _MISSING_VERSION = re.compile(r"version [`'](\S+)' not found")
 _WRONG_ABI = re.compile(r"Exec format error|wrong ELF class|not executable: \d\d-bit ELF|is \d\d-bit instead of", re.I)
+
+
+class Sign(NamedTuple):
+    """A pattern in a vendor's log, and the error that it means. The message may hold the pattern's groups."""
+
+    pattern: str
+    code: str
+    message: str
+    fix: str
+
+
+def first_sign(signs: Iterable[Sign], text: str) -> JobError | None:
+    for sign in signs:
+        if match := re.search(sign.pattern, text, re.MULTILINE):
+            return JobError(sign.code, sign.message.format(*match.groups()), sign.fix)
+    return None
 
 
 def loader_failure(text: str) -> JobError | None:
@@ -43,13 +61,17 @@ def loader_failure(text: str) -> JobError | None:
 
 def process_failure(launch: LaunchFiles, program: str) -> JobError:
     """The best explanation of a launch that ended with a non-zero status."""
-    if error := loader_failure(launch.stderr):
+    return exit_failure(program, launch.exit_status or 0, launch.stdout, launch.stderr)
+
+
+def exit_failure(program: str, status: int, stdout: str, stderr: str) -> JobError:
+    # A loader's error is a process's last words. Earlier ones are usually attempts that it recovered from.
+    if error := loader_failure("\n".join(stderr.strip().splitlines()[-1 if status < 126 else -5 :])):
         return error
-    status = launch.exit_status or 0
     signal = _SIGNALS.get(status - 128)
     ending = f"was killed by {signal}" if signal else f"exited with status {status}"
-    said = last_line(launch.stderr) or last_line(launch.stdout)
-    fix = _SIGNAL_FIXES.get(signal or "", f"See the logs in {launch.folder}.")
+    said = last_line(stderr) or last_line(stdout)
+    fix = _SIGNAL_FIXES.get(signal or "", "See the launch's logs, among the result's artefacts.")
     if status in (126, 127):
         fix = "Check that the program is in the job's files, is executable, and is called as ./NAME."
     return JobError("crashed", f"{program} {ending}: {said}" if said else f"{program} {ending}", fix)

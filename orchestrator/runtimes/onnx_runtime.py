@@ -11,7 +11,7 @@ from orchestrator.devices.bundle import Bundle
 from orchestrator.runtimes.agent import engine_bundle, read_engine_report
 from orchestrator.runtimes.base import Job, Measurement, Runtime, Target
 from orchestrator.runtimes.onnx_profile import CPU, judge_placement, read_profile
-from orchestrator.spec.fields import Count, Text, as_list, as_text, choose, one_of
+from orchestrator.spec.fields import Count, Text, as_text, choose, one_of, split_at
 from orchestrator.spec.section import Section
 
 PROFILE_RUNS = 10
@@ -31,10 +31,6 @@ def _provider(value: Any) -> str:
     return choose(_PROVIDERS, name.lower().removesuffix("executionprovider")) + "ExecutionProvider"
 
 
-def _names(value: Any) -> Any:
-    return value.split(",") if isinstance(value, str) else as_list(value)
-
-
 def _level(value: Any) -> str:
     word = str(value).lower().removeprefix("ort_").removeprefix("enable_")
     return _LEVELS.get(word, word)
@@ -49,7 +45,7 @@ class Options(Section):
     optimization: Annotated[str, one_of("none", "basic", "extended", "all"), BeforeValidator(_level)] = Field(
         "all", description="The graph optimisation level: `none`, `basic`, `extended` or `all`."
     )
-    providers: Annotated[list[Provider], Field(min_length=1), BeforeValidator(_names)] = Field(
+    providers: Annotated[list[Provider], Field(min_length=1), split_at(",")] = Field(
         [CPU], description="Execution providers, best first: `cuda` or `CUDAExecutionProvider`."
     )
     provider_options: dict[Provider, dict[str, Text]] = Field({}, description="Each provider's own settings.")

@@ -49,6 +49,13 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def split_at(separator: str) -> BeforeValidator:
+    """A validator for a list that may be written as one text, as on a vendor's command line."""
+    return BeforeValidator(
+        lambda value: [*filter(None, value.split(separator))] if isinstance(value, str) else as_list(value)
+    )
+
+
 def choose(choices: Sequence[str], value: Any) -> str:
     """The choice that `value` spells, in any letter case."""
     word = str(as_text(value)).strip()

@@ -37,7 +37,13 @@ class Section(BaseModel):
         """Each with a suggestion."""
         if cls.model_config.get("extra") == "allow":
             return {}
-        return {key: suggest(key, cls.model_fields) for key in data if key not in cls.model_fields}
+        return {key: cls._fix_for(key) for key in data if key not in cls.model_fields}
+
+    @classmethod
+    def _fix_for(cls, key: str) -> str:
+        if "options" in cls.model_fields and key in ("threads", "backend", "providers"):
+            return "It is one of a runtime's options: put it under 'options:'."
+        return suggest(key, cls.model_fields)
 
     @classmethod
     def parse(cls: type[S], source: Map, folder: Path) -> S:

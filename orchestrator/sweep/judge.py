@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from orchestrator.errors import JobError
+from orchestrator.models.tensors import Array
 from orchestrator.results.statistics import combine, over
 from orchestrator.results.types import Placement, Result
 from orchestrator.runtimes.base import Measurement
@@ -24,18 +26,19 @@ def summarise(result: Result, measurements: list[Measurement]) -> None:
 
     first = measurements[0]
     result.outputs, result.profile = first.outputs, first.profile
+    result.layer_values, result.details = first.layer_values, {**first.details, **first.launch_details}
     result.versions |= first.versions
     worst = min(measurements, key=lambda measurement: _WORST_FIRST.index(measurement.placement))
     result.verdict.placement, result.evidence.placement = worst.placement, worst.evidence
     result.warnings = list(dict.fromkeys([*result.warnings, *(text for one in measurements for text in one.warnings)]))
-    keep_tensors(result, first, KEEP_TENSORS_UP_TO_BYTES)
+    keep_tensors(result, "output", first.tensors, KEEP_TENSORS_UP_TO_BYTES)
 
 
-def keep_tensors(result: Result, measurement: Measurement, up_to_bytes: float) -> None:
-    for index, tensor in enumerate(measurement.tensors):
+def keep_tensors(result: Result, name: str, tensors: Sequence[Array | None], up_to_bytes: float) -> None:
+    for index, tensor in enumerate(tensors):
         if tensor is not None and tensor.nbytes <= up_to_bytes:
             plain = tensor if tensor.dtype.type.__module__ == "numpy" else tensor.astype("float32")
-            np.save(Path(result.artifacts, f"output-{index}.npy"), plain)
+            np.save(Path(result.artifacts, f"{name}-{index}.npy"), plain)
 
 
 def require_placement(result: Result, spec: JobSpec) -> None:

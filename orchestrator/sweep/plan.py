@@ -7,12 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from orchestrator.devices.files import Tree, gather, merge
+from orchestrator.devices.accelerators import find_accelerator
+from orchestrator.devices.files import Tree, merge
+from orchestrator.devices.kits import check_kit
 from orchestrator.errors import InputError, collecting, raise_all, suggest
+from orchestrator.models.toolchains import check_names
 from orchestrator.runtimes.base import Job, Runtime
 from orchestrator.spec.inventory import Device, Inventory, matches
 from orchestrator.spec.playbook import MAX_TASKS, Cell, Playbook
+from orchestrator.sweep.accuracy import check_golden
 from orchestrator.sweep.jobs import JobReader
+from orchestrator.sweep.preparation import planned_steps
 
 
 @dataclass(frozen=True)
@@ -21,9 +26,9 @@ class Task:
 
     position: int
     device: Device
-    kit: Tree
     runtime: Runtime[Any]
     job: Job[Any]
+    steps: list[str]
 
     @property
     def launches(self) -> int:
@@ -38,6 +43,7 @@ class Task:
         if self.runtime.formats:
             inputs = [{"name": one.name, "shape": list(one.shape), "dtype": one.dtype} for one in self.job.inputs]
             settings |= {"warmup": spec.warmup, "repeats": spec.repeats, "seed": spec.seed, "inputs": inputs}
+            settings["prepare"] = self.steps
         else:
             settings["command"] = spec.command
         settings["options"] = self.job.options.model_dump(mode="json", exclude_none=True)
@@ -50,6 +56,7 @@ class Plan:
     tasks: list[Task]
     inventory: Path | None
     playbook: Path | None
+    toolchains: dict[str, Path]
 
     def by_device(self) -> dict[str, list[Task]]:
         queues: dict[str, list[Task]] = {}
@@ -61,11 +68,19 @@ class Plan:
 def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] = (), jobs: Sequence[str] = ()) -> Plan:
     """`devices` and `jobs` are selectors that narrow the plan."""
     chosen = inventory.select(devices)
+    try:
+        check_names(inventory.toolchains)
+    except InputError as error:
+        raise error.at(inventory.path) from error
     errors: list[InputError] = []
     kits: dict[str, Tree] = {}
     for device in chosen:
-        with collecting(errors), device.kit.blame("files"):
-            kits[device.name] = gather(device.kit.files)
+        with collecting(errors):
+            kits[device.name] = check_kit(device.kit)
+        with collecting(errors), device.spec.blame("accelerator"):
+            if device.spec.accelerator:
+                find_accelerator(device.spec.accelerator)
+    raise_all(errors)
 
     reader, tasks = JobReader(playbook), list[Task]()
     for cell in _select_jobs(playbook, jobs):
@@ -73,18 +88,22 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
             with cell.spec.blame("devices"):
                 targets = [device for device in inventory.select(cell.spec.devices) if device.name in kits]
             runtime, job = reader.read(cell)
+            with cell.spec.blame("check"):
+                check_golden(job)
             for device in targets:
                 with cell.spec.blame():
                     runtime.check(job, device)
+                with cell.spec.blame("prepare"):
+                    steps = planned_steps(job, runtime, device)
                 with cell.spec.blame("files"):
                     merge(dict(kits[device.name]), job.files)
-                tasks.append(Task(len(tasks), device, kits[device.name], runtime, job))
+                tasks.append(Task(len(tasks), device, runtime, job, steps))
         if len(tasks) > MAX_TASKS:
             raise InputError(f"the plan has more than {MAX_TASKS:,} jobs", "Narrow it with --device or --job.")
     raise_all(errors)
     if not tasks:
         raise InputError("none of the chosen jobs applies to the chosen devices", "Check each job's 'devices'.")
-    return Plan(tasks, inventory.path, playbook.path)
+    return Plan(tasks, inventory.path, playbook.path, inventory.toolchains)
 
 
 def _select_jobs(playbook: Playbook, selectors: Sequence[str]) -> list[Cell]:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
+from functools import partial
 from typing import TypeVar
 
+from orchestrator.models.toolchains import Toolchains
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
+from orchestrator.sweep.context import Context
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.plan import Plan
 from orchestrator.sweep.worker import Worker
@@ -28,13 +31,16 @@ class Interrupted(KeyboardInterrupt):
 
 def run_plan(plan: Plan, store: Store, observer: Observer, *, verify: bool = False) -> Run:
     run_id = store.begin_run(len(plan.tasks), plan.inventory, plan.playbook)
-    workers = [Worker(tasks, store, run_id, observer, verify=verify) for tasks in plan.by_device().values()]
+    toolchains = Toolchains(plan.toolchains, partial(observer.notice, "host"))
+    context = Context(run_id, store, observer, toolchains, verify)
+    workers = [Worker(tasks, context) for tasks in plan.by_device().values()]
     running: list[Future[None]] = []
     try:
         running += in_threads(worker.run for worker in workers)
         wait(running)
     except KeyboardInterrupt:
-        wait(running + in_threads(worker.cancel for worker in workers), timeout=STOP_WAIT_S)
+        context.cancelled.set()
+        wait(running + in_threads(worker.stop_job for worker in workers), timeout=STOP_WAIT_S)
         store.end_run(run_id, "interrupted")
         raise Interrupted(store.load(run_id)) from None
     for future in running:

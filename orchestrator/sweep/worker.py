@@ -3,94 +3,80 @@
 from __future__ import annotations
 
 import errno
-import threading
 import time
 import traceback
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from orchestrator.devices.facts import read_facts
-from orchestrator.devices.link import connect
-from orchestrator.devices.workspace import Workspace
 from orchestrator.errors import DeviceError, InputError, JobError, NotApplicable
-from orchestrator.results.store import Store, now
+from orchestrator.results.store import now
 from orchestrator.results.types import Failure, Result
-from orchestrator.runtimes.base import Target
-from orchestrator.sweep.execution import Cancelled, Execution
-from orchestrator.sweep.observer import Observer
+from orchestrator.sweep.context import Cancelled, Context
+from orchestrator.sweep.execution import Execution
 from orchestrator.sweep.plan import Task
-from orchestrator.transports.base import Transport
+from orchestrator.sweep.session import Session
 
 
 class Worker:
-    def __init__(self, tasks: list[Task], store: Store, run_id: str, observer: Observer, *, verify: bool) -> None:
-        self._tasks, self._store, self._run_id, self._observer, self._verify = tasks, store, run_id, observer, verify
-        self._cancel = threading.Event()
-        self._transport: Transport | None = None
-        self._workspace: Workspace | None = None
+    def __init__(self, tasks: list[Task], context: Context) -> None:
+        self._tasks, self._context = tasks, context
+        self._session: Session | None = None
+        self._link_broke = False
         self._connect_error: DeviceError | None = None
 
     def run(self) -> None:
         try:
             for task in self._tasks:
                 result = self._result_of(task)
-                self._store.add(self._run_id, task.position, result)
-                self._observer.finished(result)
+                self._context.store.add(self._context.run_id, task.position, result)
+                self._context.observer.finished(result)
         except Cancelled:
             pass
         finally:
-            self._disconnect()
+            if self._session:
+                self._session.close()
 
-    def cancel(self) -> None:
-        """Stop the job on the device and start no other. Called from another thread."""
-        self._cancel.set()
-        if workspace := self._workspace:
+    def stop_job(self) -> None:
+        """Called from another thread, once the run is cancelled."""
+        if self._session:
             with suppress(DeviceError):
-                workspace.stop()
+                self._session.workspace.stop()
 
     def _result_of(self, task: Task) -> Result:
-        if self._cancel.is_set():
-            raise Cancelled
-        artifacts = self._store.artifact_folder(self._run_id, task.position, task.device.name, task.job.name)
+        context = self._context
+        context.stop_if_cancelled()
+        artifacts = context.store.artifact_folder(context.run_id, task.position, task.device.name, task.job.name)
         result = Result(**task.describe(), artifacts=str(artifacts), started_at=now())
         started = time.monotonic()
         try:
-            workspace = self._connected(task)
-            result.facts = workspace.facts
-            target = Target(task.device, workspace.facts, task.kit, Path)
-            Execution(task, target, workspace, result, self._observer, self._cancel).run()
+            session = self._connected(task)
+            result.facts = session.facts
+            Execution(task, session, context, result).run()
         except Cancelled:
             raise
         except Exception as error:  # noqa: BLE001 (whatever one task meets must not cost the others)
             result.status = "skipped" if isinstance(error, NotApplicable) else "failed"
             result.error = Failure.of(_as_job_error(error, artifacts))
-            if isinstance(error, DeviceError):
-                self._disconnect(tidy=False)  # the next task starts with a fresh link
+            self._link_broke = isinstance(error, DeviceError)
         result.duration_s = round(time.monotonic() - started, 3)
         return result
 
-    def _connected(self, task: Task) -> Workspace:
+    def _connected(self, task: Task) -> Session:
         if self._connect_error:  # waiting out the same timeout for each of its jobs would help nobody
             raise self._connect_error
-        if self._workspace is None:
-            device = task.device
-            self._observer.step(task, "connecting")
-            try:
-                self._transport = connect(device.spec, lambda text: self._observer.notice(device.name, text))
-                facts = read_facts(self._transport, device.spec)
-            except DeviceError as error:
-                self._connect_error = error
-                raise
-            self._workspace = Workspace(self._transport, facts, verify=self._verify)
-        return self._workspace
-
-    def _disconnect(self, *, tidy: bool = True) -> None:
-        if self._workspace and tidy:
-            with suppress(DeviceError):
-                self._workspace.close()
-        if self._transport:
-            self._transport.close()
-        self._transport = self._workspace = None
+        try:
+            if self._session is None:
+                self._context.observer.step(task, "connecting")
+                notify = partial(self._context.observer.notice, task.device.name)
+                self._session = Session(task.device, notify, verify=self._context.verify)
+            elif self._link_broke:
+                self._session.reconnect()
+                self._link_broke = False
+        except DeviceError as error:
+            self._connect_error = error
+            raise
+        return self._session
 
 
 def _as_job_error(error: Exception, artifacts: Path) -> JobError:

@@ -95,3 +95,17 @@ def test_the_python_api_benchmarks_a_model(project):
     assert [(result.params, result.status) for result in run.results] == [({"threads": n}, "ok") for n in (1, 2)]
     assert isinstance(run, orchestrator.Run)
     assert orchestrator.load_run(run.run_id) == run
+
+
+def test_a_sweep_outlives_the_reader_of_its_progress(project):
+    project.describe({name: {"command": "sleep 0.1"} for name in "abc"})
+    with project.start("run") as process:
+        process.stderr.close()
+    assert [result.status for result in orchestrator.load_run().results] == ["ok"] * 3
+
+
+def test_a_project_folder_need_not_have_a_utf8_name(project):
+    project.folder /= os.fsdecode("测试".encode("gbk"))
+    doubling_model(project.folder / "m.onnx")
+    project.describe({"job": {"model": "m.onnx", "launches": 1}})
+    assert project.orch("run", "--store", "here").returncode == 0

@@ -47,3 +47,19 @@ def test_ctrl_c_stops_the_job_and_keeps_finished_results(project, any_device):
     assert process.returncode == 130, stderr
     assert "1 ok, 1 not run (interrupted)" in stdout
     eventually(lambda: not sleepers(any_device))
+
+
+def test_a_process_that_leaves_its_group_is_killed_too(project, any_device):
+    project.ok({"command": "setsid sleep 301 </dev/null >/dev/null 2>&1 & sleep 0.2"}, any_device)
+    eventually(lambda: not sleepers(any_device))
+
+
+def test_no_job_runs_on_top_of_one_that_lost_its_link(project, any_device):
+    project.describe({"cut": {"command": "sleep 4"}, "next": {"command": "sleep 1.1"}}, any_device)
+    process = project.start("run")
+    eventually(lambda: "sleep 4" in any_device.processes())
+    any_device.cut_links()
+    running = eventually(lambda: (lines := any_device.processes()) and "sleep 1.1" in lines and lines)
+    process.communicate()
+    assert "sleep 4" not in running
+    assert list((workdir_of(any_device) / "jobs").iterdir()) == []

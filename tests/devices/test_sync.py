@@ -146,3 +146,13 @@ def test_an_unwritable_workdir_is_named(project, android):
     result = project.result({"command": "true"}, {"phone": {**android.entry, "workdir": "/system/orch"}})
     assert result.error.code == "bad-workdir"
     assert "/system/orch" in result.error.message
+
+
+def test_too_little_space_is_found_before_the_push(project):
+    project.write("data.txt", "hello" * 1000)
+    df = project.write("bin/df", "#!/bin/sh\necho '/dev/root 1000 998 2 100% /'", 0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(df.parent), prepend=":")
+        result = project.result(CAT)
+        assert (result.error.code, result.bytes_pushed) == ("no-space", 0)
+        project.ok({**CAT, "preflight": False})

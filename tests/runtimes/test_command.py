@@ -40,3 +40,24 @@ def test_a_command_runs_once_unless_asked_and_claims_no_latency(project):
     once = project.ok({"command": "cat $ORCH_MODEL", "model": "net.tflite"})
     assert (len(once.launches), once.latency_ms.avg, stdout_of(once)) == (1, None, "weights")
     assert stdout_of(project.ok({"command": "echo $ORCH_LAUNCH", "launches": 2}), launch=2) == "2\n"
+
+
+def test_a_collected_file_cannot_pass_for_the_exit_status(project):
+    result = project.result({"command": "mkdir launch-1; echo 0 >launch-1/status; exit 3", "collect": "*"})
+    assert result.error.code == "crashed"
+
+
+def test_a_file_that_could_not_be_collected_is_named(project, any_device):
+    result = project.ok({"command": "mkdir d; echo >d/locked; chmod 0 d/locked", "collect": "d"}, any_device)
+    assert "locked" in " ".join(result.warnings)
+
+
+def test_files_with_the_same_content_stay_apart(project):
+    for name in ("a", "b"):
+        project.write(f"d/{name}", "same")
+    assert stdout_of(project.ok({"files": "d", "command": "chmod +w d/a; echo changed >d/a; cat d/b"})) == "same"
+
+
+def test_a_library_that_the_program_did_without_is_not_blamed(project):
+    command = """echo 'library "libOpenCL.so" not found, using the CPU' >&2; echo bad input >&2; exit 3"""
+    assert project.result({"command": command}).error.message == "the command exited with status 3: bad input"

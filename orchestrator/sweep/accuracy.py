@@ -1,0 +1,137 @@
+"""Whether a device's outputs are right. This runs on the host, after the timing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from orchestrator.errors import InputError, JobError
+from orchestrator.models import tensors
+from orchestrator.models.agreement import compare
+from orchestrator.models.reference import NoReference, reference_outputs
+from orchestrator.models.tensors import Array
+from orchestrator.models.toolchains import Toolchains
+from orchestrator.results.types import AccuracyEvidence, Result
+from orchestrator.runtimes.base import Job, Measurement
+from orchestrator.spec.playbook import CheckSpec
+from orchestrator.sweep.judge import keep_tensors
+from orchestrator.sweep.preparation import reference_of
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    cosine: float
+    scale: float  # cosine is blind to it: the most that the outputs' length may be off by, as a factor
+
+
+TOLERANCES = {"float": Tolerance(0.999, 1.02), "fp16": Tolerance(0.99, 1.1), "int8": Tolerance(0.9, 1.5)}
+_RANDOM_OPERATORS = ("random", "bernoulli", "multinomial")
+
+
+def read_golden(path: Path) -> Array:
+    return tensors.read_npy(path) if tensors.is_npy(path) else tensors.read_values(path, "float64")
+
+
+def check_golden(job: Job[Any]) -> None:
+    """While planning."""
+    golden = job.spec.check.golden if job.spec.check else []
+    if golden and not job.source:
+        raise InputError("a command has no outputs to check", "Have the command compare them, and fail if they differ.")
+    if golden and job.model.outputs and not job.spec.prepare and len(golden) != len(job.model.outputs):
+        problem = f"there are {len(golden)} golden files, and the model has {len(job.model.outputs)} outputs"
+        raise InputError(problem, "Give one for each output, in the model's order.")
+    for path in golden:
+        if not path.is_file():
+            raise InputError(f"{path} is not a file", "Name a .npy or text file.")
+        read_golden(path)
+
+
+def judge_accuracy(result: Result, job: Job[Any], measurement: Measurement, toolchains: Toolchains) -> None:
+    """Sets the verdict and its evidence. On a mismatch it keeps the tensors and raises."""
+    check, evidence = job.spec.check, result.evidence.accuracy
+    if check is False or not measurement.outputs:
+        evidence.reason = "the job turns the check off" if check is False else "the runtime returns no outputs"
+        return
+    actual = {index: tensor for index, tensor in enumerate(measurement.tensors) if tensor is not None}
+    expected: Sequence[Array] = []
+    try:
+        if not actual:
+            raise NoReference("the runtime does not return these outputs' values")
+        expected, evidence.reference = _reference(job, check, toolchains)
+        evidence.precision = _precision(job, result)
+        if len(expected) != len(measurement.outputs):
+            problem: str | None = f"there are {len(measurement.outputs)} outputs, and the reference has {len(expected)}"
+        else:
+            problem = _difference([expected[index] for index in actual], list(actual.values()), check, evidence)
+    except NoReference as reason:
+        evidence.reason = reason.message
+        problem = _not_finite(measurement)
+        if problem is None:
+            return
+    result.verdict.accuracy = "mismatch" if problem else "match"
+    if problem:
+        evidence.reason = problem
+        keep_tensors(result, "output", measurement.tensors, math.inf)
+        keep_tensors(result, "reference", expected, math.inf)
+        fix = f"Compare the tensors in {result.artifacts}. If the difference is acceptable, loosen the job's 'check'."
+        raise JobError("wrong-output", f"the outputs are wrong: {problem}", fix)
+
+
+def _reference(job: Job[Any], check: CheckSpec, toolchains: Toolchains) -> tuple[list[Array], str]:
+    if check.golden:
+        return list(map(read_golden, check.golden)), "the golden files"
+    model, inputs = reference_of(job)
+    if any(word in operator.lower() for operator in job.model.operators for word in _RANDOM_OPERATORS):
+        raise NoReference("the model draws random numbers")
+    return reference_outputs(model, inputs, toolchains), f"{model.path.name} on the host's CPU"
+
+
+def _precision(job: Job[Any], result: Result) -> str:
+    """The coarsest arithmetic that the outputs may have been through. NPUs and phone GPUs run floats as fp16."""
+    if job.model.quantized or any(step.step == "quantize" for step in result.build):
+        return "int8"
+    halved = any(step.step == "fp16" for step in result.build) or "fp16" in result.settings["options"].values()
+    narrow = any(output.dtype in ("float16", "bfloat16") for output in result.outputs)
+    return "fp16" if halved or narrow or result.verdict.placement not in ("cpu", "fallback") else "float"
+
+
+def _difference(expected: list[Array], actual: list[Array], check: CheckSpec, evidence: AccuracyEvidence) -> str | None:
+    tolerance = TOLERANCES[evidence.precision or "float"]
+    agreement = compare(expected, actual, check.top_k or 5)
+    evidence.cosine, evidence.max_error, evidence.top_k = agreement.cosine, agreement.max_error, agreement.top_k
+    evidence.least_cosine = tolerance.cosine if check.cosine is None else check.cosine
+    if agreement.problem:
+        return agreement.problem
+    if agreement.cosine is not None and agreement.cosine < evidence.least_cosine:
+        return f"their cosine similarity to the reference is {agreement.cosine:.4f}, below {evidence.least_cosine:g}"
+    if check.max_error is not None and (agreement.max_error or 0) > check.max_error:
+        return f"a value is off by {agreement.max_error:.4g}, more than {check.max_error:g}"
+    if check.top_k and agreement.top_k is not None and agreement.top_k < 1:
+        return f"only {agreement.top_k:.0%} of the top {check.top_k} classes are the reference's"
+    if check.cosine is None and check.max_error is None:  # whoever sets a limit has chosen what matters
+        for scale in map(_scale, expected, actual):
+            if not 1 / tolerance.scale <= scale <= tolerance.scale:
+                return f"an output is {scale:.3g} times as large as the reference"
+    return None
+
+
+def _scale(expected: Array, actual: Array) -> float:
+    if expected.dtype.kind not in "fV":  # indices and labels have no scale
+        return 1
+    wanted, got = (
+        float(np.linalg.norm(np.nan_to_num(side.astype("float64"), posinf=0, neginf=0))) for side in (expected, actual)
+    )
+    return got / wanted if wanted else 1
+
+
+def _not_finite(measurement: Measurement) -> str | None:
+    """A float output has no mean only if some value in it is NaN or infinite."""
+    for index, output in enumerate(measurement.outputs):
+        if output.count and "float" in (output.dtype or "") and output.mean is None:
+            return f"output {index} holds NaN or infinity"
+    return None

@@ -1,0 +1,28 @@
+"""What all the workers of one run share."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass, field
+
+from orchestrator.models.toolchains import Toolchains
+from orchestrator.results.store import Store
+from orchestrator.sweep.observer import Observer
+
+
+class Cancelled(Exception):
+    """The run was interrupted. The task gets no result."""
+
+
+@dataclass(frozen=True)
+class Context:
+    run_id: str
+    store: Store
+    observer: Observer
+    toolchains: Toolchains
+    verify: bool
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    def stop_if_cancelled(self) -> None:
+        if self.cancelled.is_set():
+            raise Cancelled
