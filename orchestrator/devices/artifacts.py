@@ -30,7 +30,7 @@ class LaunchFiles:
     @property
     def exit_status(self) -> int | None:
         """`None` if the launch was stopped at its deadline."""
-        status = self._text("status").strip()
+        status = self.text("status").strip()
         if status == "timeout":
             return None
         if not status.isdecimal():
@@ -40,11 +40,11 @@ class LaunchFiles:
 
     @cached_property
     def stdout(self) -> str:
-        return self._text("stdout.log")
+        return self.text("stdout.log")
 
     @cached_property
     def stderr(self) -> str:
-        return self._text("stderr.log")
+        return self.text("stderr.log")
 
     @cached_property
     def envelope(self) -> dict[str, Any]:
@@ -64,7 +64,7 @@ class LaunchFiles:
             fix = "Check the device's free space, or lower 'repeats'."
             raise JobError("incomplete-output", f"cannot read the device's {name}: {error}", fix) from error
 
-    def _text(self, name: str) -> str:
+    def text(self, name: str) -> str:
         """A log, or its head and tail if it is huge."""
         path = self.folder / name
         if not path.is_file():

@@ -6,7 +6,7 @@ from typing import Any
 
 from orchestrator.runtimes.base import Runtime
 from orchestrator.runtimes.command import Command
-from orchestrator.runtimes.onnx_runtime import OnnxRuntime
+from orchestrator.runtimes.ort import OnnxRuntime
 from orchestrator.runtimes.paddle_lite import PaddleLite
 
 RUNTIMES: dict[str, Runtime[Any]] = {runtime.name: runtime for runtime in (OnnxRuntime(), PaddleLite(), Command())}

@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from onnx import helper
 
 from orchestrator.runtimes.base import Measurement
-from orchestrator.runtimes.onnx_profile import CPU, judge_placement, read_profile
+from orchestrator.runtimes.ort.profile import CPU, judge_placement, read_profile
 from tests.support import doubling_model, output_of, save_onnx
 
 QUICK = {"warmup": 1, "repeats": 3, "launches": 1}
@@ -170,3 +171,23 @@ def test_a_portable_python_is_pushed_and_used(project, job, openssh, python37):
     result = project.ok({**job, "env": env}, {"d": {**openssh.entry, "python": "none", "portable_python": portable}})
     assert output_of(result).tolist() == [[2, 4, 6, 8]]
     assert ".orch/python/lib/python3.7/json" in (project.folder / result.artifacts / "launch-1/stderr.log").read_text()
+
+
+@pytest.mark.toolchain  # slow: it moves 2 GB
+def test_a_model_over_2_gb(project):
+    rows = 2**19 + 1024
+    weights = onnx.TensorProto(name="table", dims=[rows, 1024], data_type=onnx.TensorProto.FLOAT, data_location=1)
+    weights.external_data.add(key="location", value="table.bin")
+    with open(project.folder / "table.bin", "wb") as file:
+        file.seek((rows - 1) * 4096)
+        file.write(np.arange(1024, dtype="float32").tobytes())
+    nodes = [helper.make_node("Gather", ["table", "row"], ["y"])]
+    model = onnx.load(save_onnx(project.folder / "m.onnx", nodes, {"row": ("INT64", [1])}, {"y": ("FLOAT", [1, 1024])}))
+    model.graph.initializer.append(weights)
+    (project.folder / "m.onnx").write_bytes(model.SerializeToString())
+    try:
+        result = project.ok({"model": "m.onnx", "inputs": [{"range": [rows - 1] * 2}], **QUICK})
+    finally:
+        shutil.rmtree(Path.home() / ".orch", ignore_errors=True)
+    assert result.bytes_pushed > 2**31
+    assert (output_of(result).tolist(), result.verdict.accuracy) == ([list(range(1024))], "match")

@@ -1,4 +1,4 @@
-"""The `onnxruntime` runtime."""
+"""The `onnxruntime` runtime's options."""
 
 from __future__ import annotations
 
@@ -6,11 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from orchestrator.devices.artifacts import LaunchFiles
-from orchestrator.devices.bundle import Bundle
-from orchestrator.runtimes.agent import engine_bundle, read_engine_report
-from orchestrator.runtimes.base import Job, Measurement, Runtime, Target
-from orchestrator.runtimes.onnx_profile import CPU, judge_placement, read_profile
+from orchestrator.runtimes.ort.profile import CPU
 from orchestrator.spec.fields import Count, Text, as_text, choose, one_of, split_at
 from orchestrator.spec.section import Section
 
@@ -54,24 +50,7 @@ class Options(Section):
     )
     profile: bool = Field(False, description="Time each operator, in a separate session after the timed one.")
 
-
-class OnnxRuntime(Runtime[Options]):
-    name = "onnxruntime"
-    options_type = Options
-    formats = ("onnx",)
-
-    def bundle(self, job: Job[Options], target: Target) -> Bundle:
-        # Only a profile shows which provider really ran each operator.
-        runs = PROFILE_RUNS if job.options.profile else int(job.options.providers != [CPU])
-        bundle = engine_bundle(job, target, "ort", profile_runs=runs)
-        bundle.env.append(("ORT_DISABLE_TELEMETRY", "1"))  # recent wheels report usage, from a thread of their own
-        return bundle
-
-    def measure(self, job: Job[Options], target: Target, launch: LaunchFiles) -> Measurement:
-        measurement = read_engine_report(launch)
-        layers = read_profile(launch.json("profile.json")) if (launch.folder / "profile.json").exists() else None
-        loaded = launch.envelope["report"].get("providers", [])
-        judge_placement(measurement, job.options.providers, loaded, layers)
-        if job.options.profile and layers:
-            measurement.profile = layers
-        return measurement
+    @property
+    def profile_runs(self) -> int:
+        """Only a profile shows which provider really ran each operator."""
+        return PROFILE_RUNS if self.profile else int(self.providers != [CPU])
