@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from statistics import fmean, median
 
 from orchestrator.results.types import Latency, Launch
@@ -43,3 +44,55 @@ def over(summarise: Callable[[list[float]], float], values: Iterable[float | Non
     """Summarise the values that were measured."""
     measured = [value for value in values if value is not None]
     return summarise(measured) if measured else None
+
+
+def t_quantile(freedom: float, probability: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, probability))
+
+
+def variance(values: Sequence[float]) -> float:
+    mean = fmean(values)
+    return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
+
+
+def half_width(values: Sequence[float]) -> float:
+    """Of the 95% confidence interval of the mean of two or more values."""
+    return t_quantile(len(values) - 1, 0.975) * math.sqrt(variance(values) / len(values))
+
+
+@dataclass(frozen=True)
+class Shift:
+    """How far one group of timings lies from another: 0.1 is 10% slower."""
+
+    change: float
+    low: float  # the 95% confidence interval
+    high: float
+    p_slower: float  # the chance of so large a slowdown if nothing changed
+
+
+def shift(base: Sequence[float], new: Sequence[float], resolution: float = 0) -> Shift:
+    """Welch's t-test on logarithms, since noise grows with the time. Each group needs two or more values.
+
+    Timings that were rounded to `resolution` may all be equal, which must not pass for certainty.
+    """
+    from scipy.special import stdtr
+
+    logs = [[math.log(value) for value in group] for group in (base, new)]
+    floor = max((resolution / 2 / min(*base, *new)) ** 2, 1e-12)
+    errors = [max(variance(group), floor) / len(group) for group in logs]
+    freedom = sum(errors) ** 2 / sum(error**2 / (len(group) - 1) for error, group in zip(errors, logs, strict=True))
+    difference, error = fmean(logs[1]) - fmean(logs[0]), math.sqrt(sum(errors))
+    margin = t_quantile(freedom, 0.975) * error
+    low, high = math.expm1(difference - margin), math.expm1(min(difference + margin, 50))
+    return Shift(math.expm1(difference), low, high, float(stdtr(freedom, -difference / error)))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Corrects p-values so that the chance of any false alarm among them stays at the chosen level."""
+    corrected, largest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        largest = max(largest, (len(p_values) - rank) * p_values[index])
+        corrected[index] = min(largest, 1)
+    return corrected

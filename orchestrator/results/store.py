@@ -14,7 +14,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from orchestrator.errors import InputError, OrchError
-from orchestrator.results.types import Result, Run, RunSummary
+from orchestrator.results.types import Identity, Point, Result, Run, RunSummary
 
 DATABASE = "orch.db"
 
@@ -28,7 +28,7 @@ MIGRATIONS = [
             run_id TEXT NOT NULL REFERENCES runs (run_id), position INTEGER NOT NULL,
             device TEXT NOT NULL, job TEXT NOT NULL, params TEXT NOT NULL, status TEXT NOT NULL, avg_ms REAL,
             document TEXT NOT NULL, PRIMARY KEY (run_id, position))""",
-        "CREATE INDEX results_by_job ON results (device, job, params)",
+        "CREATE INDEX results_by_job ON results (device, job, params, status, avg_ms, run_id)",
     ],
 ]
 
@@ -98,11 +98,10 @@ class Store:
     def add(self, run_id: str, position: int, result: Result) -> None:
         # A relative path lets the store be moved or copied.
         stored = result.model_copy(update={"artifacts": Path(result.artifacts).relative_to(self.folder).as_posix()})
-        identity = (result.device, result.job, json.dumps(result.params, sort_keys=True))
         with self._transaction() as db:
             db.execute(
                 "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (run_id, position, *identity, result.status, result.latency_ms.avg, _document(stored)),
+                (run_id, position, *result.identity, result.status, result.latency_ms.avg, _document(stored)),
             )
 
     def load(self, reference: str) -> Run:
@@ -124,6 +123,14 @@ class Store:
                 counts = dict(db.execute(query, (run["run_id"],)).fetchall())
                 summaries.append(RunSummary.model_validate({"ok": 0, "failed": 0, "skipped": 0, **run, **counts}))
             return summaries
+
+    def points(self, identity: Identity, until: str, limit: int) -> list[Point]:
+        """A job's last successful timings up to the run `until`, oldest first."""
+        query = """SELECT run_id, started_at, avg_ms FROM results JOIN runs USING (run_id)
+            WHERE device = ? AND job = ? AND params = ? AND status = 'ok' AND avg_ms > 0
+            AND number <= (SELECT number FROM runs WHERE run_id = ?) ORDER BY number DESC LIMIT ?"""
+        with self._transaction() as db:
+            return [Point(**row) for row in db.execute(query, (*identity, until, limit))][::-1]
 
     def _find(self, db: sqlite3.Connection, reference: str) -> sqlite3.Row:
         if reference.lower() == "latest":

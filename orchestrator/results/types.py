@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -11,6 +12,14 @@ from orchestrator.errors import JobError
 SCHEMA = 1
 
 Placement = Literal["cpu", "accelerator", "partial", "fallback", "unknown"]
+
+
+Identity = tuple[str, str, str]
+
+
+def identity(device: str, job: str, params: dict[str, Any]) -> Identity:
+    """What makes two results of different runs comparable."""
+    return device, job, json.dumps(params, sort_keys=True)
 
 
 class Record(BaseModel):
@@ -69,9 +78,29 @@ class AccuracyEvidence(Record):
     top_k: float | None = None
 
 
+class ThermalEvidence(Record):
+    reasons: list[str] = []
+    peak_c: float | None = None
+    waited_s: float = 0
+    cores: str | None = None  # as the device read them back, if pinned
+    clocks: dict[str, str] = {}  # each governor as the device read it back, if locked
+
+
+class StabilityEvidence(Record):
+    """The 95% confidence interval of the average latency, with each launch as one sample."""
+
+    launches: int = 0
+    low_ms: float | None = None
+    high_ms: float | None = None
+    half_width: float | None = None  # as a share of the average
+    within: float | None = None  # the largest half-width that counts as stable
+
+
 class Evidence(Record):
     placement: PlacementEvidence = Field(default_factory=PlacementEvidence)
     accuracy: AccuracyEvidence = Field(default_factory=AccuracyEvidence)
+    thermal: ThermalEvidence = Field(default_factory=ThermalEvidence)
+    stability: StabilityEvidence = Field(default_factory=StabilityEvidence)
 
 
 class Layer(Record):
@@ -108,9 +137,37 @@ class BuildStep(Record):
     notes: list[str] = []
 
 
+class Reading(Record):
+    """The device's sensors at one moment."""
+
+    at_s: float = 0  # since the launch began
+    temperature_c: float | None = None  # of the hottest zone
+    zone: str | None = None
+    cpu_mhz: dict[str, float] = {}
+    cpu_limit_mhz: dict[str, float] = {}
+    gpu_mhz: float | None = None
+    npu_mhz: float | None = None
+    cooling: list[str] = []  # the cooling devices that are holding a clock down
+    thermal_status: int | None = None  # Android's: 0 is none, 6 is shutdown
+    battery_percent: int | None = None
+    charging: bool | None = None
+
+
+class Attempt(Record):
+    """An earlier try at a job, which was run again."""
+
+    reason: str
+    avg_ms: float | None = None
+    error: Failure | None = None
+
+
 class Launch(Record):
     """One process on the device."""
 
+    number: int = 1
+    started_s: float = 0  # since the job began
+    sensors: list[Reading] = []
+    throttled: list[str] = []  # the signs of it
     exit_status: int | None = None
     wall_ms: float | None = None
     latency_ms: Latency = Field(default_factory=Latency)
@@ -155,6 +212,8 @@ class Result(Record):
     warnings: list[str] = []
     evidence: Evidence = Field(default_factory=Evidence)
     launches: list[Launch] = []
+    discarded_launches: list[Launch] = []
+    attempts: list[Attempt] = []
     profile: list[Layer] = []
     layer_values: list[LayerValues] = []
     details: dict[str, Any] = {}
@@ -165,6 +224,10 @@ class Result(Record):
     files: dict[str, str] = {}
     started_at: str = ""
     duration_s: float | None = None
+
+    @property
+    def identity(self) -> Identity:
+        return identity(self.device, self.job, self.params)
 
 
 class RunInfo(Record):
@@ -196,3 +259,56 @@ class DeviceStatus(Record):
     tags: list[str] = []
     facts: Facts | None = None
     error: Failure | None = None
+
+
+Outcome = Literal["regression", "improvement", "unchanged", "inconclusive", "still-failing", "added", "missing"]
+
+
+class Difference(Record):
+    """One job in two runs."""
+
+    device: str
+    job: str
+    params: dict[str, Any]
+    outcome: Outcome
+    reason: str = ""
+    base_ms: float | None = None
+    new_ms: float | None = None
+    change: float | None = None  # 0.1 is 10% slower
+    low: float | None = None  # the 95% confidence interval of the change
+    high: float | None = None
+    p_value: float | None = None  # one-sided, and corrected for the number of jobs compared
+    changed: list[str] = []  # what else differs: the model, the kit, a driver, the OS
+
+
+class Comparison(Record):
+    base: str
+    new: str
+    threshold: float
+    differences: list[Difference]
+
+    @property
+    def regressions(self) -> list[Difference]:
+        return [one for one in self.differences if one.outcome == "regression"]
+
+
+class Point(Record):
+    run_id: str
+    started_at: str
+    avg_ms: float
+
+
+class StepChange(Record):
+    """A lasting change in a job's latency. `run_id` is the first run at the new level."""
+
+    run_id: str
+    before_ms: float
+    after_ms: float
+
+
+class History(Record):
+    device: str
+    job: str
+    params: dict[str, Any]
+    points: list[Point]  # oldest first
+    steps: list[StepChange]
