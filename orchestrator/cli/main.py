@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import bench, devices, run, runs, show, toolchain
+from orchestrator.cli import bench, devices, model, run, runs, show, toolchain
 from orchestrator.cli.common import BAD_INPUT, JOB_FAILED, StoreFlag, print_json
 from orchestrator.errors import InputError, OrchError
 from orchestrator.reports.words import printable
@@ -23,6 +23,7 @@ app = typer.Typer(
 )
 for command in (run.run, bench.bench, devices.devices, runs.runs, show.show):
     app.command()(command)
+app.add_typer(model.app)
 app.add_typer(toolchain.app)
 
 
@@ -55,7 +56,7 @@ def main() -> None:
 
 
 def _fail(error: OrchError) -> None:
-    bad_input = isinstance(error, InputError)
+    bad_input = isinstance(error, InputError) or getattr(error, "refused", False)  # as a converter may find
     print(printable(f"error: {error}"), file=sys.stderr)
     if "--json" in sys.argv:
         code = "bad-input" if bad_input else getattr(error, "code", "host-error")

@@ -5,22 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from orchestrator.errors import InputError, JobError
 from orchestrator.models.agreement import Agreement, compare
+from orchestrator.models.calibration import calibration_samples
 from orchestrator.models.feed import Fed, Feed
 from orchestrator.models.formats import open_model
 from orchestrator.models.model import Model
 from orchestrator.models.reference import NoReference, outputs_of, reference_outputs
-from orchestrator.models.requests import input_fields, model_fields
+from orchestrator.models.requests import input_fields, model_fields, option_fields
 from orchestrator.models.route import Stage
 from orchestrator.models.steps import FILE_NAMES
 from orchestrator.models.toolchains import Toolchains
 from orchestrator.models.tools import Outcome, ToolFailed, call
 from orchestrator.results.types import BuildStep
+from orchestrator.spec.steps import Calibrated
 
 BROKEN_BELOW = 0.99  # the cosine under which a step that should change nothing has failed
 
@@ -46,9 +47,9 @@ class Builder:
         for stage in stages:
             self.on_step(f"preparing: {stage.name}")
             outcome = self._call(stage, current)
-            built = self.feed.carry(current, self._open(stage, outcome), free=stage.step.effect == "free")
+            built = self.feed.carry(current, self._open(stage, outcome), stage, outcome.report.get("renamed", {}))
             if current.model.inputs is None:  # only its conversion tells what such a model takes
-                loaded = replace(current.model, details={**current.model.details, "options": _options(stage)})
+                loaded = replace(current.model, loading=option_fields(stage.options)["options"])
                 current = origin = replace(built, model=loaded)
             record = BuildStep(step=stage.name, options=stage.settings, versions=outcome.versions)
             record.cached = outcome.cached
@@ -60,10 +61,12 @@ class Builder:
         return Build(current, origin, records)
 
     def _call(self, stage: Stage, source: Fed) -> Outcome:
-        request = {**model_fields(source.model), "options": _options(stage), "output": FILE_NAMES[stage.step.gives]}
+        request = {**model_fields(source.model), **option_fields(stage.options), "output": FILE_NAMES[stage.step.gives]}
+        if isinstance(stage.options, Calibrated) and stage.options.calibration:
+            request["samples"] = calibration_samples(stage.options, source.required_inputs())
         if source.model.inputs is None:
             request["inputs"] = self.feed.hints()
-        elif stage.step.needs_shapes or stage.step.runs_its_output:
+        elif stage.step.needs_shapes or stage.step.runs_its_output or "samples" in request:
             request["inputs"] = input_fields(source.required_inputs(), data=stage.step.runs_its_output)
         try:
             return call(stage.step.tool, request, self.toolchains, stage.options.timeout)
@@ -111,10 +114,6 @@ class Builder:
         log.write_text(error.log, encoding="utf-8")
         fix = f"{error.fix} The tool's log is {log}.".strip()
         return ToolFailed(f"{stage.name} failed: {error.message}", fix, error.log, refused=error.refused)
-
-
-def _options(stage: Stage) -> dict[str, Any]:
-    return stage.options.model_dump(mode="json", exclude={"timeout"})
 
 
 def _log(outcome: Outcome) -> str:

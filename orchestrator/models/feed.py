@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +13,8 @@ from orchestrator.models.model import Model
 from orchestrator.models.route import Stage
 from orchestrator.spec.playbook import InputSpec
 from orchestrator.spec.steps import Cut
+
+_SHAPELESS = ("TorchScript", "pickle")
 
 
 @dataclass(frozen=True)
@@ -41,14 +43,19 @@ class Feed:
         """The entries that name the inputs which a later cut makes are left for then."""
         later = {name for stage in stages if isinstance(stage.options, Cut) for name in stage.options.inputs}
         later -= {info.name for info in model.inputs or []}
-        return self._resolve(model, [spec for spec in self.specs if spec.name not in later])
+        fed = self._resolve(model, [spec for spec in self.specs if spec.name not in later])
+        # What the user got wrong is never put off, but a framework's model may declare more once it is loaded.
+        can_wait = not self.specs if model.inputs is not None else model.details.get("kind") not in _SHAPELESS
+        if stages and not can_wait:
+            fed.required_inputs()
+        return fed
 
-    def carry(self, source: Fed, built: Model, *, free: bool) -> Fed:
+    def carry(self, source: Fed, built: Model, stage: Stage | None = None, renamed: Mapping[str, str] = {}) -> Fed:
         """The source's inputs under the names, and in the order, that the built model has."""
         names = [info.name for info in built.inputs or []]
         if source.model.inputs is None:
             return self._resolve(built, self.specs)
-        if free:
+        if stage and stage.step.effect == "free":
             old_names = [info.name for info in source.model.inputs]
             named = [
                 spec.model_copy(update={"name": spec.name or old})
@@ -57,9 +64,9 @@ class Feed:
             return self._resolve(built, [spec for spec in named if spec.name in names])
         if isinstance(source.inputs, InputError) or built.inputs is None:
             return Fed(built, source.inputs)
-        by_name = {one.name: one for one in source.inputs}
+        by_name = {renamed.get(str(one.name), one.name): one for one in source.inputs}
         if by_name.keys() >= set(names):
-            return Fed(built, [by_name[name] for name in names])
+            return Fed(built, [replace(by_name[name], name=name) for name in names])
         return Fed(built, [replace(one, name=name) for one, name in zip(source.inputs, names, strict=True)])
 
     def hints(self) -> list[dict[str, Any]]:

@@ -28,3 +28,4 @@ class Model:
     parameters: int | None = None
     quantized: bool | None = None
     details: dict[str, Any] = field(default_factory=dict)
+    loading: dict[str, Any] = field(default_factory=dict)  # the options with which its framework loaded it

@@ -12,7 +12,7 @@ from orchestrator.models.model import Model
 from orchestrator.models.requests import input_fields, model_fields
 from orchestrator.models.tensors import Array
 from orchestrator.models.toolchains import Toolchains
-from orchestrator.models.tools import Outcome, Tool, call
+from orchestrator.models.tools import Outcome, Tool, ToolFailed, call
 
 TIMEOUT_S = 1800
 
@@ -27,7 +27,11 @@ RUNNERS = {
 
 
 class NoReference(OrchError):
-    """The host cannot run this model. `message` says why."""
+    """The host cannot run this model. `message` says why; `tried` means that a runtime failed on it."""
+
+    def __init__(self, message: str, fix: str = "", *, tried: bool = False) -> None:
+        super().__init__(message, fix)
+        self.tried = tried
 
 
 def reference_outputs(model: Model, inputs: Sequence[Input], toolchains: Toolchains) -> list[Array]:
@@ -50,7 +54,9 @@ def reference_outputs(model: Model, inputs: Sequence[Input], toolchains: Toolcha
             return outputs_of(call(runner, request, toolchains, TIMEOUT_S))
         except JobError as error:
             reasons.append(error)
-    raise NoReference(f"the host could not run {model.path.name}: {reasons[0].message}", reasons[0].fix)
+    reason = reasons[0]
+    problem = f"the host could not run {model.path.name}: {reason.message}"
+    raise NoReference(problem, reason.fix, tried=isinstance(reason, ToolFailed))
 
 
 def outputs_of(outcome: Outcome) -> list[Array]:

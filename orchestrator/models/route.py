@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import InputError
+from orchestrator.models.calibration import data_files
+from orchestrator.models.model import Model
+from orchestrator.models.scripts import script_files
 from orchestrator.models.steps import STEPS, Step
 from orchestrator.spec.document import Map, Place
-from orchestrator.spec.steps import OPTIONS, StepOptions, StepSpec
+from orchestrator.spec.steps import OPTIONS, Calibrated, StepOptions, StepSpec, TorchToOnnx, UserStep, split_function
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,9 @@ class Stage:
         return f"{self.name} ({settings})" if settings else self.name
 
 
-def plan_route(start: str, asked: Sequence[StepSpec], ends: Sequence[str]) -> list[Stage]:
-    """From the format `start`, through the steps `asked` for, to any format among `ends`."""
-    stages: list[Stage] = []
+def plan_route(model: Model, asked: Sequence[StepSpec], ends: Sequence[str]) -> list[Stage]:
+    """From the model, through the steps `asked` for, to any format among `ends`."""
+    start, stages = model.format, list[Stage]()
     for entry in asked:
         step = STEPS[entry.name]
         if step.takes != start and step.gives == start:
@@ -55,7 +58,21 @@ def plan_route(start: str, asked: Sequence[StepSpec], ends: Sequence[str]) -> li
         stages += _conversions(start, [step.takes], f"{entry.name} takes")
         stages.append(Stage(entry.name, entry.options))
         start = step.gives
-    return stages + _conversions(start, ends, "what is needed is")
+    stages += _conversions(start, ends, "this needs")
+    for stage in stages:
+        _vet(stage.options, model)
+    return stages
+
+
+def _vet(options: StepOptions, model: Model) -> None:
+    """Refuse now what would otherwise fail only once a device is waiting."""
+    if isinstance(options, TorchToOnnx) and model.details["kind"] == "pickle" and not options.allow_pickle:
+        fix = "Save it with torch.export.save; or, if you trust it, add the step {torch-to-onnx: {allow_pickle: true}}."
+        raise InputError(f"{model.path} is a pickled PyTorch module, and loading it can run any code", fix)
+    if isinstance(options, Calibrated) and options.calibration:
+        data_files(options.calibration)
+    if isinstance(options, UserStep):
+        script_files(split_function(options.function)[0])
 
 
 def _conversions(start: str, ends: Sequence[str], need: str) -> list[Stage]:

@@ -22,6 +22,7 @@ from pydantic import (
 from orchestrator.errors import InputError, collecting, raise_all
 from orchestrator.spec.document import Map, load_yaml
 from orchestrator.spec.fields import (
+    Cores,
     Count,
     Dtype,
     Env,
@@ -37,6 +38,7 @@ from orchestrator.spec.fields import (
     host_path,
     must_exist,
 )
+from orchestrator.spec.limits import BudgetSpec, StabilitySpec, ThermalSpec
 from orchestrator.spec.section import Section
 from orchestrator.spec.steps import StepSpec, split_function
 
@@ -108,6 +110,11 @@ class JobSpec(Section):
     launches: Positive | None = Field(None, description="Fresh processes to start. Default: 3, or 1 for a `command`.")
     timeout: Seconds = Field(600, description="The deadline of each launch, in seconds or as `10m`.")
     seed: Count = Field(0, description="The seed of random inputs.")
+    thermal: ThermalSpec = Field(ThermalSpec(), description="When a device is [too hot or flat](verdicts.md#heat).")
+    cores: Cores = Field([], description="Pin the job to these CPU cores, such as `4-7`.")
+    lock_clocks: bool = Field(False, description="Hold the CPU, GPU and NPU at their top clocks. Needs root.")
+    stability: StabilitySpec = Field(StabilitySpec(), description="When to [add launches](verdicts.md#stability).")
+    budget: BudgetSpec = Field(BudgetSpec(), description="[Limits](regressions.md#budgets) on latency and memory.")
     allow_fallback: bool = Field(False, description="Accept a run that left the accelerator idle.")
     preflight: bool = Field(True, description="Refuse, before pushing, what is certain to fail on the device.")
     command: Text | None = Field(None, description="A shell command for the `command` runtime.")

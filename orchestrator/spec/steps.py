@@ -147,6 +147,9 @@ class Quantize(Calibrated):
         "minmax", description="How ranges are chosen: `minmax`, `entropy` or `percentile`."
     )
     per_channel: bool = Field(True, description="In `static` mode, give each output channel its own weight scale.")
+    reduce_range: bool = Field(
+        False, description="In `static` mode, use 7-bit weights: x86 CPUs without VNNI can overflow with 8."
+    )
     exclude: Names = Field([], description="Nodes to leave in float.")
 
     @model_validator(mode="after")

@@ -44,7 +44,7 @@ class JobReader:
             return runtime, Job(cell.name, cell.params, spec, options, files)
         model = self._model(cell, runtime.weights_file(options))
         with spec.blame("prepare" if spec.prepare else "runtime"):
-            stages = plan_route(model.format, spec.prepare, runtime.formats)
+            stages = plan_route(model, spec.prepare, runtime.formats)
         with spec.blame("inputs"):
             fed = Feed(spec.inputs, spec.seed).first(model, stages)
             # The inputs of a model that does not declare them may have to wait for its conversion.

@@ -64,7 +64,7 @@ def _stages(job: Job[Any], runtime: Runtime[Any], device: Device, facts: Facts |
         if job.spec.prepare:
             raise InputError(f"the {runtime.name} runtime would ignore 'prepare'", "Use `orch model convert` first.")
         return []
-    stages = plan_route(job.model.format, job.spec.prepare, runtime.formats)
+    stages = plan_route(job.model, job.spec.prepare, runtime.formats)
     if not any(stage.lacks_target for stage in stages):
         return stages
     target = runtime.build_target(job, device, facts)

@@ -69,13 +69,8 @@ def _set_model(config: Any, request: Request) -> None:
         model, params = request.files.values()
         config.set_model_file(model)
         config.set_param_file(params)
-        return
-    # Linked under the names that the loader looks for, away from any other model in the user's folder.
-    for name, file in request.files.items():
-        link = request.folder / "source" / name
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(file)
-    config.set_model_dir(str(request.folder / "source"))
+    else:
+        config.set_model_dir(request.linked_folder())
 
 
 def _supported(opt: Any, request: Request) -> dict[str, set[str]]:

@@ -1,7 +1,8 @@
 """What a worker function is given, and how it answers.
 
 A function takes a `Request`, writes its model to `request.output`, and returns `None` or a report with any of:
-`notes`, a list of remarks for the user; and `outputs`, from `Request.save_outputs`.
+`notes`, a list of remarks for the user; `renamed`, each input's new name by its old one; and `outputs`, from
+`Request.save_outputs`.
 """
 
 from __future__ import annotations
@@ -14,11 +15,11 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Dict  # noqa: UP035 (an alias is evaluated, and a toolchain's Python may be 3.8)
+from typing import Any, Dict
 
 import numpy as np
 
-Report = Dict[str, Any]  # noqa: UP006
+Report = Dict[str, Any]
 
 
 class Refusal(Exception):
@@ -62,6 +63,14 @@ class Request:
         fields["inputs"] = [Tensor(**one) for one in fields["inputs"]]
         fields["output"] = str(folder / fields.get("output", ""))
         return cls(folder, **fields)
+
+    def linked_folder(self) -> str:
+        """A folder with just the model's files, under the names that a loader looks for."""
+        for name, file in self.files.items():
+            link = self.folder / "source" / name
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(file)
+        return str(self.folder / "source")
 
     def save_outputs(self, outputs: Iterable[Any]) -> Report:
         names = []
