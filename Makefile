@@ -33,7 +33,7 @@ lock: | $(BIN)/uv
 		--custom-compile-command "make lock" --output-file requirements-dev.txt --quiet $(LOCK_FLAGS)
 
 $(INSTALLED): pyproject.toml requirements-dev.txt | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirements requirements-dev.txt --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirements requirements-dev.txt --editable .
 	touch $@
 
 $(BIN)/uv:

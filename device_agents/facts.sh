@@ -46,6 +46,7 @@ facts() {
     if [ -r /proc/cpuinfo ]; then
         echo "cores=$(grep -c '^processor' /proc/cpuinfo)"
         echo "cpu=$(sed -n -e 's/^Hardware[^:]*: *//p' -e 's/^model name[^:]*: *//p' /proc/cpuinfo | tail -n 1)"
+        echo "core_khz=$(cat /sys/devices/system/cpu/cpu[0-9]*/cpufreq/cpuinfo_max_freq | xargs echo)"
         echo "memory_kb=$(sed -n 's/^MemTotal: *\([0-9]*\).*/\1/p' /proc/meminfo)"
     fi
     # A 64-bit kernel often runs a 32-bit userland, which the shell's own ELF header gives away.

@@ -3,7 +3,7 @@
 #   supervisor.sh run NUMBER SECONDS   start launch NUMBER and wait for it
 #   supervisor.sh stop                 end the launch that is running
 #
-# A launch leaves stdout.log, stderr.log, result.json and, last of all, status in .orch/out.
+# A launch leaves stdout.log, stderr.log, sensors.log, result.json and, last of all, status in .orch/out.
 set -u
 out=.orch/out
 mark=${PWD##*/}
@@ -48,7 +48,19 @@ watchdog() {
     kill_group "$1"
 }
 
+sample() {
+    while sleep 5; do sh .orch/sensors.sh; done
+}
+
 supervise() {
+    if [ -e .orch/lock-clocks ]; then
+        sh .orch/clocks.sh lock >$out/clocks.log
+    elif [ -e ../../state/governors ]; then
+        sh .orch/clocks.sh restore
+    fi
+    sh .orch/sensors.sh full >$out/sensors.log
+    detach env "ORCH_MARK=$mark" sh "$0" sample >>$out/sensors.log
+    sampler=$!
     read_clock
     started=$clock
     detach env "ORCH_MARK=$mark" sh .orch/launch.sh >$out/stdout.log 2>$out/stderr.log
@@ -62,8 +74,11 @@ supervise() {
     read_clock
     kill_group $guard
     kill_group $job
+    kill_group $sampler
     kill_marked
     rm -f $out/pid
+    sh .orch/sensors.sh full >>$out/sensors.log
+    [ -e .orch/lock-clocks ] && sh .orch/clocks.sh restore
 
     wall=null
     [ -n "$started" ] && wall=$(((clock - started) * 10))

@@ -9,10 +9,21 @@ from typing import TYPE_CHECKING
 from orchestrator.errors import InputError, OrchError
 
 if TYPE_CHECKING:
-    from orchestrator.api import bench, list_devices, list_runs, load_run, run
+    from orchestrator.api import bench, compare, list_devices, list_runs, load_run, run
     from orchestrator.results.types import Result, Run
 
-__all__ = ["InputError", "OrchError", "Result", "Run", "bench", "list_devices", "list_runs", "load_run", "run"]
+__all__ = [
+    "InputError",
+    "OrchError",
+    "Result",
+    "Run",
+    "bench",
+    "compare",
+    "list_devices",
+    "list_runs",
+    "load_run",
+    "run",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from orchestrator.results.comparison import THRESHOLD, compare_runs
 from orchestrator.results.store import Store
-from orchestrator.results.types import DeviceStatus, Run, RunSummary
+from orchestrator.results.types import Comparison, DeviceStatus, Run, RunSummary
 from orchestrator.spec.inventory import load_inventory
 from orchestrator.sweep import requests
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.runner import run_plan
+from orchestrator.sweep.settings import Settings
 from orchestrator.sweep.survey import survey
 
 
@@ -27,7 +29,7 @@ def run(
     """Run a playbook on an inventory's devices. A job that fails is a result; bad input raises `InputError`."""
     plan = requests.plan_run(Path(inventory), _path(playbook), _many(devices), _many(jobs))
     with Store(store, create=True) as opened:
-        return run_plan(plan, opened, Observer(), verify=verify)
+        return run_plan(plan, opened, Observer(), Settings(verify=verify))
 
 
 def bench(
@@ -42,7 +44,7 @@ def bench(
     """Benchmark one model. `device` is a URL or a name in the inventory; other keywords are a playbook's job keys."""
     plan = requests.plan_bench({"model": model, **job}, device, _path(inventory), {}, Observer())
     with Store(store, create=True) as opened:
-        return run_plan(plan, opened, Observer(), verify=verify)
+        return run_plan(plan, opened, Observer(), Settings(verify=verify))
 
 
 def list_devices(inventory: str | Path | None = None) -> list[DeviceStatus]:
@@ -60,6 +62,14 @@ def load_run(run: str = "latest", *, store: str | Path | None = None) -> Run:
     """A stored run, by its id, a unique prefix of it, or `latest`."""
     with Store(store) as opened:
         return opened.load(run)
+
+
+def compare(
+    base: str, new: str = "latest", *, threshold: float = THRESHOLD, store: str | Path | None = None
+) -> Comparison:
+    """Compare two stored runs. `threshold` is a share: 0.05 is 5%."""
+    with Store(store) as opened:
+        return compare_runs(opened.load(base), opened.load(new), threshold)
 
 
 def _path(path: str | Path | None) -> Path | None:

@@ -43,6 +43,7 @@ def bench(
     from orchestrator.cli import sweeping
     from orchestrator.reports.progress import Lines
     from orchestrator.sweep.requests import plan_bench
+    from orchestrator.sweep.settings import Settings
 
     job = given(
         model=model,
@@ -58,7 +59,7 @@ def bench(
     if dry_run:
         sweeping.show_plan(plan, as_json=as_json)
         return
-    finished = sweeping.sweep(plan, store, verify=verify)
+    finished = sweeping.sweep(plan, store, Settings(verify=verify))
     show_run(finished, as_json=as_json, details=True)
     measured = any(result.status == "ok" for result in finished.results)
     raise typer.Exit(sweeping.exit_status(finished) or (0 if measured else JOB_FAILED))

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-OK, JOB_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+from orchestrator.errors import InputError
+
+OK, JOB_FAILED, BAD_INPUT, REGRESSION, INTERRUPTED = 0, 1, 2, 3, 130
 
 StoreFlag = Annotated[
     Path | None,
@@ -23,6 +26,16 @@ InventoryFlag = Annotated[
         "--inventory", "-i", metavar="FILE", help="The devices. A bare name is also looked for in inventory/."
     ),
 ]
+ThresholdFlag = Annotated[
+    str, typer.Option("--threshold", metavar="PERCENT", help="The smallest change that counts. Default: 5%.")
+]
+
+
+def share(percent: str) -> float:
+    """`5` or `5%` as 0.05."""
+    if not re.fullmatch(r"\d*\.?\d+%?", percent.strip()):
+        raise InputError(f"'{percent}' is not a percentage", "Write it as 5 or 5%.")
+    return float(percent.replace("%", "")) / 100
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import DryRunFlag, InventoryFlag, JsonFlag, StoreFlag, VerifyFlag
+from orchestrator.cli.common import (
+    REGRESSION,
+    DryRunFlag,
+    InventoryFlag,
+    JsonFlag,
+    StoreFlag,
+    ThresholdFlag,
+    VerifyFlag,
+    share,
+)
 from orchestrator.cli.show import show_run
 
 
@@ -18,6 +27,10 @@ def run(
         list[str] | None, typer.Option("--device", "-d", metavar="SELECTOR", help="Only these names, tags or globs.")
     ] = None,
     job: Annotated[list[str] | None, typer.Option("--job", "-j", metavar="NAME", help="Only these jobs.")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Compare with this run, and run each suspect again to confirm it.")
+    ] = None,
+    threshold: ThresholdFlag = "5%",
     dry_run: DryRunFlag = False,
     verify: VerifyFlag = False,
     store: StoreFlag = None,
@@ -28,12 +41,19 @@ def run(
     Example: orch run nightly.yaml --inventory lab.yaml --device phone
     """
     from orchestrator.cli import sweeping
+    from orchestrator.results.comparison import compare_runs
+    from orchestrator.results.store import Store
     from orchestrator.sweep.requests import DEFAULT_INVENTORY, plan_run
+    from orchestrator.sweep.settings import Settings
 
     plan = plan_run(inventory or DEFAULT_INVENTORY, playbook, device or [], job or [])
     if dry_run:
         sweeping.show_plan(plan, as_json=as_json)
         return
-    finished = sweeping.sweep(plan, store, verify=verify)
-    show_run(finished, as_json=as_json, details=False)
-    raise typer.Exit(sweeping.exit_status(finished))
+    with Store(store) as opened:
+        settings = Settings(verify, opened.load(baseline) if baseline else None, share(threshold))
+    finished = sweeping.sweep(plan, store, settings)
+    comparison = compare_runs(settings.baseline, finished, settings.threshold) if settings.baseline else None
+    show_run(finished, as_json=as_json, details=False, comparison=comparison)
+    regressed = comparison and comparison.regressions and finished.state == "finished"
+    raise typer.Exit(REGRESSION if regressed else sweeping.exit_status(finished))

@@ -7,7 +7,7 @@ import typer
 from orchestrator.cli.common import JsonFlag, StoreFlag, print_json
 
 if TYPE_CHECKING:
-    from orchestrator.results.types import Run
+    from orchestrator.results.types import Comparison, Run
 
 
 def show(
@@ -22,10 +22,11 @@ def show(
         show_run(opened.load(run), as_json=as_json, details=True)
 
 
-def show_run(run: Run, *, as_json: bool, details: bool) -> None:
+def show_run(run: Run, *, as_json: bool, details: bool, comparison: Comparison | None = None) -> None:
     if as_json:
-        print_json(run.model_dump(mode="json"))
+        print_json(run.model_dump(mode="json") | ({"comparison": comparison} if comparison else {}))
         return
+    from orchestrator.reports.changes import print_comparison
     from orchestrator.reports.console import make_console
     from orchestrator.reports.details import print_details
     from orchestrator.reports.terminal import print_run
@@ -34,3 +35,6 @@ def show_run(run: Run, *, as_json: bool, details: bool) -> None:
     for result in run.results if details else []:
         print_details(console, result)
     print_run(console, run)
+    if comparison:
+        console.print()
+        print_comparison(console, comparison)

@@ -13,6 +13,7 @@ from orchestrator.results.store import Store
 from orchestrator.results.types import Run
 from orchestrator.sweep.plan import Plan
 from orchestrator.sweep.runner import Interrupted, run_plan
+from orchestrator.sweep.settings import Settings
 
 
 def show_plan(plan: Plan, *, as_json: bool) -> None:
@@ -23,12 +24,12 @@ def show_plan(plan: Plan, *, as_json: bool) -> None:
         print_plan(make_console(), tasks)
 
 
-def sweep(plan: Plan, store: Path | None, *, verify: bool) -> Run:
+def sweep(plan: Plan, store: Path | None, settings: Settings) -> Run:
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal, unless under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     with Store(store, create=True) as opened, watching(plan) as observer:
         try:
-            return run_plan(plan, opened, observer, verify=verify)
+            return run_plan(plan, opened, observer, settings)
         except Interrupted as interrupted:
             return interrupted.run
 

@@ -77,6 +77,7 @@ def parse_facts(raw: dict[str, str]) -> Facts:
         soc=soc,
         abi=first("ro.product.cpu.abi") or abi_of(from_octal(raw.get("elf_header", "")), raw["os"]) or first("machine"),
         cores=number("cores"),
+        core_mhz=[int(word) // 1000 for word in raw.get("core_khz", "").split() if word.isdecimal()],
         memory_mb=number("memory_kb", 1 << 10) or number("memory_bytes", 1 << 20),
         python=python[1] if python else None,
         root=raw.get("uid") == "0",

@@ -18,9 +18,10 @@ from orchestrator.devices import cache
 from orchestrator.devices.artifacts import OUT, LaunchFiles, unpack
 from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.files import PRIVATE, File, Inline
+from orchestrator.devices.sensors import read_sensors
 from orchestrator.devices.shell import quote_glob, script
 from orchestrator.errors import JobError
-from orchestrator.results.types import Facts
+from orchestrator.results.types import Facts, Reading
 from orchestrator.transports.base import Completed, Transport
 
 STALL_S = 60  # no healthy link or disk is silent for this long
@@ -28,6 +29,7 @@ SLOWEST_BYTES_PER_S = 20_000
 SLOWEST_DISK_BYTES_PER_S = 2_000_000
 COLLECT_S = 600
 
+_SENSORS = f"sh {PRIVATE}/sensors.sh full"
 _MAKE_ROOM = "Free some space on the device, or choose another 'workdir'."
 
 
@@ -37,6 +39,7 @@ class Workspace:
         self.facts = facts
         self._verify = verify
         self._folder = ""  # of the current job, as a shell word
+        self.reading = Reading()  # the latest, which comes with each stage and launch
         self._launching = False
         self._stall: float = STALL_S
 
@@ -48,7 +51,7 @@ class Workspace:
         `on_sent` gets the bytes pushed so far and the bytes to push.
         """
         blobs = {name: cache.Blob.of(entry) for name, entry in bundle.files.items() if isinstance(entry, File)}
-        scripts = {name: script(name) for name in ("cache.sh", "supervisor.sh")}
+        scripts = {name: script(name) for name in ("cache.sh", "supervisor.sh", "sensors.sh", "clocks.sh")}
         scripts["launch.sh"] = bundle.launch_script(self.facts.os).encode(errors="surrogateescape")
         tree = {**bundle.files, **{f"{PRIVATE}/{name}": Inline(text) for name, text in scripts.items()}}
         # Hashing, copying and flushing files keep a device silent for a time that grows with their size.
@@ -84,13 +87,23 @@ class Workspace:
 
     def _list_after(self, command: str, stream: Iterable[bytes], size: int) -> str:
         done = self.transport.run(
-            f"{command} verify" if self._verify else command,
+            f"{command}{' verify' if self._verify else ''} && {_SENSORS}",
             stdin=cache.in_chunks(stream),
             timeout=2 * self._stall + size / SLOWEST_BYTES_PER_S,
             stall=self._stall,
         )
         self._check(done)
-        return done.stdout.decode(errors="replace")
+        listing = done.stdout.decode(errors="replace")
+        self._note_reading(listing)
+        return listing
+
+    def read_sensors(self) -> Reading:
+        done = self.transport.run(f"cd {self._folder} && {_SENSORS}", timeout=STALL_S)
+        self._note_reading(done.stdout.decode(errors="replace"))
+        return self.reading
+
+    def _note_reading(self, text: str) -> None:
+        self.reading = (read_sensors(text) or [Reading()])[-1]
 
     def launch(self, number: int, timeout: float, artifacts: Path, collect: Sequence[str] = ()) -> LaunchFiles:
         """Run the staged job once. Its logs land in `artifacts/launch-NUMBER`, and what is collected beside that."""
@@ -109,7 +122,9 @@ class Workspace:
             self._check(done)
             archive.seek(0)
             unpack(archive, artifacts, f"launch-{number}")
-        return LaunchFiles(artifacts / f"launch-{number}", tuple(_complaints(done)[:5]))
+        files = LaunchFiles(artifacts / f"launch-{number}", tuple(_complaints(done)[:5]))
+        self._note_reading(files.text("sensors.log"))
+        return files
 
     def stop(self) -> None:
         """End the running launch. May be called from another thread."""

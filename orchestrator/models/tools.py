@@ -98,7 +98,8 @@ def _crash(status: int, log: str) -> str:
 
 
 def _environment(tool: Tool) -> dict[str, str]:
-    foreign = ("PYTHONPATH", "PYTHONHOME") if tool.toolchain else ()
+    # Without cached bytecode, importing torch or TensorFlow takes several times as long.
+    foreign = ("PYTHONPATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE") if tool.toolchain else ()
     inherited = {name: value for name, value in os.environ.items() if name not in foreign}
     return {**inherited, **_QUIET, **_NO_INSTALLS, **_CPU_ONLY}
 

@@ -13,9 +13,11 @@ from rich.text import Text
 from orchestrator.reports.words import printable
 
 STYLES = {
-    **dict.fromkeys(["ok", "accelerator", "match", "cool", "stable"], "green"),
-    **dict.fromkeys(["skipped", "partial", "throttled", "noisy", "interrupted", "unfinished"], "yellow"),
-    **dict.fromkeys(["failed", "fallback", "mismatch"], "red"),
+    **dict.fromkeys(["ok", "accelerator", "match", "cool", "stable", "improvement"], "green"),
+    **dict.fromkeys(
+        ["skipped", "partial", "throttled", "noisy", "interrupted", "unfinished", "inconclusive"], "yellow"
+    ),
+    **dict.fromkeys(["failed", "fallback", "mismatch", "regression", "still-failing"], "red"),
 }
 
 

@@ -17,6 +17,7 @@ from orchestrator.sweep.plan import Plan, Task
 class Lines(Observer):
     def __init__(self) -> None:
         self.console = make_console(stderr=True)
+        self.last_step: dict[str, str] = {}
 
     def say(self, device: str, text: str) -> None:
         self.console.print(plain(f"{device}: {text}"), soft_wrap=True)
@@ -25,7 +26,10 @@ class Lines(Observer):
         self.say(device, text)
 
     def step(self, task: Task, text: str) -> None:
-        self.say(task.device.name, f"{job_label(task.job.name, task.job.params)}: {text}")
+        line = f"{job_label(task.job.name, task.job.params)}: {text}"
+        if self.last_step.get(task.device.name) != line:  # a wait reports itself again and again
+            self.last_step[task.device.name] = line
+            self.say(task.device.name, line)
 
     def transfer(self, task: Task, sent: int, total: int) -> None:
         if sent == total:

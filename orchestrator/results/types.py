@@ -186,6 +186,7 @@ class Facts(Record):
     soc: str | None = None
     abi: str | None = None
     cores: int | None = None
+    core_mhz: list[int] = []  # each core's top clock
     memory_mb: int | None = None
     python: str | None = None
     root: bool = False

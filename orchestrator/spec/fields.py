@@ -124,6 +124,23 @@ def _seconds(value: Any) -> Any:
     return float(match[1]) * _SECONDS[match[2]]
 
 
+def _share(value: Any) -> Any:
+    """`2%`, or the fraction `0.02`."""
+    if isinstance(value, str) and re.fullmatch(r"\s*\d*\.?\d+\s*%\s*", value):
+        return float(value.replace("%", "")) / 100
+    if isinstance(value, int | float) and value >= 1:
+        raise Problem(f"{value} would be {value:.0%}", f"Write {value}% if that is meant.")
+    return value
+
+
+def _cores(value: Any) -> list[int]:
+    text = ",".join(map(str, as_list(value))).replace(" ", "")
+    if not re.fullmatch(r"\d{1,3}(-\d{1,3})?(,\d{1,3}(-\d{1,3})?)*", text):
+        raise Problem(f"'{text}' is not a list of cores", "Write [4, 5] or 4-7.")
+    spans = [sorted(map(int, part.split("-"))) for part in text.split(",")]
+    return sorted({core for span in spans for core in range(span[0], span[-1] + 1)})
+
+
 def _shape(value: Any) -> tuple[int, ...]:
     text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     words = re.split(r"[,xX*\u00d7\u3001\s]+", unicodedata.normalize("NFKC", text).strip("[]() "))
@@ -154,6 +171,9 @@ Many = Annotated[list[T], BeforeValidator(as_list)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)]
 Positive = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 Seconds = Annotated[float, Field(gt=0, le=30 * 86400), BeforeValidator(_seconds), BeforeValidator(_not_boolean)]
+Wait = Annotated[float, Field(ge=0, le=30 * 86400), BeforeValidator(_seconds), BeforeValidator(_not_boolean)]
+Share = Annotated[float, Field(gt=0), BeforeValidator(_share)]
+Cores = Annotated[list[int], BeforeValidator(_cores)]
 Shape = Annotated[tuple[int, ...], BeforeValidator(_shape)]
 Dtype = Annotated[str, one_of(*DTYPES), BeforeValidator(_dtype)]
 Env = Annotated[dict[str, Text], AfterValidator(_variable_names)]

@@ -73,6 +73,9 @@ def judge_accuracy(result: Result, job: Job[Any], measurement: Measurement, tool
         problem = _not_finite(measurement)
         if problem is None:
             return
+    if not problem and len(actual) < len(expected):
+        evidence.reason = f"only outputs {list(actual)} of {len(expected)} could be compared; those match"
+        return
     result.verdict.accuracy = "mismatch" if problem else "match"
     if problem:
         evidence.reason = problem
@@ -95,7 +98,8 @@ def _precision(job: Job[Any], result: Result) -> str:
     """The coarsest arithmetic that the outputs may have been through. NPUs and phone GPUs run floats as fp16."""
     if job.model.quantized or any(step.step == "quantize" for step in result.build):
         return "int8"
-    halved = any(step.step == "fp16" for step in result.build) or "fp16" in result.settings["options"].values()
+    halved = any(step.step == "fp16" or step.options.get("enable_fp16") for step in result.build)
+    halved = halved or result.settings["options"].get("cpu_precision") == "fp16"
     narrow = any(output.dtype in ("float16", "bfloat16") for output in result.outputs)
     return "fp16" if halved or narrow or result.verdict.placement not in ("cpu", "fallback") else "float"
 

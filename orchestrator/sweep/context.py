@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from orchestrator.models.toolchains import Toolchains
 from orchestrator.results.store import Store
 from orchestrator.sweep.observer import Observer
+from orchestrator.sweep.plan import Task
+from orchestrator.sweep.settings import Settings
 
 
 class Cancelled(Exception):
@@ -20,8 +22,12 @@ class Context:
     store: Store
     observer: Observer
     toolchains: Toolchains
-    verify: bool
+    settings: Settings
     cancelled: threading.Event = field(default_factory=threading.Event)
+
+    def step(self, task: Task, text: str) -> None:
+        self.stop_if_cancelled()
+        self.observer.step(task, text)
 
     def stop_if_cancelled(self) -> None:
         if self.cancelled.is_set():

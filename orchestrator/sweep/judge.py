@@ -4,21 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
 from orchestrator.errors import JobError
 from orchestrator.models.tensors import Array
-from orchestrator.results.statistics import combine, over
-from orchestrator.results.types import Placement, Result
+from orchestrator.results.statistics import combine, half_width, over
+from orchestrator.results.types import Launch, Placement, Result, StabilityEvidence
 from orchestrator.runtimes.base import Measurement
+from orchestrator.spec.limits import BudgetSpec
 from orchestrator.spec.playbook import JobSpec
 
 KEEP_TENSORS_UP_TO_BYTES = 1 << 20
+STABLE_WITHIN = 0.05
 _WORST_FIRST: list[Placement] = ["fallback", "partial", "accelerator", "cpu", "unknown"]
 
 
-def summarise(result: Result, measurements: list[Measurement]) -> None:
+def summarise(result: Result, measurements: list[Measurement], spec: JobSpec) -> None:
     result.latency_ms = combine(result.launches)
     if result.latency_ms.avg:
         result.throughput_per_s = 1000 / result.latency_ms.avg
@@ -32,6 +35,41 @@ def summarise(result: Result, measurements: list[Measurement]) -> None:
     result.verdict.placement, result.evidence.placement = worst.placement, worst.evidence
     result.warnings = list(dict.fromkeys([*result.warnings, *(text for one in measurements for text in one.warnings)]))
     keep_tensors(result, "output", first.tensors, KEEP_TENSORS_UP_TO_BYTES)
+    _judge_heat(result)
+    _judge_stability(result, spec.stability.within or STABLE_WITHIN)
+
+
+def _judge_heat(result: Result) -> None:
+    evidence = result.evidence.thermal
+    readings = [reading for launch in result.launches for reading in launch.sensors]
+    npu_temperatures = [launch.details.get("npu_temperature_c") for launch in result.launches]
+    evidence.peak_c = over(max, [*(reading.temperature_c for reading in readings), *npu_temperatures])
+    evidence.reasons = [f"launch {launch.number}: {sign}" for launch in result.launches for sign in launch.throttled]
+    if evidence.reasons:
+        result.verdict.thermal = "throttled"
+    elif evidence.peak_c is not None or any(reading.thermal_status is not None for reading in readings):
+        result.verdict.thermal = "cool"
+    else:
+        evidence.reasons.append("the device has no temperature sensor that orch can read")
+    evidence.reasons += [f"launch {one.number} was repeated: {one.throttled[0]}" for one in result.discarded_launches]
+
+
+def _judge_stability(result: Result, within: float) -> None:
+    evidence = result.evidence.stability = interval_of(result.launches)
+    if evidence.half_width is not None:
+        evidence.within = within
+        result.verdict.stability = "stable" if evidence.half_width <= within else "noisy"
+
+
+def interval_of(launches: Sequence[Launch]) -> StabilityEvidence:
+    """Launches differ more than the inferences within one do, so each launch is one sample."""
+    averages = [launch.latency_ms.avg for launch in launches if launch.latency_ms.avg]
+    if len(averages) < 2:
+        return StabilityEvidence(launches=len(averages))
+    mean, margin = fmean(averages), half_width(averages)
+    return StabilityEvidence(
+        launches=len(averages), low_ms=max(mean - margin, 0), high_ms=mean + margin, half_width=margin / mean
+    )
 
 
 def keep_tensors(result: Result, name: str, tensors: Sequence[Array | None], up_to_bytes: float) -> None:
@@ -46,3 +84,19 @@ def require_placement(result: Result, spec: JobSpec) -> None:
         problem = f"the CPU did all the work: {'; '.join(result.evidence.placement.reasons)}"
         fix = "Use a build and a model that suit the accelerator, or set 'allow_fallback: true' to accept CPU timings."
         raise JobError("cpu-fallback", problem, fix)
+
+
+def require_budget(result: Result, budget: BudgetSpec) -> None:
+    latency = result.latency_ms
+    measured = {
+        "avg_ms": latency.avg,
+        "p99_ms": latency.p99,
+        "init_ms": latency.init,
+        "memory_mb": result.peak_memory_mb,
+    }
+    for name, limit in budget.model_dump(exclude_none=True).items():
+        if (value := measured[name]) is None:
+            result.warnings.append(f"the budget for {name} was not checked: this runtime does not measure it")
+        elif value > limit:
+            fix = "Find what changed with `orch compare`, or raise the job's 'budget'."
+            raise JobError("over-budget", f"{name} is {value:.4g}, over its budget of {limit:g}", fix)

@@ -14,6 +14,7 @@ from orchestrator.results.types import Run
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.plan import Plan
+from orchestrator.sweep.settings import Settings
 from orchestrator.sweep.worker import Worker
 
 T = TypeVar("T")
@@ -29,10 +30,10 @@ class Interrupted(KeyboardInterrupt):
         self.run = run
 
 
-def run_plan(plan: Plan, store: Store, observer: Observer, *, verify: bool = False) -> Run:
+def run_plan(plan: Plan, store: Store, observer: Observer, settings: Settings) -> Run:
     run_id = store.begin_run(len(plan.tasks), plan.inventory, plan.playbook)
     toolchains = Toolchains(plan.toolchains, partial(observer.notice, "host"))
-    context = Context(run_id, store, observer, toolchains, verify)
+    context = Context(run_id, store, observer, toolchains, settings)
     workers = [Worker(tasks, context) for tasks in plan.by_device().values()]
     running: list[Future[None]] = []
     try:

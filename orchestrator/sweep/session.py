@@ -19,6 +19,7 @@ from orchestrator.errors import DeviceError
 from orchestrator.hostcache import cache_root, cached, key_of, sha256_of
 from orchestrator.runtimes.base import Probe
 from orchestrator.spec.inventory import Device
+from orchestrator.sweep.cooling import Cooling
 
 PROBE_S = 60
 
@@ -34,6 +35,7 @@ class Session:
             raise
         self.workspace = Workspace(self.transport, self.facts, verify=verify)
         self.preflight = Preflight(self.transport, self.facts)
+        self.cooling = Cooling(self.workspace)
         self._probed: dict[str, str] = {}
 
     def probe(self, probe: Probe, bundle: Bundle, stage: Callable[[Bundle], object]) -> str:

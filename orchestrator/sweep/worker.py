@@ -10,8 +10,9 @@ from functools import partial
 from pathlib import Path
 
 from orchestrator.errors import DeviceError, InputError, JobError, NotApplicable
+from orchestrator.results.comparison import suspicion
 from orchestrator.results.store import now
-from orchestrator.results.types import Failure, Result
+from orchestrator.results.types import Attempt, Failure, Result
 from orchestrator.sweep.context import Cancelled, Context
 from orchestrator.sweep.execution import Execution
 from orchestrator.sweep.plan import Task
@@ -47,6 +48,19 @@ class Worker:
         context = self._context
         context.stop_if_cancelled()
         artifacts = context.store.artifact_folder(context.run_id, task.position, task.device.name, task.job.name)
+        result = self._attempt(task, artifacts)
+        base = context.settings.baseline_results.get(result.identity)
+        if base and (reason := suspicion(base, result, context.settings.threshold)):
+            # The second try is the one that counts, so a regression must show twice to be reported.
+            context.step(task, f"running it again to confirm: {reason}")
+            first = Attempt(reason=f"suspected regression: {reason}", avg_ms=result.latency_ms.avg, error=result.error)
+            earlier, pushed = [*result.attempts, first], result.bytes_pushed
+            result = self._attempt(task, _set_aside(artifacts, len(earlier)))
+            result.attempts, result.bytes_pushed = earlier + result.attempts, pushed + result.bytes_pushed
+        return result
+
+    def _attempt(self, task: Task, artifacts: Path) -> Result:
+        context = self._context
         result = Result(**task.describe(), artifacts=str(artifacts), started_at=now())
         started = time.monotonic()
         try:
@@ -69,7 +83,7 @@ class Worker:
             if self._session is None:
                 self._context.observer.step(task, "connecting")
                 notify = partial(self._context.observer.notice, task.device.name)
-                self._session = Session(task.device, notify, verify=self._context.verify)
+                self._session = Session(task.device, notify, verify=self._context.settings.verify)
             elif self._link_broke:
                 self._session.reconnect()
                 self._link_broke = False
@@ -77,6 +91,16 @@ class Worker:
             self._connect_error = error
             raise
         return self._session
+
+
+def _set_aside(artifacts: Path, number: int) -> Path:
+    """Move a try's files into `attempt-NUMBER`, to make room for the next."""
+    files = [path for path in artifacts.iterdir() if not path.name.startswith("attempt-")]
+    aside = artifacts / f"attempt-{number}"
+    aside.mkdir(exist_ok=True)
+    for path in files:
+        path.rename(aside / path.name)
+    return artifacts
 
 
 def _as_job_error(error: Exception, artifacts: Path) -> JobError:

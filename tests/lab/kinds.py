@@ -86,7 +86,7 @@ def openssh(lab, folder, port, *, daemon_args=(), host_key="ed25519"):
             ("--ro-bind", "/", "/"),
             *KERNEL_MOUNTS,
             ("--ro-bind", folder / "etc/passwd", "/etc/passwd"),
-            ("--ro-bind", folder / "sys", "/sys"),
+            ("--bind", folder / "sys", "/sys"),
             ("--bind", home, home),
         ],
         env=lab.packages.env,
@@ -124,7 +124,7 @@ def _finish_root(root, *, writable, files):
     """Add /sys and a test's own files to a device's root, and return the mounts that present it."""
     _fill_sys(root / "sys")
     mounts = [("--ro-bind", root, "/"), *KERNEL_MOUNTS]
-    for path in writable:
+    for path in [*writable, "/sys"]:
         _on_host(root, path).mkdir(parents=True, exist_ok=True)
         mounts.append(("--bind", _on_host(root, path), path))
     for path, content in (files or {}).items():

@@ -78,7 +78,7 @@ def test_static_quantization_learns_its_ranges_from_the_images(tmp_path):
     model, folder = cnn(tmp_path / "old.onnx", opset=11), images(tmp_path / "images")
     (right,) = build(model, {"quantize": {"calibration": folder, "scale": 1 / 255}}).steps
     (wrong,) = build(model, {"quantize": {"calibration": folder, "scale": 1000}}).steps
-    assert right.cosine > 0.99 and "calibrated on 4 samples" in right.notes
+    assert right.cosine > 0.99 and "calibrated on very few samples (4)" in right.notes
     assert wrong.notes[-1].startswith("it changed the outputs")
 
 
@@ -119,7 +119,7 @@ def is_running(pid):
 
 def test_a_step_is_stopped_at_its_deadline(model):
     user_step(model, "time.sleep(60)")
-    with pytest.raises(JobError, match="stopped after 0.5 s"):
+    with pytest.raises(JobError, match=r"stopped after 0\.5 s"):
         build(model, {"python": {"function": "edit.py:edit", "timeout": 0.5}})
 
 

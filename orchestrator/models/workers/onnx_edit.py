@@ -10,15 +10,14 @@ from .onnx_io import graphs, load, save, with_fixed_shapes, with_opset
 from .protocol import Refusal, Report, Request, user_function
 
 
-def simplify(request: Request) -> Report:
+def simplify(request: Request) -> None:
     import onnxslim
 
     model = load(request)
-    before, ir_version = len(model.graph.node), model.ir_version
+    ir_version = model.ir_version
     model = onnxslim.slim(model)
     model.ir_version = max(ir_version, 4)  # from 4 on, weights need not be listed as inputs
     save(model, request)
-    return {"notes": [f"{before} nodes became {len(model.graph.node)}"]}
 
 
 def fix_shapes(request: Request) -> None:

@@ -12,6 +12,7 @@ from .onnx_io import graphs, load, opset_of, save, with_opset
 from .protocol import Refusal, Report, Request
 
 _PER_CHANNEL_OPSET = 13
+_FEW_SAMPLES = 10
 _METHODS = {"minmax": "MinMax", "entropy": "Entropy", "percentile": "Percentile"}
 
 
@@ -34,7 +35,8 @@ def quantize(request: Request) -> Report:
             calibrate_method=quantization.CalibrationMethod[_METHODS[options["method"]]],
             **common,
         )
-        notes.append(f"calibrated on {len(request.samples)} samples")
+        if len(request.samples) < _FEW_SAMPLES:
+            notes.append(f"calibrated on very few samples ({len(request.samples)})")
     else:
         # Older ONNX Runtimes have ConvInteger only for unsigned weights.
         quantization.quantize_dynamic(prepared, request.output, weight_type=quantization.QuantType.QUInt8, **common)

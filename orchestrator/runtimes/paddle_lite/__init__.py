@@ -6,9 +6,10 @@ from pathlib import Path
 
 from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.devices.bundle import Bundle
+from orchestrator.errors import InputError
 from orchestrator.results.types import Facts
 from orchestrator.runtimes.base import Job, Measurement, Probe, Runtime, Target
-from orchestrator.runtimes.paddle_lite.backend import check_model, choose_backend, npus_of
+from orchestrator.runtimes.paddle_lite.backend import check_model, choose_backend, npus_of, unapplied
 from orchestrator.runtimes.paddle_lite.launch import BINARY, benchmark_bundle, text_file
 from orchestrator.runtimes.paddle_lite.options import Options, restate
 from orchestrator.runtimes.paddle_lite.reading import read_launch
@@ -29,12 +30,16 @@ class PaddleLite(Runtime[Options]):
         return options.param_file
 
     def check(self, job: Job[Options], device: Device) -> None:
+        if job.options.backend == "opencl_buffer" and any(step.name == "paddle-opt" for step in job.spec.prepare):
+            raise InputError("paddle-opt cannot convert for opencl_buffer", "Remove it; the device then converts.")
         if device.spec.kit or BINARY in job.files:
             for one in job.inputs:
                 text_file(one)
 
     def accelerator(self, job: Job[Options], device: Device, facts: Facts | None) -> str | None:
-        return next(iter(npus_of(job.options, device, facts)), None)
+        # A .nb with no NPU kernel never loads NNAdapter, so it needs none of the accelerator's files.
+        idle = job.model.format == "nb" and "nnadapter" not in job.model.details["targets"]
+        return None if idle else next(iter(npus_of(job, device, facts)), None)
 
     def build_target(self, job: Job[Options], device: Device, facts: Facts | None) -> str | None:
         if facts is None:
@@ -57,19 +62,5 @@ class PaddleLite(Runtime[Options]):
             return read_wheel_launch(launch)
         backend = choose_backend(job, target.device, target.facts)
         measurement = read_launch(job, backend, launch)
-        measurement.warnings += _ignored_options(job, backend.cpu, target.facts, profiled=bool(measurement.profile))
+        measurement.warnings += unapplied(job, backend, target.facts, profiled=bool(measurement.profile))
         return measurement
-
-
-def _ignored_options(job: Job[Options], cpu: str, facts: Facts, *, profiled: bool) -> list[str]:
-    """The report echoes these whether or not they were applied."""
-    options, threads = job.options, job.options.threads or 1
-    ignored = {
-        "benchmark_bin applies threads and power_mode only on ARM": cpu != "arm"
-        and (threads > 1 or options.power_mode),
-        f"the device has fewer cores than {threads} threads": cpu == "arm" and threads > (facts.cores or threads),
-        "cpu_precision has no effect on a model that is already converted": options.cpu_precision
-        and job.model.format == "nb",
-        "a time profile needs a build with --with_profile=ON": options.enable_op_time_profile and not profiled,
-    }
-    return [warning for warning, applies in ignored.items() if applies]

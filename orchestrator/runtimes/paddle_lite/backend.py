@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from orchestrator.devices.accelerators import ACCELERATORS, find_accelerator
 from orchestrator.errors import JobError, NotApplicable
-from orchestrator.models.nb_file import nb_kernels
 from orchestrator.results.types import Facts
 from orchestrator.runtimes.base import Job
 from orchestrator.runtimes.paddle_lite.options import Options
@@ -23,9 +22,10 @@ class Backend:
     npus: list[str]
 
 
-def npus_of(options: Options, device: Device, facts: Facts | None) -> list[str]:
+def npus_of(job: Job[Options], device: Device, facts: Facts | None) -> list[str]:
     """The NNAdapter devices that a job uses. One that is only detected is used if the backend asks for an NPU."""
-    if options.backend and "nnadapter" not in options.backend:
+    options = job.options
+    if "nnadapter" not in (options.backend or ("opencl" if "opencl" in _targets(job) else "nnadapter")):
         return []
     named = [find_accelerator(device.spec.accelerator).name] if device.spec.accelerator else []
     detected = facts.accelerators if facts and options.backend else []
@@ -34,7 +34,7 @@ def npus_of(options: Options, device: Device, facts: Facts | None) -> list[str]:
 
 def choose_backend(job: Job[Options], device: Device, facts: Facts) -> Backend:
     cpu = "x86" if "86" in (facts.abi or "") else "arm"
-    npus, flag = npus_of(job.options, device, facts), job.options.backend
+    npus, flag = npus_of(job, device, facts), job.options.backend
     if flag is None:
         flag = f"nnadapter,{cpu}" if npus else f"opencl,{cpu}" if "opencl" in _targets(job) else cpu
     if ("arm" if cpu == "x86" else "x86") in flag:
@@ -65,5 +65,39 @@ def check_model(job: Job[Options], backend: Backend) -> list[str]:
     return warnings
 
 
+def unapplied(job: Job[Options], backend: Backend, facts: Facts, *, profiled: bool) -> list[str]:
+    """Warnings about options that the binary accepts, and even echoes, without applying them."""
+    options, threads = job.options, job.options.threads or 1
+    given = options.model_dump(exclude_defaults=True)
+    idle = {name for name in given if name.startswith(("opencl_", "gpu_")) and backend.offload != "opencl"}
+    idle |= {name for name in given if name.startswith(("nnadapter_", "device_id")) and not backend.npus}
+    idle |= {
+        name for name in ("threads", "power_mode") if given.get(name, 0) > (name == "threads") and backend.cpu != "arm"
+    }
+    warnings = [f"{name} has no effect with the backend {backend.flag}" for name in sorted(idle)]
+    if backend.cpu == "arm" and threads > (cores := _usable_cores(options.power_mode or 0, facts) or threads):
+        warnings.append(
+            f"only {cores} of the {threads} threads ran: power_mode {options.power_mode or 0} has no more cores"
+        )
+    if job.model.format == "nb" and options.cpu_precision:
+        warnings.append("cpu_precision has no effect on a model that is already converted; see paddle-opt's enable_fp16")
+    if options.enable_op_time_profile and not profiled:
+        warnings.append("a time profile needs a build with --with_profile=ON")
+    if options.validation_set:
+        warnings.append(
+            f"validation covered the first {job.spec.repeats} images of its list: one for each of 'repeats'"
+        )
+    return warnings
+
+
+def _usable_cores(power_mode: int, facts: Facts) -> int | None:
+    """Paddle Lite calls the cores with the lowest top clock little, and the rest big."""
+    little = facts.core_mhz.count(min(facts.core_mhz, default=0))
+    big = len(facts.core_mhz) - little
+    if not big or power_mode in (2, 3):
+        return facts.cores
+    return big if power_mode in (0, 4) else little
+
+
 def _targets(job: Job[Options]) -> set[str]:
-    return {kernel.target for kernel in nb_kernels(job.model.path)} if job.model.format == "nb" else set()
+    return set(job.model.details.get("targets", []))

@@ -24,7 +24,7 @@ from orchestrator.runtimes.paddle_lite.options import RESTATED, Options
 BINARY = "benchmark_bin"
 CONVERTED = f"{PRIVATE}/opt.nb"
 TOPOLOGY = "topology.nb"  # the part of the converted model that names its kernels
-COLD = "opencl-cache-was-cold"
+CACHES = ("opencl_cache", "opencl_tuning_cache")
 
 _DTYPES = ("float32", "int32", "int64")
 _SAVE_TOPOLOGY = (
@@ -64,9 +64,9 @@ def benchmark_bundle(job: Job[Options], target: Target, backend: Backend) -> Bun
     before = _opencl_cache(job, target, flags) if backend.offload == "opencl" else []
     after = [_SAVE_TOPOLOGY] if backend.offload and job.model.format == "paddle" else []
     collect = [*options.output_data_path, *filter(None, [options.result_path])]
-    if options.optimized_model_file and job.model.format == "paddle":
-        collect.append(options.optimized_model_file.name)
-        after.append(f"cp -f {CONVERTED} {quote('./' + collect[-1])} 2>/dev/null")
+    if options.optimized_model_file not in (None, job.spec.model):
+        collect.append(Path(str(options.optimized_model_file)).name)
+        after.append(f"cp -f {flags['optimized_model_file']} {quote('./' + collect[-1])} 2>/dev/null")
 
     bundle = program_bundle(target, [f"./{BINARY}", *_arguments(flags, known)], files, before, after)
     bundle.collect += collect
@@ -128,6 +128,8 @@ def text_file(one: Input) -> Path:
 def _nnadapter(options: Options, backend: Backend) -> dict[str, str]:
     properties = [(options.nnadapter_context_properties or "").strip(";")]
     if options.device_id:
+        if "DEVICE_IDS" in properties[0]:
+            raise InputError("the device ids are given twice", "Keep either 'device_id' or the property.")
         name = ACCELERATORS[backend.npus[0]].device_ids_property
         if name is None:
             raise NotApplicable("not-applicable", f"{backend.npus[0]} has no device ids", "Remove 'device_id'.")
@@ -154,5 +156,7 @@ def _opencl_cache(job: Job[Options], target: Target, flags: dict[str, Any]) -> l
         flags.setdefault("opencl_kernel_cache_file", f"{key}.bin"),
         flags.setdefault("opencl_tuned_file", f"{key}.params"),
     ]
-    needed = names[:1] if flags.get("opencl_tune_mode") == "none" else names
-    return [f"mkdir -p -- {folder}", *(f"[ -s {folder}/{name} ] || : >{OUT}/{COLD}" for name in needed)]
+    return [
+        f"mkdir -p -- {folder}",
+        *(f"[ -s {folder}/{name} ] || : >{OUT}/cold-{cache}" for name, cache in zip(names, CACHES, strict=True)),
+    ]

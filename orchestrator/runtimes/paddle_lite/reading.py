@@ -17,7 +17,7 @@ from orchestrator.runtimes.agent import measured_memory
 from orchestrator.runtimes.base import Job, Measurement
 from orchestrator.runtimes.paddle_lite.backend import Backend
 from orchestrator.runtimes.paddle_lite.failures import check_run, warnings_in
-from orchestrator.runtimes.paddle_lite.launch import COLD, TOPOLOGY, output_files
+from orchestrator.runtimes.paddle_lite.launch import CACHES, TOPOLOGY, output_files
 from orchestrator.runtimes.paddle_lite.options import Options
 from orchestrator.runtimes.paddle_lite.placement import judge_placement
 from orchestrator.runtimes.paddle_lite.profiles import layers_of, read_layer_values, read_tables
@@ -29,7 +29,8 @@ def read_launch(job: Job[Options], backend: Backend, launch: LaunchFiles) -> Mea
     measurement, report = read_run(launch.exit_status or 0, launch.stdout, launch.stderr, backend.offload, kernels)
     measurement.peak_memory_mb = measurement.peak_memory_mb or measured_memory(launch)
     if backend.offload == "opencl":
-        measurement.launch_details["opencl_cache"] = "cold" if (launch.folder / COLD).exists() else "warm"
+        for cache in CACHES:
+            measurement.launch_details[cache] = "cold" if (launch.folder / f"cold-{cache}").exists() else "warm"
     declared = job.model.outputs if len(job.model.outputs or []) == len(report.outputs) else None
     files = dict(enumerate(output_files(job)))
     for index, output in enumerate(report.outputs):
@@ -94,4 +95,5 @@ def _tensor(output: Output, declared: TensorInfo, words: list[str], measurement:
         return None
     with suppress(ValueError), np.errstate(over="ignore"):
         return np.array(words, dtype="float32").reshape(output.shape)
+    measurement.warnings.append(f"the values of output '{output.name}' did not come back")
     return None

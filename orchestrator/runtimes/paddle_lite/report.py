@@ -73,10 +73,10 @@ def _pairs(body: str) -> dict[str, str]:
 
 
 def _validation(body: str) -> dict[str, Any]:
-    """The binary's "Top-K" counts hits at exactly rank K. Top-K accuracy is their running sum."""
-    hits = [number(value) or 0 for value in re.findall(r"^Top-\d+ Accurancy: (\S+)", body, re.MULTILINE)]
-    settings = {key: value for key, value in _pairs(body).items() if not key.startswith("top_")}
-    return {**settings, "hits_at_rank": hits, "top_k": [round(total, 6) for total in itertools.accumulate(hits)]}
+    """Builds before v2.11 count hits at exactly rank K, which shows as a "Top-K" that falls. Later ones sum them."""
+    printed = [number(value) or 0 for value in re.findall(r"^Top-\d+ Accurancy: (\S+)", body, re.MULTILINE)]
+    top_k = printed if printed == sorted(printed) else [round(total, 6) for total in itertools.accumulate(printed)]
+    return {**{key: value for key, value in _pairs(body).items() if not key.startswith("top_")}, "top_k": top_k}
 
 
 def _memory(unit: str, body: str) -> dict[str, float | None]:

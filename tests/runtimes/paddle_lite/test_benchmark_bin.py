@@ -7,6 +7,7 @@ import pytest
 
 import orchestrator
 from orchestrator.devices.accelerators import ACCELERATORS
+from orchestrator.runtimes.paddle_lite.report import read_report
 from tests.runtimes.paddle_lite.support import MODELS, NB, given, replay
 from tests.support import output_of, workdir_of
 
@@ -83,7 +84,7 @@ def test_the_binarys_own_flags_describe_a_whole_job(project):
     assert Path(result.artifacts, "kept.nb").read_bytes() == (NB / "ints.nb").read_bytes()
     assert Path(result.artifacts, "sum.txt").read_text() == "1\n2\n3\n4\n"
     assert [(output.dtype, output.mean) for output in result.outputs] == [("float32", 109.469), ("int64", None)]
-    assert "only on ARM" in " ".join(result.warnings)
+    assert "threads has no effect" in " ".join(result.warnings)
 
 
 @pytest.mark.parametrize(
@@ -198,3 +199,33 @@ def test_a_backend_for_another_kind_of_device_is_skipped(project):
 def test_show_prints_profiles_and_memory(project, recording, shown):
     replay(project, None, recording, TINY)
     assert shown in project.orch("show").stdout
+
+
+def test_threads_beyond_the_big_cores_draw_a_warning(project, start_device):
+    clocks = {
+        f"/sys/devices/system/cpu/cpu{n}/cpufreq/cpuinfo_max_freq": b"%d\n" % khz
+        for n, khz in enumerate([1800000, 1800000, 2400000])
+    }
+    phone = start_device("android", props=ARM_PHONE, files=clocks)
+    result = replay(project, phone, "ok_nb", {**TINY, "options": {"threads": 2}})
+    assert "only 1 of the 2 threads ran" in " ".join(result.warnings)
+
+
+def test_an_opencl_model_uses_the_gpu_even_beside_an_npu(project, start_device):
+    phone = start_device("android", props=ARM_PHONE)
+    result = replay(
+        project, phone, "ok_nb", {"model": NB / "tiny_v213_opencl.nb"}, entry={"accelerator": "huawei_kirin_npu"}
+    )
+    assert given(result, "flags")["backend"] == "opencl,arm"
+
+
+@pytest.mark.parametrize(("second", "top_2"), [("0.800", 0.8), ("0.100", 0.8)])
+def test_validation_figures_are_cumulative_in_old_and_new_builds(second, top_2):
+    report = read_report(f"======= Accurancy Info =======\nTop-1 Accurancy: 0.700\nTop-2 Accurancy: {second}\n")
+    assert report.sections["validation"]["top_k"] == [0.7, top_2]
+
+
+def test_an_output_that_could_not_be_compared_keeps_the_job_unchecked(project):
+    golden = [project.write("sum.txt", "101.5 102.25 130.125 104"), project.write("argmax.txt", "77")]
+    result = replay(project, None, "data_types", {"model": MODELS / "ints", "check": {"golden": golden}})
+    assert (result.verdict.accuracy, result.evidence.accuracy.max_error) == ("unchecked", 0)

@@ -1,0 +1,29 @@
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.common import OK, REGRESSION, JsonFlag, StoreFlag, ThresholdFlag, print_json, share
+
+
+def compare(
+    base: Annotated[str, typer.Argument(help="The baseline: a run's id, a unique prefix of it, or `latest`.")],
+    new: Annotated[str, typer.Argument(help="The run to judge.")] = "latest",
+    threshold: ThresholdFlag = "5%",
+    store: StoreFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Say which jobs got slower or started to fail, and what changed. Exits with 3 on a regression."""
+    from orchestrator.reports.changes import print_comparison
+    from orchestrator.reports.console import make_console
+    from orchestrator.results.comparison import compare_runs
+    from orchestrator.results.store import Store
+
+    with Store(store) as opened:
+        comparison = compare_runs(opened.load(base), opened.load(new), share(threshold))
+    if as_json:
+        print_json(comparison.model_dump(mode="json"))
+    else:
+        print_comparison(make_console(), comparison)
+    raise typer.Exit(REGRESSION if comparison.regressions else OK)

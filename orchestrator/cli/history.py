@@ -1,0 +1,28 @@
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.common import JsonFlag, StoreFlag, ThresholdFlag, print_json, share
+
+
+def history(
+    run: Annotated[str, typer.Argument(help="The run whose jobs to trace back.")] = "latest",
+    last: Annotated[int, typer.Option(min=1, help="How many runs to look at. Default: 90.")] = 90,
+    threshold: ThresholdFlag = "5%",
+    store: StoreFlag = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show each job's timings across runs, and the runs at which they changed for good."""
+    from orchestrator.reports.changes import print_histories
+    from orchestrator.reports.console import make_console
+    from orchestrator.results.history import histories
+    from orchestrator.results.store import Store
+
+    with Store(store) as opened:
+        found = histories(opened, opened.load(run), share(threshold), last)
+    if as_json:
+        print_json({"histories": found})
+    else:
+        print_histories(make_console(), found)

@@ -1,0 +1,160 @@
+import json
+
+import numpy as np
+import pytest
+from onnx import helper
+from scipy import stats
+
+import orchestrator
+from orchestrator.results.comparison import compare_runs
+from orchestrator.results.history import find_steps
+from orchestrator.results.statistics import shift
+from orchestrator.results.types import Failure, Latency, Launch, Point, Result, Run, Verdict
+from tests.runtimes.paddle_lite.support import MODELS, RUNS, replay
+from tests.support import save_onnx
+
+QUIET = [10, 10.1, 9.9, 10.05, 9.95]
+
+
+def result(times=QUIET, job="job", **fields):
+    launches = [Launch(latency_ms=Latency(avg=time)) for time in times]
+    return Result(device="d", job=job, runtime="r", launches=launches, **fields)
+
+
+def compared(base, new):
+    runs = (Run(run_id="", state="finished", started_at="", planned=1, results=side) for side in (base, new))
+    return compare_runs(*runs).differences
+
+
+def scaled(factor, times=QUIET):
+    return [time * factor for time in times]
+
+
+FAILED = result([], status="failed", error=Failure(code="wrong-output", message="", fix=""))
+ON_NPU, ON_CPU = (result(verdict=Verdict(placement=place)) for place in ("accelerator", "fallback"))
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "outcome"),
+    [
+        (result(), result(), "unchanged"),
+        (result(), result(scaled(1.1)), "regression"),
+        (result(), result(scaled(0.9)), "improvement"),
+        (result(), result(scaled(1.03)), "unchanged"),
+        (result(), result([8, 14, 9, 15, 10]), "inconclusive"),
+        (result([10]), result([20]), "inconclusive"),
+        (result([10, 10]), result([10, 10]), "inconclusive"),
+        (result(), FAILED, "regression"),
+        (FAILED, result(), "improvement"),
+        (FAILED, FAILED, "still-failing"),
+        (ON_NPU, ON_CPU, "regression"),
+    ],
+)
+def test_outcomes(base, new, outcome):
+    assert compared([base], [new])[0].outcome == outcome
+
+
+def test_only_like_is_matched_with_like():
+    differences = compared([result(params={"threads": 1})], [result(scaled(2), params={"threads": 2})])
+    assert [(one.params["threads"], one.outcome) for one in differences] == [(2, "added"), (1, "missing")]
+
+
+def test_what_would_be_significant_alone_is_not_among_200_jobs():
+    base, new = result([10, 10.3, 9.7]), result([11, 11.3, 10.7])
+    others = [result(job=str(number)) for number in range(199)]
+    assert compared([base], [new])[0].outcome == "regression"
+    assert compared([base, *others], [new, *others])[0].outcome == "inconclusive"
+
+
+def test_the_test_is_welchs():
+    new = [11, 10.2, 12, 10.9]
+    expected = stats.ttest_ind(np.log(new), np.log(QUIET), equal_var=False, alternative="greater")
+    assert shift(QUIET, new).p_slower == pytest.approx(expected.pvalue)
+
+
+def test_what_changed_is_named():
+    base = result(
+        files={".orch/model/m": "a" * 64, "libhiai.so": "1", ".orch/agent.pyz": "1"}, versions={"driver": "1"}
+    )
+    new = result(files={".orch/model/m": "b" * 64, "libhiai.so": "2", ".orch/agent.pyz": "2"}, versions={"driver": "2"})
+    assert compared([base], [new])[0].changed == [
+        "model hash: aaaaaaaa -> bbbbbbbb",
+        "kit or files: libhiai.so",
+        "driver: 1 -> 2",
+    ]
+
+
+def test_steps_are_found_and_blips_and_noise_are_not():
+    def steps(levels, seed):
+        times = np.array(levels) * np.random.default_rng(seed).normal(1, 0.02, len(levels))
+        points = [Point(run_id=str(index), started_at="", avg_ms=time) for index, time in enumerate(times)]
+        return [int(step.run_id) for step in find_steps(points, 0.05)]
+
+    for seed in range(20):
+        assert steps([10] * 20 + [12] * 15 + [9] * 10, seed) == [20, 35]
+        assert steps([10] * 20 + [30] + [10] * 20, seed) == []
+
+
+def test_a_heavier_model_is_flagged_and_an_identical_one_is_not(project, openssh):
+    def run(layers, *flags):
+        nodes = [helper.make_node("MatMul", [f"x{n}", "w"], [f"x{n + 1}"]) for n in range(layers)]
+        ends = {"x0": ("FLOAT", [128, 128])}, {f"x{layers}": ("FLOAT", [128, 128])}
+        save_onnx(project.folder / "m.onnx", nodes, *ends, {"w": np.eye(128, dtype="float32")})
+        return project.orch("run", "--json", *flags)
+
+    project.describe({"net": {"model": "m.onnx", "launches": 5, "check": False, "options": {"threads": 1}}}, openssh)
+    base = json.loads(run(2).stdout)["run_id"]
+    # The machine that runs the tests is busy, so only a change far beyond its noise counts.
+    assert run(2, "--baseline", base, "--threshold", "400%").returncode == 0
+    heavier = run(200, "--baseline", base, "--threshold", "400%")
+    document = json.loads(heavier.stdout)
+    assert (heavier.returncode, document["comparison"]["differences"][0]["outcome"]) == (3, "regression")
+    assert "suspected regression" in document["results"][0]["attempts"][0]["reason"]
+    again = project.orch("compare", base, "latest")
+    assert again.returncode == 3
+    assert "changed: model hash" in again.stdout
+    assert len(json.loads(project.orch("history", "--json").stdout)["histories"][0]["points"]) == 3
+    assert "net" in project.orch("history").stdout
+
+
+def test_a_suspect_that_does_not_show_again_is_no_regression(project):
+    flag = project.folder / "fail-once"
+    project.run({"job": {"command": f"! rm {flag}"}})
+    flag.touch()
+    assert project.orch("run", "--baseline", "latest").returncode == 0
+    (stored,) = orchestrator.load_run().results
+    assert (stored.status, stored.attempts[0].error.code) == ("ok", "crashed")
+
+
+def timed(project, averages, **job):
+    """The stand-in binary reports these averages, one for each launch."""
+    report = (RUNS / "ok_combined.out").read_text()
+    for number, average in enumerate(averages, start=1):
+        project.write(f"runs/{number}.out", report.replace("avg   = 0.024", f"avg   = {average}"))
+    return replay(project, None, "runs/", {"model": MODELS / "tiny", "files": "runs", **job})
+
+
+@pytest.mark.parametrize(
+    ("averages", "verdict"), [([10], "unknown"), ([10, 10.1, 9.9], "stable"), ([10, 12, 8], "noisy")]
+)
+def test_stability_is_the_interval_over_launches(project, averages, verdict):
+    result = timed(project, averages, launches=len(averages))
+    assert result.verdict.stability == verdict
+    if len(averages) > 1:
+        interval = stats.t.interval(0.95, 2, 10, stats.sem(averages))
+        assert (result.evidence.stability.low_ms, result.evidence.stability.high_ms) == pytest.approx(interval)
+
+
+def test_launches_are_added_until_the_interval_is_narrow_or_the_budget_is_spent(project):
+    averages = [10, 10.5, 9.5, *[10] * 20]
+    narrowed = timed(project, averages, launches=2, stability={"within": "3%"})
+    assert (len(narrowed.launches), narrowed.verdict.stability) == (7, "stable")
+    spent = timed(project, averages, launches=2, stability={"within": "3%", "budget": 0})
+    assert (len(spent.launches), spent.verdict.stability) == (2, "noisy")
+
+
+def test_a_budget_fails_the_job_and_one_that_cannot_be_checked_says_so(project):
+    assert timed(project, [10], budget={"avg_ms": 9}).error.code == "over-budget"
+    within = timed(project, [10], budget={"avg_ms": 11, "p99_ms": 1})
+    assert within.status == "ok"
+    assert "p99_ms was not checked" in " ".join(within.warnings)
