@@ -2,9 +2,16 @@
 #
 #   cache.sh list [verify]      describe the free space, and the cached files that .orch/needs names
 #   cache.sh receive [verify]   add the files in the tar stream on stdin, then list
+#   cache.sh trim               shorten the log of uses
 set -u
 cache=../../cache
 incoming=../../incoming
+used=../../state/used # the names of files as jobs use them, which gives the order to evict them in
+
+note_use() {
+    [ -d ../../state ] || mkdir ../../state
+    cat .orch/needs >>$used
+} 2>/dev/null
 
 list() (
     exec <.orch/needs
@@ -40,6 +47,7 @@ receive() (
 )
 
 case $1 in
-list) list "${2:-}" ;;
-receive) receive && list "${2:-}" ;;
+list) note_use; list "${2:-}" ;;
+receive) receive && list "${2:-}" && du -sk $cache | sed 's/^/du /' ;;
+trim) tail -n 50000 $used >$used.new && mv $used.new $used ;;
 esac

@@ -1,23 +1,26 @@
 # Runs .orch/launch.sh detached from the link to the host, under a deadline. Runs in a job's folder.
 #
-#   supervisor.sh run NUMBER SECONDS   start launch NUMBER and wait for it
+#   supervisor.sh run NUMBER SECONDS   start launch NUMBER unless it has been started already, and wait for it
 #   supervisor.sh stop                 end the launch that is running
 #
 # A launch leaves stdout.log, stderr.log, sensors.log, result.json and, last of all, status in .orch/out.
+# `run` exits with 75 if the lease was lost, and with 76 if the launch was, as in a reboot.
 set -u
 out=.orch/out
 mark=${PWD##*/}
+log_limit=4000000
+. ./.orch/lease.sh # also sets $lease, which is empty if there is none
 
 # Start a command in the background as the leader of a new process group. macOS has no setsid.
-detach() {
-    if command -v setsid >/dev/null; then
-        setsid "$@" &
-    else
+if command -v setsid >/dev/null; then
+    detach() { setsid "$@" & }
+else
+    detach() {
         set -m
         "$@" &
         set +m
-    fi
-}
+    }
+fi
 
 # The leader goes first, in case it has not made its group yet.
 kill_group() {
@@ -27,7 +30,7 @@ kill_group() {
 
 # Also reaches a process that left its group, or never got one, by the mark in its environment.
 kill_marked() {
-    for path in $(grep -l "ORCH_MARK=$mark" /proc/[0-9]*/environ 2>/dev/null); do
+    for path in $(grep -l "$1=$mark" /proc/[0-9]*/environ 2>/dev/null); do
         path=${path#/proc/}
         kill -KILL "${path%/environ}" 2>/dev/null
     done
@@ -40,7 +43,12 @@ read_clock() {
     clock=${clock%.*}${clock#*.}
 }
 
-watchdog() {
+# Beside the job: reads the sensors and renews the lease every 5 s, and ends the job at its deadline.
+watch() {
+    (while sleep 5; do
+        (. ./.orch/sensors.sh) >>$out/sensors.log
+        beat "$lease"
+    done) &
     sleep "$2"
     : >$out/timed-out
     kill -TERM "-$1" || kill -TERM "$1"
@@ -48,68 +56,117 @@ watchdog() {
     kill_group "$1"
 }
 
-sample() {
-    while sleep 5; do sh .orch/sensors.sh; done
+# A job may print without end, so only a log's head and tail are kept. Old toybox has no `head -c`.
+keep_log() {
+    export ORCH_LOG="$mark"
+    head -c $log_limit >"$out/$1" || cat >"$out/$1"
+    tail -c $log_limit >"$out/$1.tail"
+} 2>/dev/null
+
+# A process that escaped being killed would hold the logs' pipes open for ever.
+release_logs() {
+    sleep 3
+    kill_marked ORCH_LOG
+}
+
+# Runs the job with its stdout on ours and its stderr on descriptor 3.
+attend() {
+    read_clock
+    started=$clock
+    export ORCH_MARK="$mark"
+    detach sh .orch/launch.sh 2>&3 3>&-
+    job=$!
+    exec >/dev/null 3>&-
+    echo $job >$out/pid
+    [ -e .orch/stopped ] && kill_group $job
+    detach sh "$0" watch $job "$1"
+    watcher=$!
+    unset ORCH_MARK
+    wait $job
+    status=$?
+    read_clock
+    kill_group $watcher
+    kill_group $job
+    kill_marked ORCH_MARK
+    detach sh "$0" release_logs
+    echo "$status $! ${started:+$(((clock - started) * 10))}" >"$turn/ended"
 }
 
 supervise() {
+    turn=$1
+    echo $$ >"$turn/pid"
+    [ -n "$lease" ] && : >"$lease/running"
     if [ -e .orch/lock-clocks ]; then
         sh .orch/clocks.sh lock >$out/clocks.log
     elif [ -e ../../state/governors ]; then
         sh .orch/clocks.sh restore
     fi
-    sh .orch/sensors.sh full >$out/sensors.log
-    detach env "ORCH_MARK=$mark" sh "$0" sample >>$out/sensors.log
-    sampler=$!
-    read_clock
-    started=$clock
-    detach env "ORCH_MARK=$mark" sh .orch/launch.sh >$out/stdout.log 2>$out/stderr.log
-    job=$!
-    echo $job >$out/pid
-    [ -e .orch/stopped ] && kill_group $job
-    detach env "ORCH_MARK=$mark" sh "$0" watchdog $job "$1"
-    guard=$!
-    wait $job
-    status=$?
-    read_clock
-    kill_group $guard
-    kill_group $job
-    kill_group $sampler
-    kill_marked
-    rm -f $out/pid
-    sh .orch/sensors.sh full >>$out/sensors.log
-    [ -e .orch/lock-clocks ] && sh .orch/clocks.sh restore
+    (set -- full && . ./.orch/sensors.sh) >$out/sensors.log
 
-    wall=null
-    [ -n "$started" ] && wall=$(((clock - started) * 10))
+    { attend "$2" | keep_log stdout.log 3>&-; } 3>&1 >/dev/null | keep_log stderr.log
+
+    (set -- full && . ./.orch/sensors.sh) >>$out/sensors.log
+    [ -e .orch/lock-clocks ] && sh .orch/clocks.sh restore
+    beat "$lease"
+    rm -f $out/pid ${lease:+"$lease/running"}
+    read -r status releaser wall <"$turn/ended" || exit
+    kill_group "$releaser"
     if [ ! -s $out/result.json ]; then
-        echo "{\"schema\": 1, \"agent\": \"sh\", \"exit_status\": $status, \"wall_ms\": $wall}" >$out/result.json
+        echo "{\"schema\": 1, \"agent\": \"sh\", \"exit_status\": $status, \"wall_ms\": ${wall:-null}}" >$out/result.json
     fi
     [ -e $out/timed-out ] && status=timeout
-    echo $status >$out/status.part && mv $out/status.part $out/status
+    echo "$status" >$out/status && : >"$turn/done"
 }
 
 # Lets the host tell a long job from a frozen device.
 heartbeat() {
-    while sleep 10 2>/dev/null && [ ! -e $out/status ] && echo >&2; do :; done
+    while sleep 5 2>/dev/null && [ -d "$1" ] && [ ! -e "$1/done" ] && echo >&2; do :; done
+}
+
+# Whether the process that looks after this turn still exists. After a reboot its pid may be another's.
+is_attended() {
+    read -r pid <"$turn/pid" || return
+    if [ -d /proc/self ]; then grep -q supervisor.sh "/proc/$pid/cmdline"; else kill -0 "$pid"; fi
+} 2>/dev/null
+
+start() {
+    echo $$ >"$turn/pid"
+    [ -z "$lease" ] || beat "$lease" || return 75
+    [ "$1" != 1 ] || sh .orch/copy.sh || return
+    rm -rf $out && mkdir $out || return
+    export ORCH_LAUNCH="$1"
+    detach sh "$0" supervise "$turn" "$2" </dev/null >/dev/null 2>&1
+    wait $!
+    return 0
+}
+
+rejoin() {
+    until [ -e "$turn/done" ]; do
+        sleep 1
+        is_attended || [ -e "$turn/done" ] || return 76
+    done
 }
 
 run() {
-    rm -rf $out && mkdir $out || exit
-    export ORCH_LAUNCH="$1"
-    detach sh "$0" supervise "$2" </dev/null >/dev/null 2>&1
-    supervisor=$!
-    detach sh "$0" heartbeat </dev/null >/dev/null
-    wait $supervisor
-    kill_group $!
-    exit 0
+    turn=.orch/turn-$1
+    detach sh "$0" heartbeat "$turn" </dev/null >/dev/null
+    beating=$!
+    # mkdir is atomic, so a command that is sent again after a dropped link cannot start the launch twice.
+    if mkdir "$turn" 2>/dev/null; then start "$@"; elif [ -d "$turn" ]; then rejoin; else mkdir "$turn"; fi
+    ended=$?
+    kill_group $beating
+    exit $ended
 }
 
 stop() {
     : >.orch/stopped
     # After a reboot the pid may be another process's, so it is used only where there are no marks to go by.
     [ ! -d /proc/self ] && [ -s $out/pid ] && kill_group "$(cat $out/pid)"
-    kill_marked
+    kill_marked ORCH_MARK
+    # The supervisor still has clocks to restore.
+    for turn in .orch/turn-*; do
+        for _ in 1 2 3 4 5; do [ ! -e "$turn/done" ] && is_attended && sleep 1; done
+    done
     exit 0
 }
 

@@ -36,7 +36,11 @@ class JobError(OrchError):
 
 
 class DeviceError(JobError):
-    """The device or the link to it failed, through no fault of the job."""
+    """The device or the link to it failed, through no fault of the job. Only such errors are retried."""
+
+
+class LaunchLost(DeviceError):
+    """The device answers again, but the launch cannot be taken up where it was left."""
 
 
 class NotApplicable(JobError):

@@ -88,7 +88,7 @@ def _private_session(pytestconfig, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _private_home_and_store(tmp_path_factory, monkeypatch):
-    for name in ("HOME", "ORCH_STORE"):
+    for name in ("HOME", "ORCH_STORE", "ORCH_LEASE_DIR"):
         monkeypatch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
 
 

@@ -13,6 +13,9 @@ import pytest
 from onnx import helper
 
 import orchestrator
+from orchestrator.devices.lease import Lease
+from orchestrator.devices.sync import SyncPolicy
+from orchestrator.devices.workspace import Workspace
 
 LOCAL = {"here": {"url": "local://"}}
 
@@ -71,6 +74,11 @@ class Project:
 
 def published(name):
     return (RECORDINGS / "public" / f"{name}.txt").read_text()
+
+
+def workspace_on(transport, facts):
+    """One that holds no lease."""
+    return Workspace(transport, facts, Lease(transport, facts, "run", "device"), SyncPolicy(False, True, 2**40, 60))
 
 
 def stdout_of(result, launch=1):

@@ -4,7 +4,16 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import JOB_FAILED, DryRunFlag, InventoryFlag, JsonFlag, StoreFlag, VerifyFlag
+from orchestrator.cli.common import (
+    JOB_FAILED,
+    DryRunFlag,
+    InventoryFlag,
+    JsonFlag,
+    StoreFlag,
+    VerifyFlag,
+    WaitFlag,
+    seconds,
+)
 from orchestrator.cli.job_flags import DataFlag, DtypeFlag, ShapeFlag, given, inputs_from, options_from
 from orchestrator.cli.show import show_run
 
@@ -31,6 +40,7 @@ def bench(
     launches: Annotated[int | None, typer.Option(help="Fresh processes to start. Default: 3.")] = None,
     timeout: Annotated[str | None, typer.Option(help="The deadline of each launch. Default: 10m.")] = None,
     python: Annotated[str | None, typer.Option(help="The Python on a device given by URL.")] = None,
+    wait: WaitFlag = "1h",
     dry_run: DryRunFlag = False,
     verify: VerifyFlag = False,
     store: StoreFlag = None,
@@ -59,7 +69,7 @@ def bench(
     if dry_run:
         sweeping.show_plan(plan, as_json=as_json)
         return
-    finished = sweeping.sweep(plan, store, Settings(verify=verify))
+    finished = sweeping.sweep(plan, store, Settings(verify=verify, wait=seconds(wait)))
     show_run(finished, as_json=as_json, details=True)
     measured = any(result.status == "ok" for result in finished.results)
     raise typer.Exit(sweeping.exit_status(finished) or (0 if measured else JOB_FAILED))

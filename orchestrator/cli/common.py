@@ -29,6 +29,20 @@ InventoryFlag = Annotated[
 ThresholdFlag = Annotated[
     str, typer.Option("--threshold", metavar="PERCENT", help="The smallest change that counts. Default: 5%.")
 ]
+WaitFlag = Annotated[
+    str,
+    typer.Option("--wait", metavar="TIME", help="How long to wait for a device that another run holds. Default: 1h."),
+]
+
+
+def seconds(duration: str) -> float:
+    """`90`, `10m` or `30d`."""
+    from orchestrator.spec.fields import Problem, duration_of
+
+    try:
+        return float(duration_of(duration))
+    except Problem as problem:
+        raise problem.error from problem
 
 
 def share(percent: str) -> float:

@@ -13,9 +13,12 @@ from orchestrator.cli.common import (
     StoreFlag,
     ThresholdFlag,
     VerifyFlag,
+    WaitFlag,
+    seconds,
     share,
 )
 from orchestrator.cli.show import show_run
+from orchestrator.errors import InputError
 
 
 def run(
@@ -27,6 +30,13 @@ def run(
         list[str] | None, typer.Option("--device", "-d", metavar="SELECTOR", help="Only these names, tags or globs.")
     ] = None,
     job: Annotated[list[str] | None, typer.Option("--job", "-j", metavar="NAME", help="Only these jobs.")] = None,
+    resume: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Finish a run that was interrupted or killed.")
+    ] = None,
+    rerun_failed: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Run only the jobs that failed in this run.")
+    ] = None,
+    wait: WaitFlag = "1h",
     baseline: Annotated[
         str | None, typer.Option(metavar="RUN", help="Compare with this run, and run each suspect again to confirm it.")
     ] = None,
@@ -43,15 +53,24 @@ def run(
     from orchestrator.cli import sweeping
     from orchestrator.results.comparison import compare_runs
     from orchestrator.results.store import Store
-    from orchestrator.sweep.requests import DEFAULT_INVENTORY, plan_run
+    from orchestrator.sweep import requests
     from orchestrator.sweep.settings import Settings
 
-    plan = plan_run(inventory or DEFAULT_INVENTORY, playbook, device or [], job or [])
+    if resume and rerun_failed:
+        raise InputError("--resume and --rerun-failed cannot be combined", "Resume first, then rerun what failed.")
+    with Store(store) as opened:
+        if resume:
+            plan = requests.plan_resume(opened, resume, inventory, playbook)
+        elif rerun_failed:
+            plan = requests.plan_rerun(opened, rerun_failed, inventory, playbook)
+        else:
+            plan = requests.plan_run(inventory or requests.DEFAULT_INVENTORY, playbook, device or [], job or [])
+        settings = Settings(verify, opened.load(baseline) if baseline else None, share(threshold), seconds(wait))
+    if (device and device != plan.device_selectors) or (job and job != plan.job_selectors):
+        raise InputError("--device and --job differ from those of the earlier run", "Leave them out; they are stored.")
     if dry_run:
         sweeping.show_plan(plan, as_json=as_json)
         return
-    with Store(store) as opened:
-        settings = Settings(verify, opened.load(baseline) if baseline else None, share(threshold))
     finished = sweeping.sweep(plan, store, settings)
     comparison = compare_runs(settings.baseline, finished, settings.threshold) if settings.baseline else None
     show_run(finished, as_json=as_json, details=False, comparison=comparison)

@@ -17,7 +17,8 @@ from orchestrator.sweep.settings import Settings
 
 
 def show_plan(plan: Plan, *, as_json: bool) -> None:
-    tasks = [task.describe() for task in plan.tasks]
+    one_of_each = {task.position: task for task in plan.tasks}.values()
+    tasks = [task.describe() | ({"device": f"any of {task.pool}"} if task.pool else {}) for task in one_of_each]
     if as_json:
         print_json({"plan": tasks})
     else:

@@ -17,7 +17,9 @@ from orchestrator.errors import JobError
 OUT = f"{PRIVATE}/out"
 _LAUNCH_FOLDER = re.compile(r"launch-\d+(/|$)", re.IGNORECASE)  # a collected file must not pass for a status or a log
 MAX_JSON_BYTES = 64 << 20
-MAX_LOG_BYTES = 64 << 20
+MAX_TEXT_BYTES = 64 << 20
+_COMPLETE = ".complete"
+_CUT = b"\n[orch: the middle of this log was cut]\n"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class LaunchFiles:
 
     folder: Path
     problems: tuple[str, ...] = ()  # what the device said of files that it could not send
+
+    @property
+    def is_complete(self) -> bool:
+        return (self.folder / _COMPLETE).exists()
 
     @property
     def exit_status(self) -> int | None:
@@ -65,14 +71,12 @@ class LaunchFiles:
             raise JobError("incomplete-output", f"cannot read the device's {name}: {error}", fix) from error
 
     def text(self, name: str) -> str:
-        """A log, or its head and tail if it is huge."""
+        """One of the launch's text files, or nothing if it is absent."""
         path = self.folder / name
         if not path.is_file():
             return ""
         with path.open("rb") as file:
-            head = file.read(MAX_LOG_BYTES // 2)
-            file.seek(max(len(head), path.stat().st_size - MAX_LOG_BYTES // 2))
-            return (head + file.read()).decode(errors="replace")
+            return file.read(min(path.stat().st_size, MAX_TEXT_BYTES)).decode(errors="replace")
 
 
 def unpack(archive: IO[bytes], artifacts: Path, launch: str) -> None:
@@ -96,3 +100,18 @@ def unpack(archive: IO[bytes], artifacts: Path, launch: str) -> None:
     except (tarfile.TarError, KeyError, RecursionError) as error:
         problem = f"the files that came back from the device are damaged: {error}"
         raise JobError("incomplete-output", problem, "Check that the device's tar works.") from error
+    folder = artifacts / launch
+    folder.mkdir(exist_ok=True)
+    for log in ("stdout.log", "stderr.log"):
+        _join_tail(folder / log)
+    (folder / _COMPLETE).touch()
+
+
+def _join_tail(log: Path) -> None:
+    tail = log.with_suffix(".log.tail")
+    if tail.is_file():
+        if tail.stat().st_size:  # `head` may have read a little past its limit, so even a short tail follows a gap
+            with log.open("ab") as file, tail.open("rb") as rest:
+                file.write(_CUT)
+                shutil.copyfileobj(rest, file)
+        tail.unlink()

@@ -1,15 +1,42 @@
-"""Opening the link to a device of the inventory."""
+"""The link to a device of the inventory. It can be made again without its users noticing."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from orchestrator import transports
 from orchestrator.devices.facts import workdir_word
 from orchestrator.spec.inventory import DeviceSpec
-from orchestrator.transports.base import Transport
+from orchestrator.transports.base import Completed, Sink, Transport
+
+GREETING_S = 15
 
 
 def connect(spec: DeviceSpec, notify: Callable[[str], None]) -> Transport:
     via = spec.via if spec.url.scheme != "local" else None  # it may come from the inventory's defaults
     return transports.connect(spec.url, spec.login, via=via, scratch=workdir_word(spec), notify=notify)
+
+
+class Link:
+    def __init__(self, spec: DeviceSpec, notify: Callable[[str], None]) -> None:
+        self._spec, self._notify = spec, notify
+        self._transport = connect(spec, notify)
+
+    def run(
+        self,
+        command: str,
+        *,
+        timeout: float,
+        stall: float | None = None,
+        stdin: Iterable[bytes] = (),
+        stdout: Sink | None = None,
+    ) -> Completed:
+        return self._transport.run(command, timeout=timeout, stall=stall, stdin=stdin, stdout=stdout)
+
+    def reconnect(self) -> None:
+        self._transport.close()
+        self._transport = connect(self._spec, self._notify)
+        self.run("true", timeout=GREETING_S)  # an adb server says that a frozen phone is fine
+
+    def close(self) -> None:
+        self._transport.close()

@@ -1,159 +1,143 @@
-"""orch's folder on one device: staging a job there, launching it, and bringing its files back.
-
-cache/SHA256     every file ever pushed, named by its content
-incoming/        pushes in progress
-jobs/NAME/       one job: links into the cache, and .orch/ with its scripts and logs
-"""
+"""orch's folder on one device: staging a job there, launching it, and bringing its files back."""
 
 from __future__ import annotations
 
 import math
+import re
 import secrets
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from shlex import quote
 
-from orchestrator.devices import cache
 from orchestrator.devices.artifacts import OUT, LaunchFiles, unpack
 from orchestrator.devices.bundle import Bundle
-from orchestrator.devices.files import PRIVATE, File, Inline
+from orchestrator.devices.files import PRIVATE, File, Inline, Tree
+from orchestrator.devices.lease import Lease
 from orchestrator.devices.sensors import read_sensors
 from orchestrator.devices.shell import quote_glob, script
-from orchestrator.errors import JobError
+from orchestrator.devices.sync import READ_SENSORS, Sync, SyncPolicy, check_workdir, complaints
+from orchestrator.errors import DeviceError, LaunchLost
+from orchestrator.hostcache import sha256_of
 from orchestrator.results.types import Facts, Reading
-from orchestrator.transports.base import Completed, Transport
+from orchestrator.transports.base import Transport
 
-STALL_S = 60  # no healthy link or disk is silent for this long
-SLOWEST_BYTES_PER_S = 20_000
-SLOWEST_DISK_BYTES_PER_S = 2_000_000
 COLLECT_S = 600
 
-_SENSORS = f"sh {PRIVATE}/sensors.sh full"
-_MAKE_ROOM = "Free some space on the device, or choose another 'workdir'."
+_SCRIPTS = ("cache.sh", "supervisor.sh", "sensors.sh", "clocks.sh")
+_CHECK = "Check the device's power and its link."
+_LOST = {
+    75: "another run took the device while this one was out of touch",
+    76: "the job vanished from the device, which may have rebooted",
+}
 
 
 class Workspace:
-    def __init__(self, transport: Transport, facts: Facts, *, verify: bool = False) -> None:
-        self.transport = transport
-        self.facts = facts
-        self._verify = verify
-        self._folder = ""  # of the current job, as a shell word
+    def __init__(self, transport: Transport, facts: Facts, lease: Lease, policy: SyncPolicy) -> None:
+        self._transport, self._facts, self._lease, self._policy = transport, facts, lease, policy
+        self._stall = policy.stall
+        self._distrust_cache = False
+        self.job = ""  # the name of the current job's folder
+        self.launching = False  # stays set if the link breaks, since the launch goes on
         self.reading = Reading()  # the latest, which comes with each stage and launch
-        self._launching = False
-        self._stall: float = STALL_S
 
-    def stage(
-        self, bundle: Bundle, on_sent: Callable[[int, int], object], *, check_space: bool = True
-    ) -> dict[str, str]:
-        """Replace the previous job's folder with this bundle's, and return each file's hash.
-
-        `on_sent` gets the bytes pushed so far and the bytes to push.
-        """
-        blobs = {name: cache.Blob.of(entry) for name, entry in bundle.files.items() if isinstance(entry, File)}
-        scripts = {name: script(name) for name in ("cache.sh", "supervisor.sh", "sensors.sh", "clocks.sh")}
-        scripts["launch.sh"] = bundle.launch_script(self.facts.os).encode(errors="surrogateescape")
+    def stage(self, bundle: Bundle, on_sent: Callable[[int, int], object], *, check_space: bool = True) -> None:
+        """Replace the previous job's folder with this bundle's. `on_sent` gets the bytes pushed, and those to push."""
+        scripts = {name: script(name) for name in _SCRIPTS}
+        scripts["launch.sh"] = bundle.launch_script(self._facts.os).encode(errors="surrogateescape")
+        scripts["lease.sh"] = script("lease.sh") + f"lease={quote(self._lease.entry)}\n".encode()
         tree = {**bundle.files, **{f"{PRIVATE}/{name}": Inline(text) for name, text in scripts.items()}}
-        # Hashing, copying and flushing files keep a device silent for a time that grows with their size.
-        self._stall = STALL_S + sum(blob.size for blob in blobs.values()) / SLOWEST_DISK_BYTES_PER_S
+        policy = replace(self._policy, check_space=check_space, verify=self._policy.verify or self._distrust_cache)
+        self._distrust_cache = False
 
-        tidy = self._tidy()
-        self._folder = quote(f"{self.facts.workdir}/jobs/{secrets.token_hex(6)}")
-        create = f"{tidy}mkdir -p {self._folder} && cd {self._folder} && tar -xof - && sh {PRIVATE}/cache.sh list"
-        listing = self._list_after(create, cache.pack_folder(tree, blobs), 0)
-        if needed := cache.missing(blobs.values(), listing, hashed=self._verify):
-            size, free = sum(blob.size for blob in needed), cache.free_bytes(listing)
-            if check_space and free is not None and free < size:
-                problem = f"the job needs {size / 1e6:,.1f} MB, and {self.facts.workdir} has {free / 1e6:,.1f} MB free"
-                raise JobError("no-space", problem, _MAKE_ROOM)
-            self._push(needed, blobs.values(), on_sent)
-        return {name: blob.sha256 for name, blob in blobs.items()}
+        if self.launching:  # the job before lost its link, and nothing may run beside it
+            self.stop()
+        tidy, self.launching = self._tidy(), False
+        self.job = f"{self._lease.run_id}.{secrets.token_hex(4)}"
+        sync = Sync(self._transport, self._facts.workdir, self._path, tree, policy)
+        self._stall = sync.stall
+        self._note_reading(sync.run(tidy, on_sent))
 
-    def _push(
-        self, needed: list[cache.Blob], wanted: Iterable[cache.Blob], on_sent: Callable[[int, int], object]
-    ) -> None:
-        sent, total = 0, sum(blob.size for blob in needed)
-
-        def count(size: int) -> None:
-            nonlocal sent
-            sent += size
-            on_sent(sent, total)
-
-        receive = f"cd {self._folder} && sh {PRIVATE}/cache.sh receive"
-        listing = self._list_after(receive, cache.pack_blobs(needed, count), total)
-        if damaged := cache.missing(wanted, listing, hashed=self._verify):
-            fix = "Check the device's storage, or choose another 'workdir'."
-            raise JobError("bad-workdir", f"{damaged[0].source} did not arrive whole", fix)
-
-    def _list_after(self, command: str, stream: Iterable[bytes], size: int) -> str:
-        done = self.transport.run(
-            f"{command}{' verify' if self._verify else ''} && {_SENSORS}",
-            stdin=cache.in_chunks(stream),
-            timeout=2 * self._stall + size / SLOWEST_BYTES_PER_S,
-            stall=self._stall,
-        )
-        self._check(done)
-        listing = done.stdout.decode(errors="replace")
-        self._note_reading(listing)
-        return listing
-
-    def read_sensors(self) -> Reading:
-        done = self.transport.run(f"cd {self._folder} && {_SENSORS}", timeout=STALL_S)
-        self._note_reading(done.stdout.decode(errors="replace"))
-        return self.reading
-
-    def _note_reading(self, text: str) -> None:
-        self.reading = (read_sensors(text) or [Reading()])[-1]
+    def adopt(self, job: str) -> bool:
+        """Take over a folder that a run staged before its host died. False if it is gone."""
+        folder = quote(f"{self._facts.workdir}/jobs/{job}")
+        found = self._transport.run(f"{self._tidy()}test -d {folder}/{PRIVATE}/turn-1", timeout=self._stall).status == 0
+        self.job, self.launching = job, found
+        return found
 
     def launch(self, number: int, timeout: float, artifacts: Path, collect: Sequence[str] = ()) -> LaunchFiles:
-        """Run the staged job once. Its logs land in `artifacts/launch-NUMBER`, and what is collected beside that."""
-        copy = f"sh {PRIVATE}/copy.sh && " if number == 1 else ""
+        """Run the staged job once. Its logs land in `artifacts/launch-NUMBER`, and what is collected beside that.
+
+        It may be called again for the same number, after a dropped link or by another process: the job runs only once.
+        """
+        files = LaunchFiles(artifacts / f"launch-{number}")
+        if files.is_complete:
+            return files
         command = (
-            f"cd {self._folder} && {copy}sh {PRIVATE}/supervisor.sh run {number} {math.ceil(timeout)} || exit\n"
+            f"cd {quote(self._path)} 2>/dev/null || exit 76\n"
+            f"sh {PRIVATE}/supervisor.sh run {number} {math.ceil(timeout)} || exit\n"
             f"set -- {OUT}\n"
             f'for path in {" ".join(map(quote_glob, collect))}; do [ -e "$path" ] && set -- "$@" "$path"; done\n'
             'COPYFILE_DISABLE=1 tar -chf - "$@"; exit 0'  # one unreadable file must not cost the logs
         )
         with tempfile.TemporaryFile(dir=artifacts) as archive:
-            self._launching = True
+            self.launching = True
             deadline = timeout + self._stall + COLLECT_S
-            done = self.transport.run(command, stdout=archive.write, timeout=deadline, stall=self._stall)
-            self._launching = False
-            self._check(done)
+            done = self._transport.run(command, stdout=archive.write, timeout=deadline, stall=self._stall)
+            if done.status in _LOST:
+                self._distrust_cache = self._distrust_cache or done.status == 76  # a crash can leave files unwritten
+                raise LaunchLost("unreachable", _LOST[done.status], _CHECK)
+            if done.status > 128:
+                raise DeviceError("unreachable", "the device killed the command that was waiting for the job", _CHECK)
+            self.launching = False
+            check_workdir(done, self._facts.workdir)
             archive.seek(0)
-            unpack(archive, artifacts, f"launch-{number}")
-        files = LaunchFiles(artifacts / f"launch-{number}", tuple(_complaints(done)[:5]))
+            unpack(archive, artifacts, files.folder.name)
         self._note_reading(files.text("sensors.log"))
-        return files
+        return replace(files, problems=tuple(complaints(done)[:5]))
+
+    def read_sensors(self) -> Reading:
+        self._note_reading(self._in_job(READ_SENSORS))
+        return self.reading
+
+    def diagnose(self, folder: Path) -> None:
+        """Save the system's logs that are readable."""
+        _, *parts = re.split(
+            r"^==== (dmesg|logcat|tombstone)\.log\n", self._in_job("sh -s", script("diagnose.sh")), flags=re.MULTILINE
+        )
+        for name, text in zip(parts[::2], parts[1::2], strict=True):
+            if text.strip():
+                (folder / f"{name}.log").write_text(text, encoding="utf-8")
 
     def stop(self) -> None:
         """End the running launch. May be called from another thread."""
-        if self._folder:
-            self.transport.run(f"cd {self._folder} && sh {PRIVATE}/supervisor.sh stop", timeout=10)
+        if self.job:
+            self._in_job(f"sh {PRIVATE}/supervisor.sh stop")
 
     def close(self) -> None:
-        if self._folder:
-            self.transport.run(self._tidy(), timeout=STALL_S)
-            self._folder = ""
+        """Remove the job's folder, and release the lease."""
+        if self.launching:
+            self.stop()
+        trim = f"cd {quote(self._path)} && sh {PRIVATE}/cache.sh trim; cd /; " if self.job else ""
+        if command := trim + self._tidy() + self._lease.release_command:
+            self._transport.run(command, timeout=self._stall)
+        self.job, self.launching = "", False
+
+    @property
+    def _path(self) -> str:
+        return f"{self._facts.workdir}/jobs/{self.job}"
 
     def _tidy(self) -> str:
-        """Removes the current job's folder. If the link broke during a launch, that may still be running."""
-        stop = f"(cd {self._folder} && sh {PRIVATE}/supervisor.sh stop) 2>/dev/null; " if self._launching else ""
-        self._launching = False
-        return f"{stop}rm -rf {self._folder}; " if self._folder else ""
+        return f"rm -rf {quote(self._path)}; " if self.job else ""
 
-    def _check(self, done: Completed) -> None:
-        if done.status == 0:
-            return
-        said = "; ".join(_complaints(done)[:3]) or f"status {done.status}"
-        workdir = self.facts.workdir
-        if any(sign in said.lower() for sign in ("no space left", "quota exceeded", "wrote only", "short write")):
-            raise JobError("no-space", f"{workdir} is full: {said}", _MAKE_ROOM)
-        fix = "Set the device's 'workdir' to a writable folder on a file system that has symbolic links."
-        raise JobError("bad-workdir", f"cannot work in {workdir}: {said}", fix)
+    def _in_job(self, command: str, *stdin: bytes) -> str:
+        done = self._transport.run(f"cd {quote(self._path)} && {command}", stdin=stdin, timeout=self._policy.stall)
+        return done.stdout.decode(errors="replace")
+
+    def _note_reading(self, text: str) -> None:
+        self.reading = (read_sensors(text) or [Reading()])[-1]
 
 
-def _complaints(done: Completed) -> list[str]:
-    """What a command said on stderr, less heartbeats and tar's remarks on a device's clock."""
-    lines = done.stderr.decode(errors="replace").splitlines()
-    return [line for line in lines if line.strip() and "in the future" not in line]
+def hashes_of(tree: Tree) -> dict[str, str]:
+    return {name: sha256_of(entry.source) for name, entry in tree.items() if isinstance(entry, File)}

@@ -64,6 +64,7 @@ def print_runs(console: Console, runs: Sequence[RunSummary]) -> None:
 def print_devices(console: Console, devices: Sequence[DeviceStatus]) -> None:
     def row(device: DeviceStatus) -> list[object]:
         state = plain(device.error.code, "red") if device.error else coloured("ok")
+        state = plain(f"held by {device.held_by}", "yellow") if device.held_by else state
         return [device.name, device.url, state, " ".join(device.tags) or None, device.facts and describe(device.facts)]
 
     console.print(table(["device", "url", "state", "tags", "what it is"], map(row, devices)))

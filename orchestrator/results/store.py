@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import re
@@ -12,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import Any
 
 from orchestrator.errors import InputError, OrchError
 from orchestrator.results.types import Identity, Point, Result, Run, RunSummary
@@ -28,6 +30,7 @@ MIGRATIONS = [
             run_id TEXT NOT NULL REFERENCES runs (run_id), position INTEGER NOT NULL,
             device TEXT NOT NULL, job TEXT NOT NULL, params TEXT NOT NULL, status TEXT NOT NULL, avg_ms REAL,
             document TEXT NOT NULL, PRIMARY KEY (run_id, position))""",
+        "CREATE TABLE plans (run_id TEXT PRIMARY KEY REFERENCES runs (run_id), document TEXT NOT NULL)",
         "CREATE INDEX results_by_job ON results (device, job, params, status, avg_ms, run_id)",
     ],
 ]
@@ -76,14 +79,38 @@ class Store:
         with self._lock:
             self._db.close()
 
-    def begin_run(self, planned: int, inventory: Path | None, playbook: Path | None) -> str:
+    def begin_run(self, planned: int, inventory: Path | None, playbook: Path | None, plan: object = None) -> str:
         run_id = f"{datetime.now(timezone.utc):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
         with self._transaction() as db:
             db.execute(
                 "INSERT INTO runs (run_id, state, started_at, inventory, playbook, planned) VALUES (?, ?, ?, ?, ?, ?)",
                 (run_id, "unfinished", now(), _text(inventory), _text(playbook), planned),
             )
+            db.execute("INSERT INTO plans VALUES (?, ?)", (run_id, json.dumps(plan)))
         return run_id
+
+    @contextmanager
+    def running(self, run_id: str) -> Iterator[None]:
+        """Only one process at a time adds to a run. The system drops the lock when its holder dies."""
+        self.run_folder(run_id).mkdir(parents=True, exist_ok=True)
+        with (self.run_folder(run_id) / ".lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"run {run_id} is still running", "Wait for it, or stop that process first.") from None
+            yield
+
+    def plan_of(self, run_id: str) -> Any:
+        with self._transaction() as db:
+            return json.loads(db.execute("SELECT document FROM plans WHERE run_id = ?", (run_id,)).fetchone()[0])
+
+    def positions(self, run_id: str) -> set[int]:
+        """Of the tasks that have a result."""
+        with self._transaction() as db:
+            return {row[0] for row in db.execute("SELECT position FROM results WHERE run_id = ?", (run_id,))}
+
+    def run_folder(self, run_id: str) -> Path:
+        return self.folder / "runs" / run_id
 
     def end_run(self, run_id: str, state: str) -> None:
         with self._transaction() as db:
@@ -91,7 +118,7 @@ class Store:
 
     def artifact_folder(self, run_id: str, position: int, device: str, job: str) -> Path:
         label = "-".join(re.sub(r"[^\w.-]+", "_", name)[:32] for name in (device, job))
-        folder = self.folder / "runs" / run_id / f"{position + 1:03}-{label}"
+        folder = self.run_folder(run_id) / f"{position + 1:03}-{label}"
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 

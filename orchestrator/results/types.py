@@ -17,9 +17,9 @@ Placement = Literal["cpu", "accelerator", "partial", "fallback", "unknown"]
 Identity = tuple[str, str, str]
 
 
-def identity(device: str, job: str, params: dict[str, Any]) -> Identity:
-    """What makes two results of different runs comparable."""
-    return device, job, json.dumps(params, sort_keys=True)
+def identity(device: str, pool: str | None, job: str, params: dict[str, Any]) -> Identity:
+    """What makes two results of different runs comparable. A pool's devices count as one."""
+    return f"pool:{pool}" if pool else device, job, json.dumps(params, sort_keys=True)
 
 
 class Record(BaseModel):
@@ -208,6 +208,7 @@ class Result(Record):
     verdict: Verdict = Field(default_factory=Verdict)
     bytes_pushed: int = 0
     artifacts: str = ""
+    pool: str | None = None
     throughput_per_s: float | None = None
     peak_memory_mb: float | None = None
     warnings: list[str] = []
@@ -228,7 +229,7 @@ class Result(Record):
 
     @property
     def identity(self) -> Identity:
-        return identity(self.device, self.job, self.params)
+        return identity(self.device, self.pool, self.job, self.params)
 
 
 class RunInfo(Record):
@@ -259,6 +260,7 @@ class DeviceStatus(Record):
     url: str
     tags: list[str] = []
     facts: Facts | None = None
+    held_by: str | None = None
     error: Failure | None = None
 
 

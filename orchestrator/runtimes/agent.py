@@ -159,7 +159,6 @@ def _read_output(tensor: _Tensor, folder: Path) -> tuple[Output, tensors.Array |
     except (OSError, ValueError, TypeError, AttributeError) as error:
         problem = f"output '{tensor.name}' did not come back whole: {error}"
         raise JobError("incomplete-output", problem, "Check the device's free space.") from error
-    (folder / tensor.file).unlink()
     return tensors.summarise(tensor.name, array), array
 
 

@@ -16,7 +16,7 @@ from orchestrator.errors import InputError, suggest
 
 T = TypeVar("T")
 
-_SECONDS = {"": 1, "ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
+_SECONDS = {"": 1, "ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _DTYPE_ALIASES = {
     "float": "float32", "fp32": "float32", "fp16": "float16", "half": "float16", "double": "float64",
     "bf16": "bfloat16", "long": "int64", "int": "int32", "str": "string",
@@ -115,13 +115,20 @@ def _expand_globs(values: Any, info: ValidationInfo) -> list[Path]:
     return found
 
 
-def _seconds(value: Any) -> Any:
+def duration_of(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    match = re.fullmatch(r"\s*([\d.]+(?:e\d+)?)\s*([a-z]*)\s*", value.lower())
+    match = re.fullmatch(r"\s*(\d*\.?\d+(?:e\d{1,2})?)\s*([a-z]*)\s*", value.lower())
     if not match or match[2] not in _SECONDS:
         raise Problem(f"'{value}' is not a duration", "Write seconds, or a number with a unit: 90s, 10m, 1h.")
     return float(match[1]) * _SECONDS[match[2]]
+
+
+def _bytes(value: Any) -> Any:
+    match = re.fullmatch(r"\s*(\d*\.?\d+)\s*([kmgt])i?b?\s*", str(value).lower())
+    if not match:
+        raise Problem(f"'{value}' is not a size", "Write a number with a unit: 500MB, 4GB.")
+    return int(float(match[1]) * 1000 ** ("kmgt".index(match[2]) + 1))
 
 
 def _share(value: Any) -> Any:
@@ -170,8 +177,9 @@ Text = Annotated[str, BeforeValidator(as_text)]
 Many = Annotated[list[T], BeforeValidator(as_list)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)]
 Positive = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
-Seconds = Annotated[float, Field(gt=0, le=30 * 86400), BeforeValidator(_seconds), BeforeValidator(_not_boolean)]
-Wait = Annotated[float, Field(ge=0, le=30 * 86400), BeforeValidator(_seconds), BeforeValidator(_not_boolean)]
+Seconds = Annotated[float, Field(gt=0, le=30 * 86400), BeforeValidator(duration_of), BeforeValidator(_not_boolean)]
+Wait = Annotated[float, Field(ge=0, le=30 * 86400), BeforeValidator(duration_of), BeforeValidator(_not_boolean)]
+Size = Annotated[int, BeforeValidator(_bytes, json_schema_input_type=str)]
 Share = Annotated[float, Field(gt=0), BeforeValidator(_share)]
 Cores = Annotated[list[int], BeforeValidator(_cores)]
 Shape = Annotated[tuple[int, ...], BeforeValidator(_shape)]

@@ -13,7 +13,21 @@ from pydantic import AfterValidator, Field, PlainValidator
 
 from orchestrator.errors import InputError, collecting, raise_all, suggest
 from orchestrator.spec.document import Map, load_yaml
-from orchestrator.spec.fields import Env, ExistingPath, Globs, HostPath, Many, Problem, Text, as_text, expand_variables
+from orchestrator.spec.fields import (
+    Count,
+    Env,
+    ExistingPath,
+    Globs,
+    HostPath,
+    Many,
+    Problem,
+    Seconds,
+    Size,
+    Text,
+    Wait,
+    as_text,
+    expand_variables,
+)
 from orchestrator.spec.section import Section
 from orchestrator.transports.address import Address, Login, parse_address
 
@@ -85,6 +99,13 @@ class DeviceSpec(Section):
     password_env: Text | None = Field(None, description="The name of a variable that holds the ssh password.")
     known_hosts: HostPath | None = Field(None, description="Where ssh host keys are checked and recorded.")
     legacy_ssh: bool = Field(False, description="Allow `ssh-rsa` and SHA-1 key exchange, for an old board.")
+    retries: Count = Field(2, description="How often to start a job again after the link or the device failed.")
+    reconnect: Wait = Field(120, description="How long to keep trying a device that was lost, as in a reboot.")
+    stall: Annotated[Seconds, Field(ge=10)] = Field(60, description="How long a silent device takes to count as lost.")
+    recover: Text | None = Field(
+        None, description="A shell command on the host that [revives](farm.md#faults) the device."
+    )
+    cache_limit: Size = Field(4_000_000_000, description="The size of the device's cache, such as `500MB`.")
 
     @property
     def login(self) -> Login:

@@ -100,6 +100,7 @@ class JobSpec(Section):
     )
     runtime: Text | None = Field(None, description="What runs the job. Default: guessed from `model` or `command`.")
     devices: Many[Text] = Field([], description="Names, tags or globs. Default: every device.")
+    pool: Text | None = Field(None, description="A tag or glob. The job runs on any one of its devices, not on each.")
     inputs: Many[InputSpec] = Field([], description="The model's inputs. Default: seeded random data.")
     prepare: Many[StepSpec] = Field([], description="[Steps](models.md) that make the model which runs.")
     check: Check = Field(CheckSpec(), description="Limits on the outputs' distance from a reference, or `false`.")

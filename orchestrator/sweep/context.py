@@ -29,6 +29,10 @@ class Context:
         self.stop_if_cancelled()
         self.observer.step(task, text)
 
+    def pause(self, seconds: float) -> None:
+        self.cancelled.wait(seconds)
+        self.stop_if_cancelled()
+
     def stop_if_cancelled(self) -> None:
         if self.cancelled.is_set():
             raise Cancelled

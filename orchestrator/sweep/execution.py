@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,23 +12,26 @@ from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.kits import pick_kit
 from orchestrator.devices.shell import host_glob
 from orchestrator.devices.tuning import tune
-from orchestrator.errors import JobError
+from orchestrator.devices.workspace import hashes_of
+from orchestrator.errors import DeviceError, JobError
 from orchestrator.results.types import Result
-from orchestrator.runtimes.base import Target
-from orchestrator.sweep import judge
+from orchestrator.runtimes.base import Measurement, Target
+from orchestrator.sweep import journal, judge
 from orchestrator.sweep.accuracy import judge_accuracy
+from orchestrator.sweep.connection import Connection
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.launches import Launches
 from orchestrator.sweep.plan import Task
 from orchestrator.sweep.preparation import prepare
-from orchestrator.sweep.session import Session
 
 
 class Execution:
     """Fills in `result` as it goes, so that a failure keeps what was learnt before it."""
 
-    def __init__(self, task: Task, session: Session, context: Context, result: Result) -> None:
-        self.task, self.session, self.context, self.result = task, session, context, result
+    def __init__(self, task: Task, connection: Connection, context: Context, result: Result) -> None:
+        self.task, self.connection, self.context, self.result = task, connection, context, result
+        session = self.session = connection.session()
+        result.facts = session.facts
         self.job, self.runtime = task.job, task.runtime
         self.artifacts = Path(result.artifacts)
         name = self.runtime.accelerator(self.job, task.device, session.facts)
@@ -43,11 +47,11 @@ class Execution:
             self.result.warnings += self.session.preflight.check(bundle, self.accelerator)
         self.context.step(self.task, "syncing")
         if probe := self.runtime.probe(self.job, self.target):
-            self.target = replace(self.target, probed=self.session.probe(probe, bundle, self._stage))
+            self.target = replace(self.target, probed=self.session.probes.answer(probe, bundle, self._stage))
             bundle = self._bundle()
-        self._stage(bundle)
-        measure = partial(self.runtime.measure, self.job, self.target)
-        measurements = Launches(self.task, self.session, self.context, self.result, bundle.collect, measure).run()
+        self.result.files = hashes_of(bundle.files)
+        self._adopt_or_stage(bundle)
+        measurements = self._launch(bundle)
         judge.summarise(self.result, measurements, self.job.spec)
         self._check_collected()
         judge.require_placement(self.result, self.job.spec)
@@ -77,6 +81,25 @@ class Execution:
             equip(bundle, self.accelerator)
         return bundle
 
+    def _adopt_or_stage(self, bundle: Bundle) -> None:
+        workspace, earlier = self.session.workspace, journal.job_in(self.artifacts)
+        if earlier and workspace.adopt(earlier):
+            self.context.step(self.task, "adopting the job that was left running")
+            return
+        journal.set_aside(self.artifacts)  # whatever an interrupted run left here
+        self._stage(bundle)
+        journal.write(self.artifacts, self.task.position, self.task.device.name, workspace.job)
+
+    def _launch(self, bundle: Bundle) -> list[Measurement]:
+        measure = partial(self.runtime.measure, self.job, self.target)
+        try:
+            return Launches(self.task, self.connection, self.context, self.result, bundle.collect, measure).run()
+        except JobError as error:
+            if self.result.launches and not isinstance(error, DeviceError):
+                with suppress(DeviceError):
+                    self.session.workspace.diagnose(self.artifacts)
+            raise
+
     def _stage(self, bundle: Bundle) -> None:
         pushed_before = self.result.bytes_pushed
 
@@ -85,7 +108,7 @@ class Execution:
             self.result.bytes_pushed = pushed_before + sent
             self.context.observer.transfer(self.task, sent, total)
 
-        self.result.files = self.session.workspace.stage(bundle, on_sent, check_space=self.job.spec.preflight)
+        self.session.workspace.stage(bundle, on_sent, check_space=self.job.spec.preflight)
 
     def _check_collected(self) -> None:
         for pattern in self.job.spec.collect:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from orchestrator.devices.files import Tree, merge
 from orchestrator.devices.kits import check_kit
 from orchestrator.errors import InputError, collecting, raise_all, suggest
 from orchestrator.models.toolchains import check_names
+from orchestrator.results.types import Identity, identity
 from orchestrator.runtimes.base import Job, Runtime
 from orchestrator.spec.inventory import Device, Inventory, matches
 from orchestrator.spec.playbook import MAX_TASKS, Cell, Playbook
@@ -22,13 +23,24 @@ from orchestrator.sweep.preparation import planned_steps
 
 @dataclass(frozen=True)
 class Task:
-    """One job, with one set of parameters, on one device. It gets exactly one result."""
+    """One job, with one set of parameters, on one device. Each position gets exactly one result.
+
+    A pool's job has one task for each of the pool's devices, all at the same position.
+    """
 
     position: int
     device: Device
     runtime: Runtime[Any]
     job: Job[Any]
     steps: list[str]
+
+    @property
+    def pool(self) -> str | None:
+        return self.job.spec.pool
+
+    @property
+    def identity(self) -> Identity:
+        return identity(self.device.name, self.pool, self.job.name, self.job.params)
 
     @property
     def launches(self) -> int:
@@ -47,8 +59,8 @@ class Task:
         else:
             settings["command"] = spec.command
         settings["options"] = self.job.options.model_dump(mode="json", exclude_none=True)
-        identity = {"device": self.device.name, "job": self.job.name, "params": self.job.params}
-        return {**identity, "runtime": self.runtime.name, "settings": settings}
+        named = {"device": self.device.name, "pool": self.pool, "job": self.job.name, "params": self.job.params}
+        return {**named, "runtime": self.runtime.name, "settings": settings}
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,18 @@ class Plan:
     inventory: Path | None
     playbook: Path | None
     toolchains: dict[str, Path]
+    device_selectors: Sequence[str] = ()
+    job_selectors: Sequence[str] = ()
+    only: list[Identity] | None = None  # if it was narrowed to the jobs that failed in another run
+    resumes: str | None = None  # the id of the run that it finishes
+
+    @property
+    def planned(self) -> int:
+        return len({task.position for task in self.tasks})
+
+    def narrowed(self, only: list[Identity]) -> Plan:
+        wanted = set(only)
+        return replace(self, tasks=[task for task in self.tasks if task.identity in wanted], only=only)
 
     def by_device(self) -> dict[str, list[Task]]:
         queues: dict[str, list[Task]] = {}
@@ -87,23 +111,26 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
         with collecting(errors):
             with cell.spec.blame("devices"):
                 targets = [device for device in inventory.select(cell.spec.devices) if device.name in kits]
+            with cell.spec.blame("pool"):
+                members = {device.name for device in inventory.select([cell.spec.pool] if cell.spec.pool else [])}
             runtime, job = reader.read(cell)
             with cell.spec.blame("check"):
                 check_golden(job)
-            for device in targets:
+            first = tasks[-1].position + 1 if tasks else 0
+            for offset, device in enumerate(device for device in targets if device.name in members):
                 with cell.spec.blame():
                     runtime.check(job, device)
                 with cell.spec.blame("prepare"):
                     steps = planned_steps(job, runtime, device)
                 with cell.spec.blame("files"):
                     merge(dict(kits[device.name]), job.files)
-                tasks.append(Task(len(tasks), device, runtime, job, steps))
+                tasks.append(Task(first if cell.spec.pool else first + offset, device, runtime, job, steps))
         if len(tasks) > MAX_TASKS:
             raise InputError(f"the plan has more than {MAX_TASKS:,} jobs", "Narrow it with --device or --job.")
     raise_all(errors)
     if not tasks:
         raise InputError("none of the chosen jobs applies to the chosen devices", "Check each job's 'devices'.")
-    return Plan(tasks, inventory.path, playbook.path, inventory.toolchains)
+    return Plan(tasks, inventory.path, playbook.path, inventory.toolchains, devices, jobs)
 
 
 def _select_jobs(playbook: Playbook, selectors: Sequence[str]) -> list[Cell]:

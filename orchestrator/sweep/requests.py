@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from orchestrator import transports
 from orchestrator.errors import InputError, collecting, raise_all
+from orchestrator.results.store import Store
+from orchestrator.results.types import Run
 from orchestrator.spec.document import Map, Place
 from orchestrator.spec.inventory import Device, Inventory, load_inventory, make_device
 from orchestrator.spec.playbook import BUILTIN, Playbook, load_playbook, make_playbook
@@ -31,6 +34,32 @@ def plan_run(inventory: Path, playbook: Path | None, devices: Sequence[str], job
             book = load_playbook(playbook)
     raise_all(errors)
     return make_plan(lab, book, devices, jobs)
+
+
+def plan_resume(store: Store, reference: str, inventory: Path | None, playbook: Path | None) -> Plan:
+    """The plan of an earlier run, with the selectors that it had."""
+    run = store.load(reference)
+    record = store.plan_of(run.run_id)
+    plan = _plan_again(run, inventory, playbook, record["devices"], record["jobs"])
+    plan = plan.narrowed(list(map(tuple, record["only"]))) if record["only"] else plan
+    return replace(plan, resumes=run.run_id)
+
+
+def plan_rerun(store: Store, reference: str, inventory: Path | None, playbook: Path | None) -> Plan:
+    """A new run of the jobs that failed in an earlier one, with the files as they are now."""
+    run = store.load(reference)
+    record = store.plan_of(run.run_id)
+    failed = [result.identity for result in run.results if result.status == "failed"]
+    plan = _plan_again(run, inventory, playbook, record["devices"], record["jobs"]).narrowed(failed)
+    if not plan.tasks:
+        raise InputError(f"no job that failed in run {run.run_id} is in the plan", "See `orch show`.")
+    return plan
+
+
+def _plan_again(run: Run, inventory: Path | None, playbook: Path | None, devices: list[str], jobs: list[str]) -> Plan:
+    if run.inventory is None or run.playbook is None:
+        raise InputError(f"run {run.run_id} was made by `orch bench`, with no playbook", "Run that command again.")
+    return plan_run(inventory or Path(run.inventory), playbook or Path(run.playbook), devices, jobs)
 
 
 def plan_bench(

@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
+from orchestrator.errors import OrchError
 from orchestrator.models.toolchains import Toolchains
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
+from orchestrator.sweep import journal
+from orchestrator.sweep.board import Board
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.observer import Observer
-from orchestrator.sweep.plan import Plan
+from orchestrator.sweep.plan import Plan, Task
+from orchestrator.sweep.resume import record_of, require_same_inputs
 from orchestrator.sweep.settings import Settings
 from orchestrator.sweep.worker import Worker
 
 T = TypeVar("T")
 
-STOP_WAIT_S = 15
+STOP_WAIT_S = 20
 
 
 class Interrupted(KeyboardInterrupt):
@@ -31,23 +36,49 @@ class Interrupted(KeyboardInterrupt):
 
 
 def run_plan(plan: Plan, store: Store, observer: Observer, settings: Settings) -> Run:
-    run_id = store.begin_run(len(plan.tasks), plan.inventory, plan.playbook)
+    if plan.resumes:
+        require_same_inputs(plan, store.plan_of(plan.resumes), plan.resumes)
+    run_id = plan.resumes or store.begin_run(plan.planned, plan.inventory, plan.playbook, record_of(plan))
     toolchains = Toolchains(plan.toolchains, partial(observer.notice, "host"))
-    context = Context(run_id, store, observer, toolchains, settings)
-    workers = [Worker(tasks, context) for tasks in plan.by_device().values()]
+    with store.running(run_id):
+        try:
+            _sweep(_remaining(plan, store, run_id), Context(run_id, store, observer, toolchains, settings))
+            store.end_run(run_id, "finished")
+        except KeyboardInterrupt:
+            store.end_run(run_id, "interrupted")
+            raise Interrupted(store.load(run_id)) from None
+        except (OSError, OrchError) as error:
+            with suppress(OrchError):
+                store.end_run(run_id, "interrupted")
+            problem = f"the run was stopped, because the host failed: {getattr(error, 'message', error)}"
+            fix = f"Finished results are kept. Free some space on the host, then use `orch run --resume {run_id}`."
+            raise OrchError(problem, fix) from error
+    return store.load(run_id)
+
+
+def _remaining(plan: Plan, store: Store, run_id: str) -> list[Task]:
+    """A task that is still on a device comes first there, and is offered to no twin."""
+    finished, at_work = store.positions(run_id), journal.devices_at_work(store.run_folder(run_id))
+    tasks = [task for task in plan.tasks if task.position not in finished]
+    tasks = [task for task in tasks if at_work.get(task.position, task.device.name) == task.device.name]
+    return sorted(tasks, key=lambda task: (task.position not in at_work, task.pool is not None))
+
+
+def _sweep(tasks: list[Task], context: Context) -> None:
+    board = Board(tasks)
+    devices = {task.device.name: task.device for task in tasks}
+    workers = [Worker(device, board, context) for device in devices.values()]
     running: list[Future[None]] = []
     try:
         running += in_threads(worker.run for worker in workers)
-        wait(running)
-    except KeyboardInterrupt:
+        for future in wait(running, return_when=FIRST_EXCEPTION).done:
+            future.result()
+    except BaseException:
         context.cancelled.set()
-        wait(running + in_threads(worker.stop_job for worker in workers), timeout=STOP_WAIT_S)
-        store.end_run(run_id, "interrupted")
-        raise Interrupted(store.load(run_id)) from None
-    for future in running:
-        future.result()  # a worker raises only if the store fails
-    store.end_run(run_id, "finished")
-    return store.load(run_id)
+        board.close()
+        with suppress(KeyboardInterrupt):  # a second Ctrl-C leaves the rest to the devices' own deadlines
+            wait(running + in_threads(worker.stop_job for worker in workers), timeout=STOP_WAIT_S)
+        raise
 
 
 def in_threads(functions: Iterable[Callable[[], T]]) -> list[Future[T]]:

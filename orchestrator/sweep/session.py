@@ -1,75 +1,75 @@
-"""One open link to a device, and what has been learnt over it."""
+"""A device that has been reached: its link, its lease, and what has been learnt about it."""
 
 from __future__ import annotations
 
-import tempfile
-from collections.abc import Callable
+import random
+import threading
+import time
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.facts import read_facts
-from orchestrator.devices.files import File, fingerprint
-from orchestrator.devices.link import connect
+from orchestrator.devices.lease import RENEW_S, Lease
+from orchestrator.devices.link import Link
 from orchestrator.devices.preflight import Preflight
+from orchestrator.devices.sync import SyncPolicy
 from orchestrator.devices.workspace import Workspace
 from orchestrator.errors import DeviceError
-from orchestrator.hostcache import cache_root, cached, key_of, sha256_of
-from orchestrator.runtimes.base import Probe
 from orchestrator.spec.inventory import Device
+from orchestrator.sweep.context import Context
 from orchestrator.sweep.cooling import Cooling
-
-PROBE_S = 60
+from orchestrator.sweep.probes import Probes
 
 
 class Session:
-    def __init__(self, device: Device, notify: Callable[[str], None], *, verify: bool) -> None:
-        self._connect = partial(connect, device.spec, notify)
-        self.transport = self._connect()
+    def __init__(self, device: Device, context: Context) -> None:
+        self._context, self._notify = context, partial(context.observer.notice, device.name)
+        self.link = Link(device.spec, self._notify)
         try:
-            self.facts = read_facts(self.transport, device.spec)
+            self.facts = read_facts(self.link, device.spec)
         except DeviceError:
-            self.transport.close()
+            self.link.close()
             raise
-        self.workspace = Workspace(self.transport, self.facts, verify=verify)
-        self.preflight = Preflight(self.transport, self.facts)
+        self._lease = Lease(self.link, self.facts, context.run_id, device.name)
+        self._leased = False
+        policy = SyncPolicy(context.settings.verify, True, device.spec.cache_limit, device.spec.stall)
+        self.workspace = Workspace(self.link, self.facts, self._lease, policy)
+        self.preflight = Preflight(self.link, self.facts)
         self.cooling = Cooling(self.workspace)
-        self._probed: dict[str, str] = {}
+        self.probes = Probes(self.workspace)
+        self._closed = threading.Event()
+        threading.Thread(target=self._keep_lease, daemon=True).start()
 
-    def probe(self, probe: Probe, bundle: Bundle, stage: Callable[[Bundle], object]) -> str:
-        """What one of the bundle's programs prints. A binary is asked once for good; a wrapper, once for each link."""
-        program = bundle.files[probe.program]
-        if isinstance(program, File) and _is_binary(program.source):
-            key = key_of(sha256_of(program.source), probe.argument)
-            if (cache_root() / "probes" / key).is_dir():
-                return (cache_root() / "probes" / key / "stdout").read_text(encoding="utf-8")
-            if printed := self._ask(probe, bundle, stage):  # one that could not start prints nothing on stdout
-                cached("probes", key, lambda folder: (folder / "stdout").write_text(printed, encoding="utf-8"))
-            return printed
-        key = key_of(fingerprint({probe.program: program}), probe.argument)
-        if key not in self._probed:
-            self._probed[key] = self._ask(probe, bundle, stage)
-        return self._probed[key]
-
-    def _ask(self, probe: Probe, bundle: Bundle, stage: Callable[[Bundle], object]) -> str:
-        stage(replace(bundle, command=f"exec ./{probe.program} {probe.argument}"))
-        with tempfile.TemporaryDirectory() as folder:
-            return self.workspace.launch(1, PROBE_S, Path(folder)).stdout
+    def take_lease(self) -> None:
+        if self._leased:
+            return
+        limit = self._context.settings.wait
+        deadline, told = time.monotonic() + limit, ""
+        while holder := self._lease.try_take():
+            if time.monotonic() >= deadline:
+                fix = "Try again later, or wait longer with --wait."
+                raise DeviceError("busy", f"the device is still held by {holder} after {limit:g} s", fix)
+            if told != holder.name:
+                told = holder.name
+                self._notify(f"held by {holder}; waiting up to {limit:g} s")
+            self._context.pause(random.uniform(0.5, 1.5))  # two that came at once both stepped back
+        self._leased = True
 
     def reconnect(self) -> None:
         """The workspace lives on, since it knows what the broken link left running."""
-        self.transport.close()
-        self.transport = self.workspace.transport = self._connect()
-        self.preflight = Preflight(self.transport, self.facts)
+        self.link.reconnect()
+        self._leased = False  # a long outage or a reboot ends a lease
 
-    def close(self) -> None:
-        with suppress(DeviceError):
-            self.workspace.close()
-        self.transport.close()
+    def close(self, *, tidy: bool) -> None:
+        self._closed.set()
+        if tidy:
+            with suppress(DeviceError):
+                self.workspace.close()
+        self.link.close()
 
-
-def _is_binary(path: Path) -> bool:
-    with path.open("rb") as file:
-        return b"\0" in file.read(64)
+    def _keep_lease(self) -> None:
+        """Through builds, pushes and waits. During a launch the supervisor does it, so nothing disturbs the timing."""
+        while not self._closed.wait(RENEW_S):
+            if not self.workspace.launching:
+                with suppress(DeviceError):
+                    self._lease.renew()

@@ -14,6 +14,7 @@ class Settings:
     verify: bool = False
     baseline: Run | None = None
     threshold: float = THRESHOLD
+    wait: float = 3600  # for a device that another run holds
 
     @cached_property
     def baseline_results(self) -> dict[Identity, Result]:

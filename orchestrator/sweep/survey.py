@@ -7,6 +7,7 @@ from contextlib import closing
 from functools import partial
 
 from orchestrator.devices.facts import read_facts
+from orchestrator.devices.lease import current_holder
 from orchestrator.devices.link import connect
 from orchestrator.errors import DeviceError
 from orchestrator.results.types import DeviceStatus, Failure
@@ -24,6 +25,8 @@ def _status(device: Device, observer: Observer) -> DeviceStatus:
     try:
         with closing(connect(device.spec, partial(observer.notice, device.name))) as transport:
             status.facts = read_facts(transport, device.spec)
+            holder = current_holder(transport, status.facts)
+            status.held_by = str(holder) if holder else None
     except DeviceError as error:
         status.error = Failure.of(error)
     return status

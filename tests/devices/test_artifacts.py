@@ -30,7 +30,7 @@ def test_what_comes_back_cannot_write_outside_its_folder(tmp_path):
     ]
     unpack(archive(*members), tmp_path / "result", "launch-1")
     files = sorted(str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*") if not path.is_dir())
-    assert files == ["result/door/through", "result/launch-1/stdout.log"]
+    assert files == ["result/door/through", "result/launch-1/.complete", "result/launch-1/stdout.log"]
 
 
 def test_a_hard_link_cannot_read_a_host_file(tmp_path):

@@ -12,9 +12,9 @@ from orchestrator.devices.facts import read_facts
 from orchestrator.devices.files import gather
 from orchestrator.devices.link import connect
 from orchestrator.devices.preflight import Preflight
-from orchestrator.devices.workspace import Workspace
 from orchestrator.errors import JobError
 from orchestrator.spec.inventory import DeviceSpec
+from tests.support import workspace_on
 
 ARM64, ARM = 183, 40
 TIMVX = ACCELERATORS["verisilicon_timvx"]
@@ -70,7 +70,7 @@ class Link:
         return self.transport.run(*args, **options)
 
     def really_runs(self, bundle):
-        workspace = Workspace(self.transport, self.facts)
+        workspace = workspace_on(self.transport, self.facts)
         workspace.stage(bundle, lambda sent, total: None)
         return workspace.launch(1, 30, self.artifacts).exit_status == 0
 

@@ -12,10 +12,9 @@ from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.facts import read_facts
 from orchestrator.devices.files import gather
 from orchestrator.devices.link import connect
-from orchestrator.devices.workspace import Workspace
 from orchestrator.errors import JobError
 from orchestrator.sweep.requests import device_at
-from tests.support import eventually, stdout_of, workdir_of
+from tests.support import eventually, stdout_of, workdir_of, workspace_on
 
 CAT = {"files": ["data.txt"], "command": "cat data.txt"}
 
@@ -103,7 +102,7 @@ def test_two_files_of_one_name_are_refused(project):
 def workspace(any_device):
     spec = device_at(any_device.url, any_device.entry).spec
     with closing(connect(spec, print)) as transport:
-        yield Workspace(transport, read_facts(transport, spec))
+        yield workspace_on(transport, read_facts(transport, spec))
 
 
 def test_an_interrupted_push_leaves_nothing_that_looks_complete(project, any_device, workspace):

@@ -60,7 +60,7 @@ def test_a_dead_device_costs_only_its_own_jobs(project, dropbear, openssh):
 
 
 def test_a_device_lost_in_the_middle_of_a_job_is_not_a_success(project, any_device):
-    project.describe({"job": {"command": "sleep 301"}}, any_device)
+    project.describe({"job": {"command": "sleep 301"}}, {"lost": {**any_device.entry, "reconnect": 0}})
     process = project.start("run", "--json")
     eventually(lambda: "sleep 301" in any_device.processes())
     any_device.stop()

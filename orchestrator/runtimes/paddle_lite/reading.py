@@ -73,16 +73,11 @@ def _kernels(path: Path) -> list[Kernel] | None:
 
 
 def _words(launch: LaunchFiles, name: str | None) -> list[str]:
-    """The values in an output file. One that the user named was collected, and stays."""
+    """The values in an output file. One that the user named was collected, beside the launch's folder."""
     if name is None:
         return []
     path = launch.folder / Path(name).name if name.startswith(OUT) else launch.folder.parent / name
-    if not path.is_file():
-        return []
-    words = path.read_text(errors="replace").split()
-    if name.startswith(OUT):
-        path.unlink()
-    return words
+    return path.read_text(errors="replace").split() if path.is_file() else []
 
 
 def _tensor(output: Output, declared: TensorInfo, words: list[str], measurement: Measurement) -> Array | None:

@@ -1,0 +1,119 @@
+"""Bringing one job's folder, and the cached files that it links to, onto a device."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from shlex import quote
+
+from orchestrator.devices import cache, eviction
+from orchestrator.devices.files import PRIVATE, File, Tree
+from orchestrator.errors import JobError
+from orchestrator.transports.base import Completed, Transport
+
+SLOWEST_BYTES_PER_S = 20_000
+SLOWEST_DISK_BYTES_PER_S = 2_000_000
+SPARE_BYTES = 16 << 20  # for a job's logs and outputs
+READ_SENSORS = f"sh {PRIVATE}/sensors.sh full"
+
+_MAKE_ROOM = "Free some space on the device, or choose another 'workdir'."
+
+
+@dataclass(frozen=True)
+class SyncPolicy:
+    verify: bool
+    check_space: bool
+    cache_limit: int
+    stall: float
+
+
+class Sync:
+    def __init__(self, transport: Transport, workdir: str, folder: str, tree: Tree, policy: SyncPolicy) -> None:
+        self._transport, self._workdir, self._folder, self._tree = transport, workdir, quote(folder), tree
+        self._policy = policy
+        self.blobs = {name: cache.Blob.of(entry) for name, entry in tree.items() if isinstance(entry, File)}
+        # Hashing, copying and flushing files keep a device silent for a time that grows with their size.
+        self.stall = policy.stall + sum(blob.size for blob in self.blobs.values()) / SLOWEST_DISK_BYTES_PER_S
+
+    def run(self, first: str, on_sent: Callable[[int, int], object]) -> str:
+        """`first` is shell text to save a round trip for. Returns the device's last listing, with its sensors."""
+        try:
+            return self._sync(first, on_sent)
+        except JobError as error:
+            # df can be absent, or too hopeful.
+            if error.code != "no-space" or not self._evict(lambda _cached: math.inf):
+                raise
+            return self._sync(f"rm -rf {self._folder}; ", on_sent)
+
+    def _sync(self, first: str, on_sent: Callable[[int, int], object]) -> str:
+        create = f"{first}mkdir -p {self._folder} && cd {self._folder} && tar -xof - && sh {PRIVATE}/cache.sh list"
+        listing = self._list_after(create, cache.pack_folder(self._tree, self.blobs), 0)
+        needed = cache.missing(self.blobs.values(), listing, hashed=self._policy.verify)
+        self._make_room(sum(blob.size for blob in needed), cache.free_bytes(listing))
+        if not needed:
+            return listing
+        listing = self._push(needed, on_sent)
+        if damaged := cache.missing(self.blobs.values(), listing, hashed=self._policy.verify):
+            fix = "Check the device's storage, or choose another 'workdir'."
+            raise JobError("bad-workdir", f"{damaged[0].source} did not arrive whole", fix)
+        used = re.search(r"^du (\d+)", listing, re.MULTILINE)
+        if used and int(used[1]) * 1024 > self._policy.cache_limit:
+            self._evict(lambda cached: cached - self._policy.cache_limit)
+        return listing
+
+    def _make_room(self, size: int, free: int | None) -> None:
+        if free is None:
+            return
+        copies = sum(self.blobs[name].size for name, one in self._tree.items() if isinstance(one, File) and one.copy)
+        if (short := size + copies + min(SPARE_BYTES, size) - free) > 0:
+            free += self._evict(lambda _cached: short)
+        if self._policy.check_space and free < size:
+            problem = f"the job needs {size / 1e6:,.1f} MB, and {self._workdir} has {free / 1e6:,.1f} MB free"
+            raise JobError("no-space", problem, _MAKE_ROOM)
+
+    def _evict(self, amount: Callable[[int], float]) -> int:
+        """`amount` gets the cache's size, and says how much to free. This job's own files stay."""
+        files = eviction.cached_files(self._transport, self._workdir)
+        own = {blob.name for blob in self.blobs.values()}
+        victims = eviction.oldest(files, amount(sum(file.size for file in files)), own)
+        return eviction.remove(self._transport, self._workdir, victims)
+
+    def _push(self, needed: list[cache.Blob], on_sent: Callable[[int, int], object]) -> str:
+        sent, total = 0, sum(blob.size for blob in needed)
+
+        def count(size: int) -> None:
+            nonlocal sent
+            sent += size
+            on_sent(sent, total)
+
+        receive = f"cd {self._folder} && sh {PRIVATE}/cache.sh receive"
+        return self._list_after(receive, cache.pack_blobs(needed, count), total)
+
+    def _list_after(self, command: str, stream: Iterable[bytes], size: int) -> str:
+        done = self._transport.run(
+            f"{command}{' verify' if self._policy.verify else ''} && {READ_SENSORS}",
+            stdin=cache.in_chunks(stream),
+            timeout=2 * self.stall + size / SLOWEST_BYTES_PER_S,
+            stall=self.stall,
+        )
+        check_workdir(done, self._workdir)
+        return done.stdout.decode(errors="replace")
+
+
+def check_workdir(done: Completed, workdir: str) -> None:
+    """For a command that only handles files there."""
+    if done.status == 0:
+        return
+    said = "; ".join(complaints(done)[:3]) or f"status {done.status}"
+    if any(sign in said.lower() for sign in ("no space left", "quota exceeded", "wrote only", "short write")):
+        raise JobError("no-space", f"{workdir} is full: {said}", _MAKE_ROOM)
+    fix = "Set the device's 'workdir' to a writable folder on a file system that has symbolic links."
+    raise JobError("bad-workdir", f"cannot work in {workdir}: {said}", fix)
+
+
+def complaints(done: Completed) -> list[str]:
+    """What a command said on stderr, less heartbeats and tar's remarks on a device's clock."""
+    lines = done.stderr.decode(errors="replace").splitlines()
+    return [line for line in lines if line.strip() and "in the future" not in line]
