@@ -89,6 +89,8 @@ def _reader(path: Path, kind: Kind | None, weights: Path | None) -> tuple[str, C
     suffix = path.suffix.lower()
     if suffix == ".nb":
         return identify.NB.description, _only_if(kind, identify.NB, read_nb)
+    if suffix == ".om":
+        return identify.OM.description, _read_om if kind == identify.OM else _malformed
     if program_file(path) or (weights and suffix != ".onnx"):
         return identify.PADDLE.description, _only_if(kind, identify.PADDLE, partial(read_paddle, weights=weights))
     if path.name == source_files.SAVED_MODEL:
@@ -106,6 +108,11 @@ def _only_if(kind: Kind | None, expected: Kind, read: Callable[[Path], Model]) -
     return read if kind in (None, expected) else _malformed
 
 
+def _read_om(path: Path) -> Model:
+    """What it takes and gives is left to AscendCL, on the device."""
+    return Model("om", path, {"model.om": path})
+
+
 def _malformed(_path: Path) -> Model:
     raise Malformed("it is cut short, or in some other format")
 
@@ -116,7 +123,7 @@ def _only_model_in(folder: Path, label: str) -> Path:
     files = [path for path in entries if path.is_file()]
     for is_model in (
         lambda path: path.suffix == ".onnx" or program_file(path) == path,
-        lambda path: path.suffix == ".nb" or path.name == source_files.SAVED_MODEL,
+        lambda path: path.suffix in (".nb", ".om") or path.name == source_files.SAVED_MODEL,
         lambda path: path.suffix in (*_SOURCES, ".meta") and identify.identify(path) != identify.CAFFE2,
     ):
         found = list(filter(is_model, files))

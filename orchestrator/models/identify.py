@@ -26,6 +26,7 @@ class Kind:
 ONNX = Kind("an ONNX model", ".onnx")
 PADDLE = Kind("a Paddle model", ".pdmodel")
 NB = Kind("a Paddle Lite model", ".nb")
+OM = Kind("an Ascend model", ".om")
 EXPORTED_PROGRAM = Kind("a PyTorch exported program", ".pt2")
 TORCHSCRIPT = Kind("a TorchScript model", ".pt")
 PICKLED_MODULE = Kind("a pickled PyTorch module", ".pt")
@@ -62,6 +63,7 @@ _STARTS = {
     b"\x89HDF\r\n": HDF5,
     b"\x1f\x8b": GZIP,
     b"\x93NUMPY": NUMPY,
+    b"IMOD": OM,
 }
 _OLD_TORCH = b"\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19"  # the number that torch.save began with before it wrote zips
 

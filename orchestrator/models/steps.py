@@ -10,9 +10,10 @@ from typing import Literal
 from orchestrator.models.model import Model
 from orchestrator.models.nb_file import nb_kernels
 from orchestrator.models.tools import Tool
+from orchestrator.models.workers import atc
 from orchestrator.spec.steps import PADDLE_NPUS, PaddleOpt, StepOptions
 
-FILE_NAMES = {"onnx": "model.onnx", "paddle": "model.pdmodel", "nb": "model.nb"}
+FILE_NAMES = {"onnx": "model.onnx", "paddle": "model.pdmodel", "nb": "model.nb", "om": "model.om"}
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ STEPS = {
     "python": Step("onnx", "onnx", _on_onnx("onnx_edit:user_step"), "free"),
     "quantize": Step("onnx", "onnx", _on_onnx("onnx_precision:quantize", "onnxruntime"), "lossy"),
     "fp16": Step("onnx", "onnx", _on_onnx("onnx_precision:to_fp16", "onnxruntime"), "lossy"),
+    "atc": Step("onnx", "om", Tool(None, "atc:convert", (), atc.host_identity), "lossy", needs_shapes=True),
     "paddle-opt": Step(
         "paddle", "nb", Tool("paddlelite", "paddle_lite:optimize", ("paddlelite",)), review=_left_to_the_cpu
     ),

@@ -7,7 +7,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -31,6 +31,7 @@ class Tool:
     toolchain: str | None  # None is orch's own environment
     function: str  # module:function, in workers/
     packages: tuple[str, ...]  # whose versions decide the outcome
+    programs: Callable[[], dict[str, str]] = dict  # finds the versions of those that are not Python packages
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class ToolFailed(JobError):
 def call(tool: Tool, request: Mapping[str, Any], toolchains: Toolchains, timeout: float) -> Outcome:
     """`request` holds the fields of a worker's `Request`. Its paths count by their content, not by where they are."""
     python = toolchains.python(tool.toolchain) if tool.toolchain else Path(sys.executable)
-    versions = _versions(python, tool)
+    versions = _versions(python, tool) | tool.programs()
     content = json.dumps(request, sort_keys=True, default=lambda path: sha256_of(path) if path.is_file() else "folder")
     key = key_of(tool.function, versions, content, [sha256_of(file) for file in sorted(WORKERS.glob("*.py"))])
     fresh = []

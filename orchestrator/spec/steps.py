@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from pydantic import BeforeValidator, Field, ValidationInfo, create_model, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, create_model, model_validator
 
 from orchestrator.errors import suggest
 from orchestrator.spec.fields import (
@@ -56,6 +56,23 @@ def _paddle_target(value: Any) -> str:
     return ",".join(choose(_PADDLE_TARGETS, word) for word in _words(value) or [""])
 
 
+def _ascend_soc(value: Any) -> str:
+    match = re.fullmatch(r"(?:ascend)? ?(\d{3}\w*(?:-\d)?)", str(value).strip(), re.IGNORECASE)
+    if not match:
+        raise Problem(f"'{value}' is not an Ascend chip", "Write Ascend and npu-smi's name for it, as in Ascend310P3.")
+    # Most names are all capitals, so one in lower case is put right. Others, such as Ascend910ProB, stay as written.
+    return "Ascend" + (match[1].upper() if match[1].islower() else match[1])
+
+
+def _atc_flags(flags: dict[str, str]) -> dict[str, str]:
+    flags = {name.lstrip("-"): value for name, value in flags.items()}
+    if taken := flags.keys() & {"framework", "model", "output", "soc_version", "input_shape"}:
+        raise Problem(f"orch sets --{min(taken)} itself", "Remove it. Shapes come from 'inputs'.")
+    return flags
+
+
+AscendSoc = Annotated[str, BeforeValidator(_ascend_soc)]
+AtcFlags = Annotated[dict[str, Text], AfterValidator(_atc_flags)]
 Function = Annotated[Path, BeforeValidator(_function)]
 Names = Annotated[list[Text], BeforeValidator(_words)]
 Numbers = Annotated[list[Annotated[float, Field(allow_inf_nan=False)]], Field(min_length=1), BeforeValidator(_words)]
@@ -161,6 +178,13 @@ class Quantize(Calibrated):
         return self
 
 
+class Atc(StepOptions):
+    shorthand = "target"
+
+    target: AscendSoc | None = Field(None, description="The chip, such as `Ascend310P3`. Default: the device's.")
+    flags: AtcFlags = Field({}, description="More flags for `atc`, such as `{precision_mode: force_fp32}`.")
+
+
 class PaddleOpt(StepOptions):
     shorthand = "target"
 
@@ -186,6 +210,7 @@ OPTIONS: dict[str, type[StepOptions]] = {
     "python": UserStep,
     "quantize": Quantize,
     "fp16": StepOptions,
+    "atc": Atc,
     "paddle-opt": PaddleOpt,
 }
 
