@@ -82,14 +82,16 @@ def agent_bundle(target: Target, description: dict[str, Any], files: Tree, pytho
 def program_bundle(
     target: Target, argv: list[str], files: Tree, before: Sequence[str] = (), after: Sequence[str] = ()
 ) -> Bundle:
-    """A bundle that runs a vendor's program: under the agent where there is Python, else under the supervisor alone.
-
-    `before` and `after` are shell lines. Those after it do not change its exit status.
-    """
+    """A bundle that runs a vendor's program: under the agent where there is Python, else under the supervisor alone."""
     bundle = agent_bundle(target, {"program": argv}, files) if has_python(target) else Bundle(shlex.join(argv), files)
-    bundle.command = "\n".join([*before, bundle.command, "status=$?", *after, "exit $status"])
+    surround(bundle, before, after)
     bundle.programs.append(argv[0].removeprefix("./"))
     return bundle
+
+
+def surround(bundle: Bundle, before: Sequence[str], after: Sequence[str]) -> None:
+    """Put shell lines around a bundle's command. Those after it do not change its exit status."""
+    bundle.command = "\n".join([*before, bundle.command, "status=$?", *after, "exit $status"])
 
 
 def measured_memory(launch: LaunchFiles) -> float | None:

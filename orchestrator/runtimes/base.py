@@ -48,7 +48,7 @@ class Target:
     facts: Facts
     kit: Tree
     toolchain: Callable[[str], Path]  # the Python of a vendor's environment on the host, made on first need
-    probed: str | None = None  # what the runtime's probe printed, once it has run
+    probed: str | None = None  # what the runtime's survey or probe printed, once it has run
 
     def has(self, name: str, job: Job[Any]) -> bool:
         """Whether the kit or the job's own files hold this."""
@@ -87,6 +87,7 @@ class Runtime(ABC, Generic[O]):
     options_type: type[O]
     formats: ClassVar[tuple[str, ...]] = ()  # the model formats that it runs; none if it needs no model
     default_launches: ClassVar[int] = 3
+    makes_inputs: ClassVar[bool] = False  # on the device, if neither the model's file nor the job describes them
 
     def takes_option(self, name: str) -> bool:
         return name in self.options_type.model_fields
@@ -106,6 +107,14 @@ class Runtime(ABC, Generic[O]):
     def build_target(self, job: Job[O], device: Device, facts: Facts | None) -> str | None:
         """What a conversion for this job should target if its step does not say. `None` if not yet known."""
         return None
+
+    def survey(self, job: Job[O], target: Target) -> Bundle | None:
+        """A command whose output decides how the model is prepared. May raise `NotApplicable`."""
+        return None
+
+    def adapt(self, job: Job[O], target: Target) -> Job[O]:
+        """The job to prepare, now that `target.probed` holds the survey's output."""
+        return job
 
     def probe(self, job: Job[O], target: Target) -> Probe | None:
         return None

@@ -40,6 +40,7 @@ class Execution:
         self.target = Target(task.device, session.facts, kit, context.toolchains.python)
 
     def run(self) -> None:
+        self._survey()
         self._prepare()
         bundle = self._bundle()
         if self.job.spec.preflight:
@@ -58,6 +59,12 @@ class Execution:
         judge_accuracy(self.result, self.job, measurements[0], self.context.toolchains)
         judge.require_budget(self.result, self.job.spec.budget)
 
+    def _survey(self) -> None:
+        if survey := self.runtime.survey(self.job, self.target):
+            printed = self.session.probes.output_of(self._completed(survey), self._stage)
+            self.target = replace(self.target, probed=printed)
+            self.job = self.runtime.adapt(self.job, self.target)
+
     def _prepare(self) -> None:
         self.job, self.result.build = prepare(
             self.job,
@@ -71,8 +78,10 @@ class Execution:
         self.result.warnings += [f"{step.step}: {note}" for step in self.result.build for note in step.notes]
 
     def _bundle(self) -> Bundle:
+        return self._completed(self.runtime.bundle(self.job, self.target))
+
+    def _completed(self, bundle: Bundle) -> Bundle:
         device = self.task.device
-        bundle = self.runtime.bundle(self.job, self.target)
         bundle.files = {**self.target.kit, **self.job.files, **bundle.files}
         bundle.env += [*device.kit.env.items(), *device.spec.env.items(), *self.job.spec.env.items()]
         bundle.collect += self.job.spec.collect

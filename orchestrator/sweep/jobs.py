@@ -47,8 +47,9 @@ class JobReader:
             stages = plan_route(model, spec.prepare, runtime.formats)
         with spec.blame("inputs"):
             fed = Feed(spec.inputs, spec.seed).first(model, stages)
-            # The inputs of a model that does not declare them may have to wait for its conversion.
-            inputs = [] if stages and model.inputs is None else fed.required_inputs()
+            # The inputs of a model that does not declare them may have to wait for its conversion, or for the device.
+            deferred = stages or (runtime.makes_inputs and not spec.inputs)
+            inputs = [] if deferred and model.inputs is None else fed.required_inputs()
         return runtime, Job(cell.name, cell.params, spec, options, files, model, inputs)
 
     def _model(self, cell: Cell, weights: Path | None = None) -> Model:

@@ -30,12 +30,16 @@ class Probes:
         if lasting and (stored := cache_root() / "probes" / key).is_dir():
             return (stored / "stdout").read_text(encoding="utf-8")
         if key not in self._answers:
-            stage(replace(bundle, command=f"exec ./{probe.program} {probe.argument}"))
-            with tempfile.TemporaryDirectory() as folder:
-                self._answers[key] = self._workspace.launch(1, PROBE_S, Path(folder)).stdout
+            asking = replace(bundle, command=f"exec ./{probe.program} {probe.argument}")
+            self._answers[key] = self.output_of(asking, stage)
         if lasting and self._answers[key]:  # one that could not start printed nothing on stdout
             cached("probes", key, lambda folder: (folder / "stdout").write_text(self._answers[key], encoding="utf-8"))
         return self._answers[key]
+
+    def output_of(self, bundle: Bundle, stage: Callable[[Bundle], object]) -> str:
+        stage(bundle)
+        with tempfile.TemporaryDirectory() as folder:
+            return self._workspace.launch(1, PROBE_S, Path(folder)).stdout
 
 
 def _is_binary(path: Path) -> bool:
