@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from orchestrator.runtimes.ascend import Ascend
 from orchestrator.runtimes.base import Runtime
 from orchestrator.runtimes.command import Command
 from orchestrator.runtimes.ort import OnnxRuntime
 from orchestrator.runtimes.paddle_lite import PaddleLite
 
-RUNTIMES: dict[str, Runtime[Any]] = {runtime.name: runtime for runtime in (OnnxRuntime(), PaddleLite(), Command())}
+RUNTIMES: dict[str, Runtime[Any]] = {
+    runtime.name: runtime for runtime in (OnnxRuntime(), PaddleLite(), Ascend(), Command())
+}
