@@ -17,6 +17,11 @@ def job(model="m.onnx", **more):
     return {"runtime": "ascend", "model": model, "launches": 1, "warmup": 1, "repeats": 3, **more}
 
 
+def one_operator(project, operator):
+    ends = {"x": ("FLOAT", [1, 4])}, {"y": ("FLOAT", [1, 4])}
+    return save_onnx(project.folder / f"{operator}.onnx", [helper.make_node(operator, ["x"], ["y"])], *ends)
+
+
 def stderr_of(result):
     return Path(result.artifacts, "launch-1/stderr.log").read_text()
 
@@ -70,9 +75,8 @@ def test_failures_give_their_cause(project, atlas):
     project.write("m.om", OM)
     project.write("acl.json", "not JSON")
     doubling_model(project.folder / "m.onnx")
-    ends = {"x": ("FLOAT", [1, 4])}, {"y": ("FLOAT", [1, 4])}
-    for operator in ("Erf", "Neg"):
-        save_onnx(project.folder / f"{operator}.onnx", [helper.make_node(operator, ["x"], ["y"])], *ends)
+    one_operator(project, "Erf")
+    one_operator(project, "Neg")
     transposed = [{"shape": [3, 2]}, {"shape": [1], "dtype": "int32"}]
     cases = [
         (job("m.om", options={"device_id": 2}), "no-accelerator", "'device_id' below 2"),
@@ -113,6 +117,17 @@ def test_the_host_compiles_for_a_device_without_atc(project, atlas, host_cann):
     assert len(host_cann.atc_calls) == 2
 
 
+def test_model_convert_writes_an_om_or_says_why_not(project, host_cann):
+    convert = ["model", "convert", "m.onnx", "--to", "om", "--target", "310b4", "--output", "m.om"]
+    doubling_model(project.folder / "m.onnx")
+    assert project.orch(*convert).returncode == 0
+    assert (project.folder / "m.om").read_text() == "IMOD Ascend310B4\nx 0 16 2 1 4\n"
+    one_operator(project, "Erf").replace(project.folder / "m.onnx")
+    assert "E19010" in project.orch(*convert).stderr
+    (host_cann.root / "bin/atc").unlink()
+    assert "set_env.sh" in project.orch(*convert).stderr
+
+
 def test_other_devices_are_skipped(project, android):
     doubling_model(project.folder / "m.onnx")
     result = project.result(job(), android)
@@ -130,7 +145,7 @@ def test_other_devices_are_skipped(project, android):
     ],
 )
 def test_mistakes_are_found_while_planning(project, mistake, cause):
-    for name, content in {"m.om": OM, "bad.om": "<html>", "golden.txt": "1"}.items():
+    for name, content in {"m.om": OM, "bad.om": "garbage", "golden.txt": "1"}.items():
         project.write(name, content)
     with pytest.raises(InputError, match=cause):
         project.result(job("m.om") | mistake)
