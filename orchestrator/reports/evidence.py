@@ -1,0 +1,72 @@
+"""The evidence for each verdict, and for a comparison, as short sentences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from orchestrator.reports.words import number, pairs
+from orchestrator.results.types import Difference, Result
+
+
+def evidence(result: Result) -> dict[str, list[str]]:
+    """By the verdict's name."""
+    writers = {"placement": _placement, "accuracy": _accuracy, "thermal": _thermal, "stability": _stability}
+    return {name: list(write(result)) for name, write in writers.items()}
+
+
+def movement(difference: Difference) -> str:
+    """How a job's latency moved since the baseline, or why that cannot be said."""
+    if difference.change is None:
+        return difference.reason
+    times = f"{number(difference.base_ms)} → {number(difference.new_ms)} ms"
+    interval = f"95% interval {difference.low:+.1%} to {difference.high:+.1%}"
+    caveat = f"; {difference.reason}" if difference.outcome == "inconclusive" else ""
+    return f"{times}, {difference.change:+.1%} ({interval}){caveat}"
+
+
+def _placement(result: Result) -> Iterator[str]:
+    found = result.evidence.placement
+    yield from found.reasons
+    if result.verdict.placement == "cpu" and not found.reasons:
+        yield "on the CPU, as asked"
+    if found.cpu_operators:
+        yield f"on the CPU: {pairs(found.cpu_operators)}"
+
+
+def _accuracy(result: Result) -> Iterator[str]:
+    found = result.evidence.accuracy
+    if found.reason:
+        yield found.reason
+    if found.cosine is not None:
+        yield f"cosine {found.cosine:.6f}"
+    if found.max_error is not None:
+        yield f"largest error {number(found.max_error)}"
+    if found.top_k is not None:
+        yield f"{found.top_k:.0%} of the best classes agree"
+    if found.reference:
+        yield f"against {found.reference}"
+
+
+def _thermal(result: Result) -> Iterator[str]:
+    found = result.evidence.thermal
+    yield from found.reasons
+    if found.peak_c is not None:
+        yield f"peak {found.peak_c:.1f} °C"
+    if found.waited_s:
+        yield f"waited {number(found.waited_s)} s to cool"
+    if result.discarded_launches:
+        yield f"launches discarded: {len(result.discarded_launches)}"
+    if found.cores:
+        yield f"pinned to cores {found.cores}"
+    if found.clocks:
+        yield f"clocks locked: {pairs(found.clocks)}"
+
+
+def _stability(result: Result) -> Iterator[str]:
+    found = result.evidence.stability
+    if found.half_width is not None:
+        limit = "" if found.within is None else f" (limit ±{found.within:.1%})"
+        yield f"±{found.half_width:.1%} over {found.launches} launches{limit}"
+        yield f"95% interval {number(found.low_ms)} to {number(found.high_ms)} ms"
+    elif len(result.launches) == 1:
+        yield "one launch gives no interval"

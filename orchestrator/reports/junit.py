@@ -1,0 +1,59 @@
+"""A run as JUnit XML: a suite for each device, and a test case for each result."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from orchestrator.reports.evidence import movement
+from orchestrator.reports.logs import log_tails
+from orchestrator.reports.report import Entry, Report
+from orchestrator.reports.words import printable
+
+_NOT_XML = re.compile("[\ufffe\uffff]")
+
+
+def render(report: Report) -> str:
+    by_device = defaultdict(list)
+    for entry in report.entries:
+        by_device[entry.result.device].append(_case(entry))
+    root = Element("testsuites", name=f"orch {report.run.run_id}")
+    for device, cases in by_device.items():
+        SubElement(root, "testsuite", name=device).extend(cases)
+    if report.not_run:  # or CI would show a run that was cut short as all green
+        case = SubElement(SubElement(root, "testsuite", name="orch"), "testcase", classname="orch", name="whole run")
+        SubElement(case, "error", type=report.run.state, message=f"{report.not_run} of {report.run.planned} not run")
+    for group in (root, *root):
+        _count(group)
+    indent(root)
+    document = _NOT_XML.sub("\ufffd", printable(tostring(root, encoding="unicode")))
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{document}\n'
+
+
+def _case(entry: Entry) -> Element:
+    result, error = entry.result, entry.result.error
+    case = Element("testcase", classname=result.device, name=entry.label, time=f"{result.duration_s or 0:.3f}")
+    figures = {f"{name}_ms": value for name, value in result.latency_ms if value is not None}
+    properties = SubElement(case, "properties")
+    for name, value in (figures | dict(result.verdict)).items():
+        SubElement(properties, "property", name=name, value=str(value))
+
+    if error and result.status == "skipped":
+        SubElement(case, "skipped", message=error.message)
+    elif error:
+        logs = (f"\n{name}:\n{tail}" for name, tail in log_tails(result).items())
+        failure = SubElement(case, "failure", type=error.code, message=error.message)
+        failure.text = "\n".join([error.message, f"fix: {error.fix}", *logs])
+    elif regression := entry.regression:
+        failure = SubElement(case, "failure", type="regression", message=movement(regression))
+        failure.text = "\n".join([movement(regression), *(f"changed: {one}" for one in regression.changed)])
+    if result.warnings:
+        SubElement(case, "system-err").text = "\n".join(result.warnings)
+    return case
+
+
+def _count(group: Element) -> None:
+    for total, tag in {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}.items():
+        group.set(total, str(len(list(group.iter(tag)))))
+    group.set("time", f"{sum(float(case.get('time', 0)) for case in group.iter('testcase')):.3f}")

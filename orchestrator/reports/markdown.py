@@ -1,0 +1,77 @@
+"""A run as Markdown, for a pull request or a CI summary."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from orchestrator.reports.evidence import movement
+from orchestrator.reports.grades import GRADES
+from orchestrator.reports.logs import log_tails
+from orchestrator.reports.report import Entry, Report
+from orchestrator.reports.words import job_label, number, printable
+from orchestrator.results.types import Comparison, Failure
+
+# Markup, and what a forge would turn into a link or an emoji. An underscore inside a word is neither.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+
+
+def render(report: Report) -> str:
+    blocks = [f"# orch run {_text(report.run.run_id)}", f"**{report.headline}**"]
+    if report.entries:
+        headers = ["Device", "Job", "Verdict", ">Avg ms", ">±95%", ">p50", ">p99", ">Peak MB", "Notes"]
+        blocks.append(_table(headers, map(_row, report.entries)))
+    if report.comparison:
+        blocks += _comparison(report.comparison, report.outcomes["unchanged"])
+    failures = [(entry, error) for entry in report.entries if entry.grade == "failed" and (error := entry.result.error)]
+    if failures:
+        blocks += ["## Failures", *(block for failure in failures for block in _failure(*failure))]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _row(entry: Entry) -> list[str]:
+    result, latency = entry.result, entry.result.latency_ms
+    width = result.evidence.stability.half_width
+    return [
+        result.device,
+        entry.label,
+        GRADES[entry.grade].word,
+        number(latency.avg),
+        "-" if width is None else f"{width:.1%}",
+        *map(number, (latency.p50, latency.p99, result.peak_memory_mb)),
+        "; ".join([*entry.concerns, *result.warnings]),
+    ]
+
+
+def _comparison(comparison: Comparison, unchanged: int) -> Iterator[str]:
+    yield f"## Against {_text(comparison.base)}"
+    yield f"{len(comparison.regressions)} regressed and {unchanged} unchanged, at {comparison.threshold * 100:g}%."
+    notable = [one for one in comparison.differences if one.outcome != "unchanged" or one.changed]
+    rows = [
+        [one.device, job_label(one.job, one.params), one.outcome, movement(one), "; ".join(one.changed)]
+        for one in sorted(notable, key=lambda one: one.outcome != "regression")
+    ]
+    if rows:
+        yield _table(["Device", "Job", "Outcome", "Evidence", "What changed"], rows)
+
+
+def _failure(entry: Entry, error: Failure) -> Iterator[str]:
+    yield f"### {_text(f'{entry.result.device}: {entry.label}')}"
+    yield f"**{_text(error.code)}**: {_text(error.message)}"
+    if error.fix:
+        yield f"Fix: {_text(error.fix)}"
+    for name, tail in log_tails(entry.result).items():
+        fence = "```" + max(re.findall("`+", tail), key=len, default="")  # longer than any that the log holds
+        yield f"End of {_text(name)}:\n\n{fence}text\n{tail}\n{fence}"
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A header that starts with `>` is a column of numbers."""
+    titles = [header.removeprefix(">") for header in headers]
+    rules = ["--:" if header.startswith(">") else "---" for header in headers]
+    return "\n".join(f"| {' | '.join(line)} |" for line in [titles, rules, *(map(_text, row) for row in rows)])
+
+
+def _text(text: str) -> str:
+    """One line that renders as itself. No escape stops `@name` from notifying someone, but a zero-width space does."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(printable(text).split())).replace("@", "@&#8203;")
