@@ -1,0 +1,58 @@
+"""A run as one HTML file that needs no network.
+
+The template draws the summary. The rest travels as compressed JSON, and `scripts/` draws it on demand.
+"""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import hashlib
+import json
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+
+from orchestrator.reports.grades import GRADES
+from orchestrator.reports.html.details import details
+from orchestrator.reports.html.overview import fastest, overview
+from orchestrator.reports.report import Report
+from orchestrator.reports.words import number, printable
+
+RESULTS_PER_PACK = 100  # choosing a result unpacks only its neighbours
+STYLES = ["theme", "page", "results", "details"]
+SCRIPTS = ["dom", "plot", "charts", "details", "grid", "table", "attention", "main"]  # each may use those before it
+
+
+def render(report: Report) -> str:
+    style = "\n".join(_source(f"styles/{name}.css") for name in STYLES)
+    script = "\n".join(_source(f"scripts/{name}.js") for name in SCRIPTS)
+    starts = range(0, len(report.entries), RESULTS_PER_PACK)
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["number"] = number
+    page = environment.from_string(_source("page.html")).render(
+        report=report,
+        grades=GRADES,
+        fastest=fastest(report),
+        style=style,
+        script=script,
+        digest=_digest,
+        overview=_pack({**overview(report), "perPack": RESULTS_PER_PACK}),
+        packs=[_pack([details(one) for one in report.entries[start : start + RESULTS_PER_PACK]]) for start in starts],
+    )
+    return printable(page)
+
+
+def _source(name: str) -> str:
+    return files(__name__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _digest(source: str) -> str:
+    """How the content security policy names the only style and script that may run."""
+    return f"sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}"
+
+
+def _pack(data: object) -> str:
+    """Small, and with no character that could end its element."""
+    document = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    return base64.b64encode(gzip.compress(document.encode(), 6, mtime=0)).decode()

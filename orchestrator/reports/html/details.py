@@ -1,0 +1,104 @@
+"""What the page shows of a chosen result. Long series are summarised here, to keep the file small."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from orchestrator.reports.evidence import evidence
+from orchestrator.reports.grades import VERDICT_GRADES
+from orchestrator.reports.html.overview import rounded
+from orchestrator.reports.logs import log_tails
+from orchestrator.reports.report import Entry
+from orchestrator.reports.terminal import describe
+from orchestrator.reports.words import pairs
+from orchestrator.results.types import History, Result
+
+MOST_BINS, MOST_READINGS, MOST_LAYERS = 40, 120, 12
+
+
+def details(entry: Entry) -> dict[str, Any]:
+    result, reasons = entry.result, evidence(entry.result)
+    return {
+        "latency": {name: rounded(value) for name, value in result.latency_ms},
+        "verdicts": [
+            {"name": name, "word": word, "grade": VERDICT_GRADES[word], "evidence": reasons[name]}
+            for name, word in result.verdict
+        ],
+        "warnings": [*result.warnings, *(f"Run again: {attempt.reason}" for attempt in result.attempts)],
+        "logs": log_tails(result),
+        "histogram": _histogram(result),
+        "launches": _launches(result),
+        "temperatures": _temperatures(result),
+        "profile": _profile(result),
+        "history": entry.history and _history(entry.history),
+        "setup": {name: text for name, text in _setup(result).items() if text},
+    }
+
+
+def _histogram(result: Result) -> dict[str, Any] | None:
+    samples = [sample for launch in result.launches for sample in launch.samples_ms if math.isfinite(sample)]
+    if not samples:
+        return None
+    low, high = min(samples), max(samples)
+    bins = min(MOST_BINS, 2 * math.isqrt(len(samples)))
+    counts = np.histogram(samples, bins)[0].tolist() if low < high else [len(samples)]
+    return {"low": low, "high": high, "counts": counts}
+
+
+def _launches(result: Result) -> list[dict[str, Any]]:
+    return [
+        {"number": launch.number, **{name: rounded(getattr(launch.latency_ms, name)) for name in ("min", "avg", "max")}}
+        for launch in result.launches
+        if launch.latency_ms.avg is not None
+    ]
+
+
+def _temperatures(result: Result) -> list[tuple[float, float, bool]]:
+    """Seconds since the job began, °C, and whether that launch was throttled."""
+    readings = sorted(
+        (round(launch.started_s + reading.at_s, 2), round(reading.temperature_c, 1), bool(launch.throttled))
+        for launch in (*result.launches, *result.discarded_launches)
+        for reading in launch.sensors
+        if reading.temperature_c is not None
+    )
+    stride = math.ceil(len(readings) / MOST_READINGS) or 1
+    # The hottest of each stretch, so that thinning never hides the peak.
+    return [max(readings[start : start + stride], key=lambda one: one[1]) for start in range(0, len(readings), stride)]
+
+
+def _profile(result: Result) -> dict[str, Any] | None:
+    timed = sorted(((layer.avg_ms, layer) for layer in result.profile if layer.avg_ms), key=lambda pair: -pair[0])
+    total = sum(time for time, _ in timed)
+    slowest = [
+        {**layer.model_dump(include={"operator", "name", "place"}), "ms": rounded(time), "share": rounded(time / total)}
+        for time, layer in timed[:MOST_LAYERS]
+    ]
+    return {"count": len(result.profile), "slowest": slowest} if slowest else None
+
+
+def _history(history: History) -> dict[str, Any]:
+    runs = [point.run_id for point in history.points]
+    return {
+        "runs": runs,
+        "days": [point.started_at[:10] for point in history.points],
+        "times": [rounded(point.avg_ms) for point in history.points],
+        "steps": [
+            {"at": runs.index(step.run_id), "before": rounded(step.before_ms), "after": rounded(step.after_ms)}
+            for step in history.steps
+        ],
+    }
+
+
+def _setup(result: Result) -> dict[str, str | None]:
+    walls = [launch.wall_ms for launch in result.launches if launch.wall_ms is not None]
+    return {
+        "Device": describe(result.facts) if result.facts else None,
+        "Versions": pairs(result.versions),
+        "Options": pairs(result.settings.get("options") or {}),
+        "Built by": " → ".join(step.step for step in result.build),
+        "Wall ms": ", ".join(f"{wall:.0f}" for wall in walls),
+        "Started": result.started_at,
+    }

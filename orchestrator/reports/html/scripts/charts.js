@@ -1,0 +1,103 @@
+// The charts of one result. Each returns nothing if its data was not measured.
+
+const part = (title, note, ...content) =>
+  html("section", {}, html("h3", {}, title, " ", html("small", {}, note)), content);
+
+function distributionChart({ histogram, latency }) {
+  if (!histogram) return null;
+  const { low, high, counts } = histogram;
+  const [xRange, yRange] = [extent([low, high]), [0, Math.max(...counts)]];
+  const edge = (bin) => low + ((high - low) * bin) / counts.length;
+  const bar = (x, y, count, bin) => {
+    const width = Math.max(x(edge(bin + 1)) - x(edge(bin)) - 1, 3);
+    const text = `${count} from ${edge(bin).toPrecision(4)} to ${edge(bin + 1).toPrecision(4)} ms`;
+    return svg("rect", { class: "bar", x: x(edge(bin)), y: y(count), width, height: y(0) - y(count) }, tip(text));
+  };
+  const percentiles = (x) => {
+    const apart = x(latency.p99) - x(latency.p50) > 26;
+    return ["p50", apart && "p99"].map((name) => latency[name] != null && marker(x(latency[name]), name));
+  };
+  const chart = plot({
+    label: `Histogram of latencies from ${latency.min} to ${latency.max} ms`,
+    unit: "count",
+    xRange,
+    yRange,
+    xTicks: ticks(xRange, 5).map(withUnit("ms")),
+    yTicks: ticks(yRange, 3, 1),
+    draw: (x, y) => [counts.map((count, bin) => bar(x, y, count, bin)), percentiles(x)],
+  });
+  return part("Latency distribution", `${counts.reduce((sum, count) => sum + count)} samples`, chart);
+}
+
+function launchChart({ launches, histogram }) {
+  if (launches.length < (histogram ? 2 : 1)) return null;
+  const xRange = [launches[0].number - 0.5, launches.at(-1).number + 0.5];
+  const whisker = (x, y, { number, min, avg, max }) => [
+    svg("line", { class: "range", x1: x(number), x2: x(number), y1: y(min ?? avg), y2: y(max ?? avg) }),
+    dot(x(number), y(avg), `Launch ${number}: min ${figure(min)}, average ${avg}, max ${figure(max)} ms`),
+  ];
+  const chart = plot({
+    label: `Each launch's average: ${launches.map((launch) => launch.avg).join(", ")} ms`,
+    unit: "ms",
+    xRange,
+    yRange: extent(launches.flatMap(({ min, avg, max }) => [min ?? avg, max ?? avg])),
+    xTicks: ticks(xRange, 10, 1),
+    draw: (x, y) => launches.map((launch) => whisker(x, y, launch)),
+  });
+  return part("Launches", `min, average and max${histogram ? "" : "; the runtime gave no samples"}`, chart);
+}
+
+function temperatureChart({ temperatures }) {
+  if (!temperatures.length) return null;
+  const degrees = temperatures.map(([, celsius]) => celsius);
+  const xRange = [0, temperatures.at(-1)[0] || 1];
+  const chart = plot({
+    label: `Temperature over time, peaking at ${Math.max(...degrees)} °C`,
+    unit: "°C",
+    xRange,
+    yRange: extent(degrees),
+    xTicks: ticks(xRange, 5).map(withUnit("s")),
+    draw: (x, y) => [
+      trace(temperatures.map(([seconds, celsius]) => [x(seconds), y(celsius)])),
+      temperatures.map(([seconds, celsius, throttled]) =>
+        dot(x(seconds), y(celsius), `${celsius} °C at ${seconds} s`, throttled ? "ring" : ""),
+      ),
+    ],
+  });
+  const anyThrottled = temperatures.some(([, , throttled]) => throttled);
+  return part("Temperature", `hottest zone${anyThrottled ? "; rings are throttled launches" : ""}`, chart);
+}
+
+function layerChart({ profile }) {
+  if (!profile) return null;
+  const rows = profile.slowest.map(({ operator, name, place, ms, share }) => {
+    const bar = html("span", { class: "length" });
+    bar.style.width = percent(share / profile.slowest[0].share);
+    const title = [operator, name, place].filter(Boolean).join(" · ");
+    const label = html("span", { class: "name", title }, operator, " ", muted(name));
+    return html("li", {}, label, html("span", {}, bar), html("span", {}, `${ms} ms`), muted(percent(share)));
+  });
+  return part("Layers", `the ${rows.length} slowest of ${profile.count}`, html("ol", { class: "layers" }, rows));
+}
+
+function historyChart({ history }) {
+  if (!history || history.times.length < 2) return null;
+  const { runs, days, times, steps } = history;
+  const last = times.length - 1;
+  const stepMarker = (x, { at, before, after }) =>
+    marker(x(at - 0.5), signed(after / before - 1), after > before ? "regression" : "improvement");
+  const chart = plot({
+    label: `Average latency over ${times.length} runs, from ${times[0]} to ${times[last]} ms`,
+    unit: "ms",
+    xRange: [0, last],
+    yRange: extent(times),
+    xTicks: [[0, days[0], "start"], [last, days[last], "end"]],
+    draw: (x, y) => [
+      steps.map((step) => stepMarker(x, step)),
+      trace(times.map((time, at) => [x(at), y(time)])),
+      times.map((time, at) => dot(x(at), y(time), `${time} ms in run ${runs[at]}`)),
+    ],
+  });
+  const notes = steps.map(({ at, before, after }) => html("p", {}, `Step from ${before} to ${after} ms in ${runs[at]}`));
+  return part("History", `${times.length} runs`, chart, notes);
+}

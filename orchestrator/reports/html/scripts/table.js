@@ -1,0 +1,49 @@
+// The sortable table.
+
+const ROWS_PER_PAGE = 50;
+const alphabet = new Intl.Collator("en", { numeric: true });
+const worstFirst = Object.keys(report.grades);
+
+const textColumn = (title, key, draw = (row) => row[key]) => ({ title, draw, value: (row) => row[key] });
+const numberColumn = (title, key, draw = (row) => row[key]) => ({
+  ...textColumn(title, key, (row) => figure(draw(row))),
+  kind: "number",
+});
+
+const COLUMNS = [
+  { title: "Verdict", draw: (row) => badge(row.grade), value: (row) => worstFirst.indexOf(row.grade) },
+  { ...textColumn("Device", "device"), kind: "unbroken" },
+  textColumn("Job", "job", (row) => link(row, {}, row.job)),
+  numberColumn("Avg ms", "avg"),
+  numberColumn("±95%", "spread", spread),
+  numberColumn("p99", "p99"),
+  numberColumn("Peak MB", "memory"),
+  report.compared && numberColumn("Change", "change", change),
+].filter(Boolean);
+
+const order = { column: null, sign: 1 };
+
+/** What was not measured goes last, in either direction. */
+function compareRows(one, other) {
+  const [a, b] = [order.column.value(one), order.column.value(other)];
+  if (a == null || b == null) return (a == null) - (b == null);
+  return order.sign * (typeof a === "string" ? alphabet.compare(a, b) : a - b);
+}
+
+function drawTable(rows) {
+  const sortBy = (column, position) => {
+    Object.assign(order, { column, sign: order.column === column ? -order.sign : 1 });
+    drawTable(rows);
+    byId("table").querySelectorAll("th button")[position].focus();
+  };
+  const header = (column, position) => {
+    const direction = order.column !== column ? null : order.sign > 0 ? "ascending" : "descending";
+    const button = html("button", { click: () => sortBy(column, position) }, column.title);
+    return html("th", { class: column.kind, scope: "col", "aria-sort": direction }, button);
+  };
+  const line = (row) => html("tr", {}, COLUMNS.map((column) => html("td", { class: column.kind }, column.draw(row))));
+  paged(byId("table"), order.column ? [...rows].sort(compareRows) : rows, ROWS_PER_PAGE, (page) => {
+    const head = html("thead", {}, html("tr", {}, COLUMNS.map(header)));
+    return html("div", { class: "scroller" }, html("table", {}, head, html("tbody", {}, page.map(line))));
+  });
+}
