@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import bench, compare, devices, history, model, run, runs, show, toolchain
+from orchestrator.cli import bench, compare, devices, history, model, report, run, runs, show, toolchain
 from orchestrator.cli.common import BAD_INPUT, JOB_FAILED, StoreFlag, print_json
 from orchestrator.errors import InputError, OrchError
 from orchestrator.reports.words import printable
@@ -21,7 +21,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (run.run, bench.bench, devices.devices, runs.runs, show.show, compare.compare, history.history):
+for command in (
+    run.run,
+    bench.bench,
+    devices.devices,
+    runs.runs,
+    show.show,
+    report.report,
+    compare.compare,
+    history.history,
+):
     app.command()(command)
 app.add_typer(model.app)
 app.add_typer(toolchain.app)
