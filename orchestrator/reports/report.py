@@ -45,9 +45,9 @@ class Report:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        differences = {_identity(one): one for one in self.differences}
-        histories = {_identity(one): one for one in self.histories}
-        return [Entry(one, differences.get(one.identity), histories.get(one.identity)) for one in self.run.results]
+        differences = {_cell(one): one for one in reversed(self.differences)}  # the baseline's leftovers must not win
+        histories = {_cell(one): one for one in self.histories}
+        return [Entry(one, differences.get(_cell(one)), histories.get(_cell(one))) for one in self.run.results]
 
     @property
     def differences(self) -> list[Difference]:
@@ -78,5 +78,6 @@ class Report:
         return "; ".join(parts)
 
 
-def _identity(record: Difference | History) -> Identity:
-    return identity(record.device, record.job, record.params)
+def _cell(record: Result | Difference | History) -> Identity:
+    """Differences and histories name the device that ran the job, and not its pool."""
+    return identity(record.device, None, record.job, record.params)

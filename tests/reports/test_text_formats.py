@@ -98,3 +98,8 @@ def test_markdown_keeps_names_and_logs_as_text(tmp_path):
     assert [cell.text for cell in tree.find(".//tbody/tr")][:3] == [shown, shown, "Failed"]
     assert tree.find("h3").text == f"{shown}: {shown}"
     assert tree.find("pre/code").text == f"```\n{MARKUP}\n# @all\ufffd\n"
+
+
+def test_a_pooled_job_keeps_its_comparison_on_another_device():
+    (row,) = csv_rows(report_of(timed("second", ms=20, pool="rack"), base=[timed("first", pool="rack")]))
+    assert (row["device"], row["outcome"]) == ("second", "regression")
