@@ -30,7 +30,8 @@ def drifting(random, launches):
 
 def blank_run(launches):
     results = [
-        Result(device="d", job=str(job), runtime="r", launches=[Launch() for _ in range(launches)]) for job in range(JOBS)
+        Result(device="d", job=str(job), runtime="r", launches=[Launch() for _ in range(launches)])
+        for job in range(JOBS)
     ]
     return Run(run_id="", state="finished", started_at="", planned=JOBS, results=results)
 

@@ -19,7 +19,9 @@ BENCHMARK = "benchmark_bin"
 
 # Where things are in a build folder, or in the inference_lite_lib folder that a build publishes.
 _PUBLISHED = ("inference_lite_lib*/", "")
-_BINARY = [f"{folder}/{BENCHMARK}" for folder in ("lite/api/tools/benchmark", "lite/api", "inference_lite_lib*/bin", "bin")]
+_BINARY = [
+    f"{folder}/{BENCHMARK}" for folder in ("lite/api/tools/benchmark", "lite/api", "inference_lite_lib*/bin", "bin")
+]
 _LIBRARY_FOLDERS = (
     *(f"{top}{folder}" for top in _PUBLISHED for folder in ("cxx/lib", "third_party/mklml/lib")),
     *(f"lite/backends/nnadapter/nnadapter{folder}" for folder in ("/src", "/src/driver/*", "", "/driver/*")),

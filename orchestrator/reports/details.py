@@ -8,9 +8,10 @@ from rich.console import Console
 from rich.table import Table
 
 from orchestrator.reports.console import plain, table
+from orchestrator.reports.evidence import evidence
 from orchestrator.reports.terminal import describe
 from orchestrator.reports.words import job_label, number, pairs
-from orchestrator.results.types import AccuracyEvidence, Result, ThermalEvidence
+from orchestrator.results.types import Result
 
 SLOWEST_LAYERS = 15
 
@@ -39,14 +40,8 @@ def _lines(result: Result) -> Iterator[tuple[str, object]]:
     for index, output in enumerate(result.outputs):
         kind = " ".join(filter(None, [output.name, output.dtype, str(output.shape)]))
         yield f"output {index}", f"{kind}  mean {number(output.mean)}  std {number(output.std)}"
-    placement = result.evidence.placement
-    yield "placement", placement.reasons and f"{result.verdict.placement}: {'; '.join(placement.reasons)}"
-    yield "on the CPU", pairs(placement.cpu_operators)
-    yield "accuracy", f"{result.verdict.accuracy}: {_accuracy(result.evidence.accuracy)}"
-    yield "thermal", f"{result.verdict.thermal}: {_heat(result.evidence.thermal)}" if result.launches else None
-    if (interval := result.evidence.stability).half_width is not None:
-        span = f"{number(interval.low_ms)} to {number(interval.high_ms)} ms (±{interval.half_width:.1%})"
-        yield "stability", f"{result.verdict.stability}: the average is {span}, from {interval.launches} launches"
+    for (name, verdict), sentences in zip(result.verdict, evidence(result).values(), strict=True):
+        yield name, sentences and f"{verdict}: {'; '.join(sentences)}"
     for attempt in result.attempts:
         yield "tried before", attempt.reason
     for step in result.build:
@@ -65,23 +60,6 @@ def _lines(result: Result) -> Iterator[tuple[str, object]]:
             )
     yield "versions", pairs(result.versions)
     yield "artefacts", result.artifacts
-
-
-def _accuracy(evidence: AccuracyEvidence) -> str:
-    if evidence.cosine is None:
-        return evidence.reason or "the job did not get that far"
-    return f"cosine {evidence.cosine:.6f} and largest error {number(evidence.max_error)}, against {evidence.reference}"
-
-
-def _heat(evidence: ThermalEvidence) -> str:
-    parts = [
-        evidence.peak_c and f"at most {evidence.peak_c:g} °C",
-        evidence.waited_s and f"waited {evidence.waited_s:g} s",
-        evidence.cores and f"on cores {evidence.cores}",
-        pairs(evidence.clocks),
-        *evidence.reasons,
-    ]
-    return "; ".join(str(part) for part in parts if part)
 
 
 def _print_profile(console: Console, result: Result) -> None:

@@ -21,10 +21,12 @@ def compare_runs(base: Run, new: Run, threshold: float = THRESHOLD) -> Compariso
     differences, timed = [], []
     for result in new.results:
         earlier = before.pop(result.identity, None)
+        if result.status == "skipped" and (earlier is None or earlier.status == "skipped"):
+            continue
         differences.append(_difference(earlier, result))
         if earlier and differences[-1].outcome == "inconclusive" and (moved := _shift(earlier, result)):
             timed.append((differences[-1], moved, min(len(earlier.launches), len(result.launches))))
-    differences += [_difference(result, None) for result in before.values()]
+    differences += [_difference(result, None) for result in before.values() if result.status != "skipped"]
 
     slower, faster = (
         holm([moved.p_slower for _, moved, _ in timed]),

@@ -80,7 +80,9 @@ def unapplied(job: Job[Options], backend: Backend, facts: Facts, *, profiled: bo
             f"only {cores} of the {threads} threads ran: power_mode {options.power_mode or 0} has no more cores"
         )
     if job.model.format == "nb" and options.cpu_precision:
-        warnings.append("cpu_precision has no effect on a model that is already converted; see paddle-opt's enable_fp16")
+        warnings.append(
+            "cpu_precision has no effect on a model that is already converted; see paddle-opt's enable_fp16"
+        )
     if options.enable_op_time_profile and not profiled:
         warnings.append("a time profile needs a build with --with_profile=ON")
     if options.validation_set:
