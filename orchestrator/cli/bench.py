@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,16 +12,23 @@ from orchestrator.cli.common import (
     InventoryFlag,
     JsonFlag,
     StoreFlag,
+    VerboseFlag,
     VerifyFlag,
     WaitFlag,
     seconds,
 )
 from orchestrator.cli.job_flags import DataFlag, DtypeFlag, ShapeFlag, given, inputs_from, options_from
+from orchestrator.cli.pasted import split_arguments
 from orchestrator.cli.show import show_run
 
 
 def bench(
-    model: Annotated[str, typer.Argument(help="A model's file or folder, or builtin:mobilenet_v1.")],
+    model: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="A model's file or folder, or builtin:mobilenet_v1; or, after `--`, benchmark_bin's flags."
+        ),
+    ] = None,
     device: Annotated[
         str | None,
         typer.Option(
@@ -27,6 +36,10 @@ def bench(
         ),
     ] = None,
     inventory: InventoryFlag = None,
+    kit: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A Paddle Lite build tree, or a folder of programs.")
+    ] = None,
+    accelerator: Annotated[str | None, typer.Option(metavar="NAME", help="The device's NPU.")] = None,
     runtime: Annotated[str | None, typer.Option(help="Default: guessed from the model.")] = None,
     shape: ShapeFlag = None,
     data: DataFlag = None,
@@ -39,37 +52,47 @@ def bench(
     repeats: Annotated[int | None, typer.Option(help="Timed inferences in each launch. Default: 20.")] = None,
     launches: Annotated[int | None, typer.Option(help="Fresh processes to start. Default: 3.")] = None,
     timeout: Annotated[str | None, typer.Option(help="The deadline of each launch. Default: 10m.")] = None,
+    profile: Annotated[bool, typer.Option("--profile", help="Print the slowest layers.")] = False,
+    no_check: Annotated[bool, typer.Option("--no-check", help="Do not compare the outputs with a reference.")] = False,
     python: Annotated[str | None, typer.Option(help="The Python on a device given by URL.")] = None,
     wait: WaitFlag = "1h",
     dry_run: DryRunFlag = False,
     verify: VerifyFlag = False,
     store: StoreFlag = None,
     as_json: JsonFlag = False,
+    _verbose: VerboseFlag = False,
 ) -> None:
     """Benchmark one model on one device, with no YAML.
 
     Example: orch bench model.onnx --device ssh://pi@board --threads 4
+
+    Example: orch bench --kit DIR -- --uncombined_model_dir=MobileNetV1 --input_shape=1,3,224,224 --backend=arm
     """
     from orchestrator.cli import sweeping
     from orchestrator.reports.progress import Lines
     from orchestrator.sweep.requests import plan_bench
     from orchestrator.sweep.settings import Settings
 
+    path, pasted = split_arguments(model or [], kit)
     job = given(
-        model=model,
-        runtime=runtime,
+        model=path,
+        runtime=runtime or ("paddle-lite" if pasted else None),
+        check=False if no_check else None,
         inputs=inputs_from(shape=shape, data=data, dtype=dtype),
-        options=options_from(option) | given(threads=threads),
+        options=pasted | options_from(option) | given(threads=threads),
         warmup=warmup,
         repeats=repeats,
         launches=launches,
         timeout=timeout,
     )
-    plan = plan_bench(job, device, inventory, given(python=python), Lines())
+    shared = dict.fromkeys(("profile", "enable_op_time_profile"), True) if profile else {}  # each runtime takes its own
+    plan = plan_bench(job, device, inventory, given(python=python, accelerator=accelerator, kit=kit), Lines(), shared)
     if dry_run:
         sweeping.show_plan(plan, as_json=as_json)
         return
     finished = sweeping.sweep(plan, store, Settings(verify=verify, wait=seconds(wait)))
     show_run(finished, as_json=as_json, details=True)
+    if profile and any(result.status == "ok" and not result.profile for result in finished.results):
+        print("no per-layer times came back: this runtime or build has no profiler", file=sys.stderr)
     measured = any(result.status == "ok" for result in finished.results)
     raise typer.Exit(sweeping.exit_status(finished) or (0 if measured else JOB_FAILED))

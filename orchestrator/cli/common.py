@@ -35,6 +35,20 @@ WaitFlag = Annotated[
 ]
 
 
+def _log_commands(wanted: bool) -> None:
+    if wanted:
+        import logging
+
+        log = logging.getLogger("orch.commands")
+        log.setLevel(logging.DEBUG)
+        log.handlers = [logging.StreamHandler()]
+
+
+VerboseFlag = Annotated[
+    bool, typer.Option("--verbose", "-v", callback=_log_commands, help="Show every device command and its duration.")
+]
+
+
 def seconds(duration: str) -> float:
     """`90`, `10m` or `30d`."""
     from orchestrator.spec.fields import Problem, duration_of

@@ -1,10 +1,13 @@
 from __future__ import annotations
 
-from orchestrator.cli.common import InventoryFlag, JsonFlag, print_json
+from orchestrator.cli.common import InventoryFlag, JsonFlag, VerboseFlag, print_json
 
 
-def devices(inventory: InventoryFlag = None, as_json: JsonFlag = False) -> None:
-    """Reach an inventory's devices and say what each is. With no inventory: this machine and the attached phones."""
+def devices(inventory: InventoryFlag = None, as_json: JsonFlag = False, _verbose: VerboseFlag = False) -> None:
+    """Reach an inventory's devices and say what each is. With no inventory: this machine and the attached phones.
+
+    Example: orch devices --inventory lab.yaml
+    """
     from orchestrator.reports.console import make_console
     from orchestrator.reports.progress import Lines
     from orchestrator.reports.terminal import print_devices

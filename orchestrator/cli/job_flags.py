@@ -36,7 +36,7 @@ def options_from(assignments: list[str] | None) -> dict[str, Any]:
     for assignment in assignments or []:
         name, assigned, value = assignment.partition("=")
         if not assigned:
-            raise InputError(f"the option '{assignment}' has no value", f"Write {assignment}=VALUE.")
+            raise InputError(f"'{assignment}' has no value", f"Write {assignment}=VALUE.")
         options[name] = scalar(value)
     return options
 

@@ -9,8 +9,24 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import bench, compare, devices, history, model, report, run, runs, show, toolchain
-from orchestrator.cli.common import BAD_INPUT, JOB_FAILED, StoreFlag, print_json
+from orchestrator.cli import (
+    bench,
+    compare,
+    devices,
+    diverge,
+    doctor,
+    history,
+    init,
+    model,
+    replay,
+    report,
+    run,
+    runs,
+    schema,
+    show,
+    toolchain,
+)
+from orchestrator.cli.common import BAD_INPUT, JOB_FAILED, StoreFlag, VerboseFlag, print_json
 from orchestrator.errors import InputError, OrchError
 from orchestrator.reports.words import printable
 
@@ -21,16 +37,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (
-    run.run,
-    bench.bench,
-    devices.devices,
-    runs.runs,
-    show.show,
-    report.report,
-    compare.compare,
-    history.history,
-):
+_SETTING_UP = (init.init, devices.devices, doctor.doctor, schema.schema)
+_HISTORY = (runs.runs, show.show, compare.compare, history.history, report.report)
+for command in (run.run, bench.bench, *_SETTING_UP, *_HISTORY, replay.replay, replay.shell, diverge.diverge):
     app.command()(command)
 app.add_typer(model.app)
 app.add_typer(toolchain.app)
@@ -47,6 +56,7 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _orch(
     store: StoreFlag = None,
+    _verbose: VerboseFlag = False,
     _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Benchmark neural networks on phones and NPU boards, and know whether to believe the number."""
@@ -57,7 +67,7 @@ def _orch(
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job should tidy up as Ctrl-C does
     try:
-        app()
+        app(prog_name="orch")
     except OrchError as error:
         _fail(error)
     except OSError as error:

@@ -12,6 +12,7 @@ from orchestrator.cli.common import (
     JsonFlag,
     StoreFlag,
     ThresholdFlag,
+    VerboseFlag,
     VerifyFlag,
     WaitFlag,
     seconds,
@@ -45,6 +46,7 @@ def run(
     verify: VerifyFlag = False,
     store: StoreFlag = None,
     as_json: JsonFlag = False,
+    _verbose: VerboseFlag = False,
 ) -> None:
     """Run a playbook on the devices of an inventory.
 

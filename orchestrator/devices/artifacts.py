@@ -15,7 +15,9 @@ from orchestrator.devices.files import PRIVATE
 from orchestrator.errors import JobError
 
 OUT = f"{PRIVATE}/out"
-_LAUNCH_FOLDER = re.compile(r"launch-\d+(/|$)", re.IGNORECASE)  # a collected file must not pass for a status or a log
+_LAUNCH_FOLDER = re.compile(
+    r"(launch-\d+|\.recipe\.json|\.in-progress)(/|$)", re.IGNORECASE
+)  # a collected file must not pass for a status or a log
 MAX_JSON_BYTES = 64 << 20
 MAX_TEXT_BYTES = 64 << 20
 _COMPLETE = ".complete"

@@ -17,11 +17,14 @@ class Bundle:
     collect: list[str] = field(default_factory=list)  # files to bring back, besides the job's own
     programs: list[str] = field(default_factory=list)  # the files that are certain to be run
     loads: list[str] = field(default_factory=list)  # the libraries that are certain to be loaded by name
+    python: str = ""  # a shell word for the Python that runs the agent; the one part that depends on the device
 
     def launch_script(self, os: str) -> str:
         # macOS drops DYLD_ variables whenever it starts a system shell, so they must be set in this last one.
         search_paths = ["LD_LIBRARY_PATH", *(["DYLD_LIBRARY_PATH"] if os == "macos" else [])]
         lines = [export(name, value) for name, value in self.env] + [prepend(name, '"$PWD"') for name in search_paths]
+        if self.python:
+            lines.append(f"orch_python={self.python}")
         if os == "macos":
             lines.append('export ORCH_DYLD_LIBRARY_PATH="$DYLD_LIBRARY_PATH"')
         return "\n".join([*self.setup, *lines, self.command, ""])

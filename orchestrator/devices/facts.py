@@ -40,7 +40,7 @@ def python_of(spec: DeviceSpec) -> str:
 def read_facts(transport: Transport, spec: DeviceSpec) -> Facts:
     nodes = " ".join(sorted({node for row in ACCELERATORS.values() for node in row.driver_nodes}))
     settings = f"workdir={workdir_word(spec)}\npython={quote_path(python_of(spec))}\nnodes={quote(nodes)}\n"
-    done = transport.run("sh -s", stdin=[settings.encode() + script("facts.sh")], timeout=30)
+    done = transport.run("sh -s facts", stdin=[settings.encode() + script("facts.sh")], timeout=30)
     raw = _key_values(done.stdout.decode(errors="replace"))
     if "end" not in raw:
         said = done.stderr.decode(errors="replace").strip() or f"status {done.status}"

@@ -98,7 +98,7 @@ def current_holder(transport: Transport, facts: Facts) -> Holder | None:
 
 def _call(transport: Transport, *lines: str) -> str:
     text = script("lease.sh") + "\n".join(["{", *lines, "} </dev/null", ""]).encode(errors="surrogateescape")
-    return transport.run("sh -s", stdin=[text], timeout=_TIMEOUT_S).stdout.decode(errors="replace")
+    return transport.run("sh -s lease", stdin=[text], timeout=_TIMEOUT_S).stdout.decode(errors="replace")
 
 
 def _holders(said: str) -> list[Holder]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import time
 from collections.abc import Callable, Iterable
 
 from orchestrator import transports
@@ -10,6 +12,8 @@ from orchestrator.spec.inventory import DeviceSpec
 from orchestrator.transports.base import Completed, Sink, Transport
 
 GREETING_S = 15
+
+_LOG = logging.getLogger("orch.commands")
 
 
 def connect(spec: DeviceSpec, notify: Callable[[str], None]) -> Transport:
@@ -31,7 +35,16 @@ class Link:
         stdin: Iterable[bytes] = (),
         stdout: Sink | None = None,
     ) -> Completed:
-        return self._transport.run(command, timeout=timeout, stall=stall, stdin=stdin, stdout=stdout)
+        started, ending = time.monotonic(), "lost"
+        try:
+            done = self._transport.run(command, timeout=timeout, stall=stall, stdin=stdin, stdout=stdout)
+            ending = f"status {done.status}"
+            return done
+        finally:
+            _LOG.debug("%s: %.0f ms, %s: %s", self._spec.url, (time.monotonic() - started) * 1000, ending, command)
+
+    def interact(self, command: str) -> None:
+        self._transport.interact(command)
 
     def reconnect(self) -> None:
         self._transport.close()

@@ -9,6 +9,7 @@ from rich.console import Console
 
 from orchestrator.reports.console import coloured, plain, table
 from orchestrator.reports.words import job_label, number
+from orchestrator.results.layers import Pair
 from orchestrator.results.types import Comparison, Difference, History
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -48,6 +49,21 @@ def print_histories(console: Console, histories: Sequence[History]) -> None:
         return [history.device, label, len(times), _sparkline(times[-20:]), number(times[-1]), "\n".join(steps) or None]
 
     console.print(table(["device", "job", ">runs", "trend", ">last ms", "steps"], map(row, histories)))
+
+
+def print_divergence(console: Console, pairs: Sequence[Pair], position: int | None) -> None:
+    if position is None:
+        console.print(f"the {len(pairs)} layers that both results have agree")
+        return
+    rows = [
+        [index + 1, one.operator, one.tensor, *map(number, (one.mean, other.mean, one.std, other.std))]
+        for index, (one, other) in enumerate(pairs)
+        if position - 2 <= index <= position
+    ]
+    console.print(table([">layer", "operator", "tensor", ">mean", ">other mean", ">std", ">other std"], rows))
+    one, other = pairs[position]
+    where = f"{one.operator} ({one.place} against {other.place})"
+    console.print(plain(f"\nthey first diverge at layer {position + 1} of {len(pairs)}: {where}"), soft_wrap=True)
 
 
 def _sparkline(values: list[float]) -> str:

@@ -15,7 +15,7 @@ from orchestrator.reports.words import printable
 STYLES = {
     **dict.fromkeys(["ok", "accelerator", "match", "cool", "stable", "improvement"], "green"),
     **dict.fromkeys(
-        ["skipped", "partial", "throttled", "noisy", "interrupted", "unfinished", "inconclusive"], "yellow"
+        ["skipped", "warning", "partial", "throttled", "noisy", "interrupted", "unfinished", "inconclusive"], "yellow"
     ),
     **dict.fromkeys(["failed", "fallback", "mismatch", "regression", "still-failing"], "red"),
 }

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
-from orchestrator.reports.console import coloured, plain, table
+from orchestrator.reports.console import STYLES, coloured, plain, table
 from orchestrator.reports.words import job_label, number, pairs, size
-from orchestrator.results.types import DeviceStatus, Facts, Failure, Result, Run, RunSummary
+from orchestrator.results.types import Check, DeviceStatus, Facts, Failure, Result, Run, RunSummary
 
 
 def print_run(console: Console, run: Run) -> None:
@@ -71,6 +71,16 @@ def print_devices(console: Console, devices: Sequence[DeviceStatus]) -> None:
     for device in devices:
         if device.error:
             _print_failure(console, device.name, device.error, "red")
+
+
+def print_checks(console: Console, checks: Mapping[str, Sequence[Check]]) -> None:
+    for device, each in checks.items():
+        console.print(plain(device, "bold"))
+        for check in each:
+            status = plain(f"  {check.status:8}", STYLES[check.status])
+            console.print(Text.assemble(status, plain(f"{check.name:14}{check.detail}")), soft_wrap=True)
+            if check.fix:
+                console.print(plain(f"{'':10}fix: {check.fix}"), soft_wrap=True)
 
 
 def describe(facts: Facts) -> str:

@@ -109,6 +109,11 @@ class Store:
         with self._transaction() as db:
             return {row[0] for row in db.execute("SELECT position FROM results WHERE run_id = ?", (run_id,))}
 
+    @property
+    def kept_files(self) -> Path:
+        """The files that jobs ran with, each named by its hash."""
+        return self.folder / "files"
+
     def run_folder(self, run_id: str) -> Path:
         return self.folder / "runs" / run_id
 

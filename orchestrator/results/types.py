@@ -315,3 +315,12 @@ class History(Record):
     params: dict[str, Any]
     points: list[Point]  # oldest first
     steps: list[StepChange]
+
+
+class Check(Record):
+    """One line of `orch doctor`."""
+
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    fix: str = ""

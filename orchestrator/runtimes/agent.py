@@ -76,14 +76,19 @@ def agent_bundle(target: Target, description: dict[str, Any], files: Tree, pytho
             raise JobError("missing-library", problem, "Correct the device's 'python' in the inventory.")
         fix = "Name one in the device's 'python', or push one with 'portable_python'."
         raise NotApplicable("not-applicable", "the job needs Python 3.7 or later, and the device has none", fix)
-    return Bundle(f"{quote_path(python or python_of(spec))} -B {PRIVATE}/agent.pyz", files)
+    return Bundle(
+        f'"${{orch_python:-python3}}" -B {PRIVATE}/agent.pyz', files, python=quote_path(python or python_of(spec))
+    )
 
 
 def program_bundle(
     target: Target, argv: list[str], files: Tree, before: Sequence[str] = (), after: Sequence[str] = ()
 ) -> Bundle:
     """A bundle that runs a vendor's program: under the agent where there is Python, else under the supervisor alone."""
-    bundle = agent_bundle(target, {"program": argv}, files) if has_python(target) else Bundle(shlex.join(argv), files)
+    bundle = Bundle(shlex.join(argv), files)
+    if has_python(target):  # the plain command stays, for people to read and for a replay on a device without Python
+        bundle = agent_bundle(target, {"program": argv}, files)
+        bundle.command = f'if [ -z "$orch_python" ]; then\n{shlex.join(argv)}\nelse {bundle.command}; fi'
     surround(bundle, before, after)
     bundle.programs.append(argv[0].removeprefix("./"))
     return bundle

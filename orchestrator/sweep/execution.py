@@ -10,6 +10,7 @@ from pathlib import Path
 from orchestrator.devices.accelerators import equip, find_accelerator
 from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.kits import pick_kit
+from orchestrator.devices.recipe import save_recipe
 from orchestrator.devices.shell import host_glob
 from orchestrator.devices.tuning import tune
 from orchestrator.devices.workspace import hashes_of
@@ -78,7 +79,10 @@ class Execution:
         self.result.warnings += [f"{step.step}: {note}" for step in self.result.build for note in step.notes]
 
     def _bundle(self) -> Bundle:
-        return self._completed(self.runtime.bundle(self.job, self.target))
+        """Stored at once, so that even a job which preflight refuses can be replayed."""
+        bundle = self._completed(self.runtime.bundle(self.job, self.target))
+        save_recipe(bundle, self.task.device.spec, self.artifacts, self.context.store.kept_files)
+        return bundle
 
     def _completed(self, bundle: Bundle) -> Bundle:
         device = self.task.device

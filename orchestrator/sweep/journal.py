@@ -6,6 +6,8 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from orchestrator.devices import recipe
+
 _NAME = ".in-progress"
 
 
@@ -31,7 +33,7 @@ def set_aside(artifacts: Path) -> None:
     """Move a try's files into `attempt-N`, to make room for the next."""
     erase(artifacts)
     earlier = list(artifacts.glob("attempt-*"))
-    for path in set(artifacts.iterdir()) - set(earlier):
+    for path in set(artifacts.iterdir()) - {*earlier, artifacts / recipe.NAME}:
         aside = artifacts / f"attempt-{len(earlier) + 1}"
         aside.mkdir(exist_ok=True)
         path.rename(aside / path.name)

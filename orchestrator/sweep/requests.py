@@ -12,7 +12,7 @@ from orchestrator.errors import InputError, collecting, raise_all
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
 from orchestrator.spec.document import Map, Place
-from orchestrator.spec.inventory import Device, Inventory, load_inventory, make_device
+from orchestrator.spec.inventory import Device, Inventory, Kit, load_inventory, make_device
 from orchestrator.spec.playbook import BUILTIN, Playbook, load_playbook, make_playbook
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.plan import Plan, make_plan
@@ -63,11 +63,16 @@ def _plan_again(run: Run, inventory: Path | None, playbook: Path | None, devices
 
 
 def plan_bench(
-    job: Mapping[str, Any], device: str | None, inventory: Path | None, settings: Mapping[str, Any], observer: Observer
+    job: Mapping[str, Any],
+    device: str | None,
+    inventory: Path | None,
+    settings: Mapping[str, Any],
+    observer: Observer,
+    shared_options: Mapping[str, Any] | None = None,
 ) -> Plan:
     """`job` holds a playbook's job keys. `settings` holds device keys, for a device that is not in an inventory."""
-    book = _playbook_of(job)
-    if inventory or (device and not _is_url(device)):
+    book = _playbook_of(job, shared_options or {})
+    if not _is_url(device or "") and (inventory or device):
         if settings:
             raise InputError(f"'{next(iter(settings))}' applies only to a device URL", "Set it in the inventory.")
         lab = load_inventory(inventory or DEFAULT_INVENTORY)
@@ -85,8 +90,28 @@ def discover() -> list[Device]:
     return [device_at(url) for url in ["local://", *(f"adb://{serial}" for serial, _ in transports.attached_phones())]]
 
 
+def find_devices(selector: str | None, inventory: Path | None) -> list[Device]:
+    """By URL, or from the inventory. With neither a selector nor an inventory to be found, what is attached."""
+    if selector and _is_url(selector):
+        return [device_at(selector)]
+    if selector or inventory or any((folder / DEFAULT_INVENTORY).exists() for folder in (Path(), Path("inventory"))):
+        return load_inventory(inventory or DEFAULT_INVENTORY).select([selector] if selector else [])
+    return discover()
+
+
+def find_device(selector: str, inventory: Path) -> Device:
+    first, *others = find_devices(selector, inventory)
+    if others:
+        raise InputError(f"'{selector}' selects {1 + len(others)} devices", f"Name one, such as {first.name}.")
+    return first
+
+
 def device_at(url: str, settings: Mapping[str, Any] | None = None) -> Device:
-    device = make_device("", Map(_ARGUMENTS, {**(settings or {}), "url": url}), Path(), {})
+    """`settings` holds device keys, except that its `kit` is a folder."""
+    entry, kits = Map(_ARGUMENTS, {**(settings or {}), "url": url}), {}
+    if "kit" in entry:
+        kits[str(entry["kit"])] = Kit.parse(Map(_ARGUMENTS, {"root": entry["kit"]}), Path())
+    device = make_device("", entry, Path(), kits)
     return Device(device.spec.url.host or THIS_MACHINE, device.spec, device.kit)
 
 
@@ -94,7 +119,9 @@ def _is_url(text: str) -> bool:
     return "://" in text or "@" in text
 
 
-def _playbook_of(job: Mapping[str, Any]) -> Playbook:
-    model = str(job["model"])
+def _playbook_of(job: Mapping[str, Any], shared_options: Mapping[str, Any]) -> Playbook:
+    options = job.get("options", {})
+    sources = (job.get("model"), *map(options.get, ("model_file", "uncombined_model_dir", "optimized_model_file")))
+    model = str(next(filter(None, sources), "model"))
     name = model[len(BUILTIN) :] if model.lower().startswith(BUILTIN) else Path(model).absolute().stem
-    return make_playbook(Map(_ARGUMENTS, {"jobs": {name: dict(job)}}), Path())
+    return make_playbook(Map(_ARGUMENTS, {"defaults": {"options": shared_options}, "jobs": {name: dict(job)}}), Path())

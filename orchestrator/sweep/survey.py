@@ -8,7 +8,7 @@ from functools import partial
 
 from orchestrator.devices.facts import read_facts
 from orchestrator.devices.lease import current_holder
-from orchestrator.devices.link import connect
+from orchestrator.devices.link import Link
 from orchestrator.errors import DeviceError
 from orchestrator.results.types import DeviceStatus, Failure
 from orchestrator.spec.inventory import Device
@@ -23,7 +23,7 @@ def survey(devices: Sequence[Device], observer: Observer) -> list[DeviceStatus]:
 def _status(device: Device, observer: Observer) -> DeviceStatus:
     status = DeviceStatus(name=device.name, url=str(device.spec.url), tags=device.spec.tags)
     try:
-        with closing(connect(device.spec, partial(observer.notice, device.name))) as transport:
+        with closing(Link(device.spec, partial(observer.notice, device.name))) as transport:
             status.facts = read_facts(transport, device.spec)
             holder = current_holder(transport, status.facts)
             status.held_by = str(holder) if holder else None

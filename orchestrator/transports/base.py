@@ -34,5 +34,8 @@ class Transport(Protocol):
         if `timeout` seconds pass, or if no byte moves for `stall` seconds. Several threads may call it at once.
         """
 
+    def interact(self, command: str) -> None:
+        """Run a command on a terminal that is joined to the user's, for as long as it takes."""
+
     def close(self) -> None:
         """Drop the link. Commands still running in other threads raise `DeviceError`."""

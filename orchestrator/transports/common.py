@@ -23,6 +23,9 @@ class BaseTransport(ABC):
     def execute(self, command: str, streams: Streams, operation: Operation) -> int:
         """Run the command and return the status that the device reported, after all of its output."""
 
+    @abstractmethod
+    def interact(self, command: str) -> None: ...
+
     def run(
         self,
         command: str,

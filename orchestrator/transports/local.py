@@ -34,6 +34,13 @@ class LocalTransport(BaseTransport):
         status = process.wait()
         return status if status >= 0 else 128 - status
 
+    def interact(self, command: str) -> None:
+        before = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
+        try:
+            subprocess.run(["sh", "-c", command], check=False)
+        finally:
+            signal.signal(signal.SIGINT, before)
+
 
 def _write(pipe: IO[bytes], data: bytes) -> None:
     pipe.write(data)

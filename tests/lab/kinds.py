@@ -86,6 +86,7 @@ def openssh(lab, folder, port, *, daemon_args=(), host_key="ed25519"):
             ("--ro-bind", "/", "/"),
             *KERNEL_MOUNTS,
             ("--ro-bind", folder / "etc/passwd", "/etc/passwd"),
+            ("--ro-bind", folder / "etc/group", "/etc/group"),  # sshd would give a terminal to the host's tty group
             ("--bind", folder / "sys", "/sys"),
             ("--bind", home, home),
         ],

@@ -26,7 +26,7 @@ def test_variables_and_options_stay_text(project, any_device):
 def test_files_are_collected_by_name_glob_and_folder(project, any_device):
     command = "mkdir d; echo 1 >'a b.json'; echo 2 >x1.png; echo 3 >d/e; echo 4 >left"
     result = project.ok({"command": command, "collect": ["a b.json", "*.png", "d/"]}, any_device)
-    assert sorted(path.name for path in Path(result.artifacts).iterdir()) == ["a b.json", "d", "launch-1", "x1.png"]
+    assert sorted(path.name for path in Path(result.artifacts).glob("[!.]*")) == ["a b.json", "d", "launch-1", "x1.png"]
     assert Path(result.artifacts, "d/e").read_text() == "3\n"
 
 

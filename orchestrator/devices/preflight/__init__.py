@@ -74,6 +74,6 @@ class Preflight:
 
     def _survey(self, script: bytes) -> Survey:
         if script not in self._surveys:
-            done = self._transport.run("sh -s", stdin=[script], timeout=SURVEY_S)
+            done = self._transport.run("sh -s preflight", stdin=[script], timeout=SURVEY_S)
             self._surveys[script] = Survey.parse(done.stdout.decode(errors="replace"))
         return self._surveys[script]

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import struct
+from functools import partial
 
+from orchestrator.transports.adb.connection import Connection
 from orchestrator.transports.adb.phone import Phone
 from orchestrator.transports.common import BaseTransport
 from orchestrator.transports.operation import Operation
 from orchestrator.transports.streams import Streams
+from orchestrator.transports.terminal import OPENING_S, Terminal, relay, terminal_type
 
 _HEADER = struct.Struct("<BI")
-_STDIN, _STDOUT, _STDERR, _EXIT, _CLOSE_STDIN = range(5)
+_STDIN, _STDOUT, _STDERR, _EXIT, _CLOSE_STDIN, _RESIZE = range(6)
 
 
 class AdbTransport(BaseTransport):
@@ -22,12 +25,11 @@ class AdbTransport(BaseTransport):
         # The space keeps an empty command from opening an interactive shell.
         with self._phone.open(f"shell,v2,raw: {command}", operation) as shell:
             streams.feed(
-                lambda data: shell.write(_HEADER.pack(_STDIN, len(data)) + data),
-                lambda: shell.write(_HEADER.pack(_CLOSE_STDIN, 0)),
+                partial(_send, shell, _STDIN),
+                partial(_send, shell, _CLOSE_STDIN, b""),
             )
             while True:
-                kind, size = _HEADER.unpack(shell.read_exact(_HEADER.size))
-                data: bytes = shell.read_exact(size)
+                kind, data = _receive(shell)
                 if kind == _EXIT:
                     return data[0]
                 if kind == _STDOUT:
@@ -35,6 +37,31 @@ class AdbTransport(BaseTransport):
                 elif kind == _STDERR:
                     streams.stderr(data)
 
+    def interact(self, command: str) -> None:
+        operation = Operation(self.peer, OPENING_S)
+        relay(operation.run(lambda: self._terminal(command, operation)))
+
+    def _terminal(self, command: str, operation: Operation) -> Terminal:
+        shell = self._phone.open(f"shell,v2,TERM={terminal_type()},pty:{command}", operation)
+
+        def read() -> bytes:
+            kind, data = _receive(shell)
+            return b"" if kind == _EXIT else data or read()
+
+        def resize(columns: int, rows: int) -> None:
+            _send(shell, _RESIZE, f"{rows}x{columns},0x0\0".encode())
+
+        return Terminal(read, partial(_send, shell, _STDIN), resize, shell.close)
+
     def close(self) -> None:
         super().close()
         self._phone.server.close()
+
+
+def _send(shell: Connection, kind: int, data: bytes) -> None:
+    shell.write(_HEADER.pack(kind, len(data)) + data)
+
+
+def _receive(shell: Connection) -> tuple[int, bytes]:
+    kind, size = _HEADER.unpack(shell.read_exact(_HEADER.size))
+    return kind, shell.read_exact(size)

@@ -18,6 +18,7 @@ from orchestrator.transports.adb.phone import Phone
 from orchestrator.transports.adb.shell import AdbTransport
 from orchestrator.transports.operation import Operation, unreachable
 from orchestrator.transports.streams import CHUNK, Streams
+from orchestrator.transports.terminal import Terminal
 
 _CLEAN_UP_TIMEOUT = 5.0
 _ANSWER = re.compile(r"<orch:(.*):orch>")
@@ -52,6 +53,11 @@ class SpoolingTransport(AdbTransport):
             clean_up = Operation(self.peer, _CLEAN_UP_TIMEOUT)  # its own, so that it also runs after a failure
             with suppress(DeviceError):
                 clean_up.run(lambda: self._ask(f"rm -f {quote(stem)}.*", clean_up))
+
+    def _terminal(self, command: str, operation: Operation) -> Terminal:
+        """The old protocol is a terminal already, of a fixed size."""
+        shell = self._phone.open(f"shell:{command}", operation)
+        return Terminal(lambda: shell.recv(4096), shell.write, lambda _columns, _rows: None, shell.close)
 
     def _upload(self, stem: str, command: str, streams: Streams, operation: Operation) -> bool:
         """Send the command, and stdin if there is any."""

@@ -14,6 +14,7 @@ from orchestrator.transports.common import BaseTransport
 from orchestrator.transports.operation import Operation, unreachable
 from orchestrator.transports.ssh.link import Link
 from orchestrator.transports.streams import STDERR_LIMIT, Streams, drain
+from orchestrator.transports.terminal import OPENING_S, Terminal, relay, terminal_type
 
 
 class SshTransport(BaseTransport):
@@ -36,6 +37,19 @@ class SshTransport(BaseTransport):
         status = self._converse(link.session.open_session(), command, streams, operation)
         operation.on_success(partial(self._keep, link))
         return status
+
+    def interact(self, command: str) -> None:
+        operation = Operation(self.peer, OPENING_S)
+
+        def start() -> Terminal:
+            link = self._open_link(operation)
+            operation.on_failure(link.close)
+            channel = link.session.open_session()
+            channel.get_pty(terminal_type())
+            channel.exec_command(f"exec sh -c '{_in_sh(command)}'")
+            return Terminal(partial(channel.recv, 4096), channel.sendall, channel.resize_pty, link.close)
+
+        relay(operation.run(start))
 
     def close(self) -> None:
         super().close()
@@ -72,8 +86,12 @@ def _wrap(command: str, marker: str) -> str:
 
     The outer sh marks where the rc files' chatter ends, and turns a death by signal into a status.
     """
+    return f"exec sh -c 'echo {marker}; echo {marker} >&2; {_in_sh(command)}; exit $?'"
+
+
+def _in_sh(command: str) -> str:
     escaped = re.sub(r"""['"\\$`!%\n]""", lambda match: f"\\{ord(match[0]):03o}", command)
-    return f"""exec sh -c 'echo {marker}; echo {marker} >&2; sh -c "$(printf " {escaped}")"; exit $?'"""
+    return f'sh -c "$(printf " {escaped}")"'
 
 
 class _AfterMarker:

@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.common import JOB_FAILED, OK, InventoryFlag, JsonFlag, VerboseFlag, print_json
+
+
+def doctor(
+    device: Annotated[str | None, typer.Argument(help="A name, tag or URL. Default: every device.")] = None,
+    inventory: InventoryFlag = None,
+    as_json: JsonFlag = False,
+    _verbose: VerboseFlag = False,
+) -> None:
+    """Say what stops a device from working, and how to fix it. Exits with 1 if a check failed.
+
+    Example: orch doctor adb://SERIAL
+    """
+    from orchestrator.desk.doctor import examine
+    from orchestrator.reports.console import make_console
+    from orchestrator.reports.progress import Lines
+    from orchestrator.reports.terminal import print_checks
+    from orchestrator.sweep.requests import find_devices
+    from orchestrator.sweep.runner import in_threads
+
+    devices, observer = find_devices(device, inventory), Lines()
+    examining = in_threads(partial(examine, one, partial(observer.notice, one.name)) for one in devices)
+    checks = {one.name: future.result() for one, future in zip(devices, examining, strict=True)}
+    if as_json:
+        print_json({"devices": [{"name": name, "checks": each} for name, each in checks.items()]})
+    else:
+        print_checks(make_console(), checks)
+    raise typer.Exit(JOB_FAILED if any(one.status == "failed" for each in checks.values() for one in each) else OK)

@@ -1,0 +1,30 @@
+"""Picking one result of a run."""
+
+from __future__ import annotations
+
+from orchestrator.errors import InputError, suggest
+from orchestrator.reports.words import job_label
+from orchestrator.results.types import Result, Run
+
+
+def choose_result(run: Run, job: str | None, device: str | None) -> Result:
+    """`job` is a name, with parameters if need be. Of several results, a lone failure is the one meant."""
+    words = set((job or "").split())
+    labels = {id(result): job_label(result.job, result.params) for result in run.results}
+    named = [
+        one
+        for one in run.results
+        if job in (None, one.job) or (one.job in words and words <= set(labels[id(one)].split()))
+    ]
+    named = named or [one for one in run.results if labels[id(one)] == job]
+    if not named:
+        raise InputError(f"run {run.run_id} has no job '{job}'", suggest(job or "", labels.values()))
+    found = [one for one in named if one.device == device] or named
+    ran = [one for one in found if one.status != "skipped"] or found
+    failed = [one for one in ran if one.status == "failed"]
+    if len(ran) == 1 or len(failed) == 1:
+        return (failed or ran)[0]
+    options = "; ".join(f"'{labels[id(one)]}' on {one.device}" for one in ran[:8])
+    raise InputError(
+        f"{len(ran)} results match: {options}", "Name the job with its parameters, in quotes, and its device."
+    )

@@ -1,0 +1,92 @@
+"""A bundle as it was sent, kept in the store so that a job can be run again exactly."""
+
+from __future__ import annotations
+
+import base64
+import json
+import secrets
+import shutil
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from orchestrator.devices.bundle import Bundle
+from orchestrator.devices.files import Entry, File, Folder, Inline, Link
+from orchestrator.errors import InputError
+from orchestrator.hostcache import sha256_of
+from orchestrator.spec.inventory import DeviceSpec
+
+NAME = ".recipe.json"
+LARGEST_KEPT_BYTES = 1 << 30  # a larger file is looked for where it came from
+
+
+@dataclass(frozen=True)
+class Recipe:
+    bundle: Bundle
+    device: dict[str, str]  # enough to reach a device that was in no inventory
+
+
+def save_recipe(bundle: Bundle, device: DeviceSpec, artifacts: Path, kept: Path) -> None:
+    """`kept` is the store's folder of files, each named by its hash."""
+    document = {field.name: getattr(bundle, field.name) for field in fields(bundle)}
+    document["files"] = {name: _describe(entry, kept) for name, entry in bundle.files.items()}
+    reach = {"url": str(device.url), "python": device.python, "workdir": device.workdir}
+    (artifacts / NAME).write_text(json.dumps({"bundle": document, "device": {k: v for k, v in reach.items() if v}}))
+
+
+def load_recipe(artifacts: Path, kept: Path) -> Recipe:
+    try:
+        document = json.loads((artifacts / NAME).read_text())
+    except (OSError, ValueError) as error:
+        problem = "this job's files were never chosen: it ended before that, as when its device cannot be reached"
+        raise InputError(problem, "Run it again with `orch run --rerun-failed`.") from error
+    saved = document["bundle"]
+    files = {name: _restore(name, entry, kept) for name, entry in saved["files"].items()}
+    return Recipe(Bundle(**{**saved, "files": files, "env": list(map(tuple, saved["env"]))}), document["device"])
+
+
+def hashes_in(recipe: Path) -> set[str]:
+    return {
+        entry["sha256"] for entry in json.loads(recipe.read_text())["bundle"]["files"].values() if "sha256" in entry
+    }
+
+
+def _describe(entry: Entry, kept: Path) -> dict[str, Any]:
+    match entry:
+        case File(source, executable, copy):
+            return {"sha256": _keep(source, kept), "source": str(source), "executable": executable, "copy": copy}
+        case Link(target):
+            return {"link": target}
+        case Inline(content):
+            return {"inline": base64.b64encode(content).decode()}
+    return {}
+
+
+def _keep(source: Path, kept: Path) -> str:
+    """A copy, not a hard link: an editor may write to the original in place."""
+    sha256 = sha256_of(source)
+    if not (kept / sha256).exists() and source.stat().st_size <= LARGEST_KEPT_BYTES:
+        kept.mkdir(exist_ok=True)
+        draft = kept / f"{secrets.token_hex(8)}.part"
+        try:
+            shutil.copyfile(source, draft)
+            if sha256_of(source) == sha256:
+                draft.rename(kept / sha256)
+        finally:
+            draft.unlink(missing_ok=True)
+    return sha256
+
+
+def _restore(name: str, entry: dict[str, Any], kept: Path) -> Entry:
+    if "link" in entry:
+        return Link(entry["link"])
+    if "inline" in entry:
+        return Inline(base64.b64decode(entry["inline"]))
+    if "sha256" not in entry:
+        return Folder()
+    for candidate in (kept / entry["sha256"], Path(entry["source"])):
+        if candidate.is_file() and sha256_of(candidate) == entry["sha256"]:
+            return File(candidate, entry["executable"], entry["copy"])
+    raise InputError(
+        f"the store does not hold '{name}' as it was, and nor does {entry['source']}", "Put it back there."
+    )

@@ -1,0 +1,56 @@
+"""JSON Schemas of the two files, for editors. They are as forgiving as the readers, and flag unknown keys."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from orchestrator.spec.inventory import DeviceSpec, InventoryFile, Kit
+from orchestrator.spec.playbook import JobSpec, PlaybookFile
+
+_SCALARS = ["string", "number", "boolean", "null"]
+
+
+class _Inventory(InventoryFile):
+    defaults: DeviceSpec | None = None  # type: ignore[assignment]
+    kits: dict[str, Kit | str | list[str]] | None = None  # type: ignore[assignment]
+    devices: dict[str, DeviceSpec | str]
+
+
+class _Playbook(PlaybookFile):
+    defaults: JobSpec | None = None  # type: ignore[assignment]
+    jobs: dict[str, JobSpec]
+
+
+FILES: dict[str, type[BaseModel]] = {"inventory": _Inventory, "playbook": _Playbook}
+
+
+def schema_of(name: str) -> dict[str, Any]:
+    schema = FILES[name].model_json_schema()
+    for section in schema.get("$defs", {}).values():
+        section.pop("required", None)  # `defaults` may supply any key
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_relaxed(schema), "title": f"orch {name}"}
+
+
+def _relaxed(node: dict[str, Any]) -> dict[str, Any]:
+    node = {key: value for key, value in node.items() if key not in ("default", "title")}
+    for key in ("$defs", "properties"):
+        if key in node:
+            node[key] = {name: _relaxed(child) for name, child in node[key].items()}
+    for key in ("items", "additionalProperties"):
+        if isinstance(node.get(key), dict):
+            node[key] = _relaxed(node[key])
+    if "anyOf" in node:
+        node["anyOf"] = list(map(_relaxed, node["anyOf"]))
+    if "properties" in node:
+        node.setdefault("additionalProperties", False)
+    match node.get("type"):
+        case "array":  # one value may stand for a list
+            about = {key: node.pop(key) for key in ("description",) if key in node}
+            return {**about, "anyOf": [node, node.get("items", {}), {"type": _SCALARS}]}
+        case "object":
+            return {**node, "type": ["object", "null"]}
+        case "string" | "number" | "integer":  # a name may look like a number, and a number may have a unit
+            return {**node, "type": _SCALARS}
+    return node

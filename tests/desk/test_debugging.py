@@ -1,0 +1,164 @@
+"""From plugging a phone in to understanding a failure."""
+
+import json
+import os
+import pty
+import select
+import shutil
+import subprocess
+import sys
+import tarfile
+from contextlib import contextmanager
+
+import pytest
+
+import orchestrator
+from tests.runtimes.paddle_lite.support import MODELS, RUNS, STAND_IN, given, replay
+from tests.support import doubling_model, eventually, workdir_of
+
+
+@contextmanager
+def terminal(project, *args):
+    """`orch` under a pty. Gives a function that types a line and waits for some text."""
+    screen, tty = pty.openpty()
+    argv, shown = [sys.executable, "-m", "orchestrator", *args], bytearray()
+
+    def has_shown(text):
+        while select.select([screen], [], [], 0)[0]:
+            shown.extend(os.read(screen, 4096))
+        return text in shown.decode()
+
+    def converse(line, expected):
+        os.write(screen, line.encode())
+        try:
+            eventually(lambda: has_shown(expected))
+        except AssertionError:
+            pytest.fail(f"{expected!r} is not in {shown.decode()!r}")
+
+    process = subprocess.Popen(argv, cwd=project.folder, stdin=tty, stdout=tty, stderr=tty, start_new_session=True)
+    try:
+        yield converse
+        os.write(screen, b"exit\n")
+        eventually(lambda: has_shown("") and process.poll() is not None)
+        assert process.returncode == 0
+    finally:
+        process.kill()
+        os.close(tty)
+        os.close(screen)
+
+
+def test_from_init_to_a_fixed_replay_on_a_phone(project, android):
+    project.write("answer.c", "int answer(void) { return 42; }")
+    project.write("tool.c", '#include <stdio.h>\nint answer(void); int main(void) { printf("got %d\\n", answer()); }')
+    (project.folder / "kit").mkdir()
+    for command in ("gcc -shared -fPIC answer.c -o libanswer.so", "gcc tool.c -L. -lanswer -o kit/tool"):
+        subprocess.run(command.split(), cwd=project.folder, check=True)
+
+    assert project.orch("init", "--kit", "kit").returncode == 0
+    assert project.orch("init").returncode == 2
+    assert project.orch("run", "--dry-run").returncode == 0
+    project.write("playbook.yaml", "jobs: {tool: {command: ./tool, devices: phone, env: {MODE: fast}}}")
+    failed = project.orch("run")
+    assert (failed.returncode, "missing-library" in failed.stdout) == (1, True)
+
+    doctor = project.orch("doctor", "phone", "--json")
+    (broken,) = (check for check in json.loads(doctor.stdout)["devices"][0]["checks"] if check["status"] == "failed")
+    assert (doctor.returncode, broken["name"]) == (1, "kit")
+    assert "libanswer.so" in broken["detail"]
+
+    with terminal(project, "shell") as converse:
+        converse("", "Run it with")
+        converse('test -t 0 && echo "mode=$MODE"\n', "mode=fast")
+        converse("./tool\n", "libanswer.so")
+
+    (project.folder / "kit/tool").unlink()
+    assert project.orch("replay", "latest", "tool").returncode == 1
+    fixed = project.orch("replay", "latest", "tool", "--file", "libanswer.so")
+    assert (fixed.returncode, fixed.stdout) == (0, "got 42\n")
+    assert list((workdir_of(android) / "jobs").iterdir()) == []
+
+
+@pytest.mark.parametrize("where", ["local", "openssh", "dropbear"])
+def test_a_shell_opens_over_each_transport(project, start_device, where):
+    project.write("data.txt", "from the store")
+    entry = {"url": "local://"} if where == "local" else start_device(where).entry
+    project.ok({"command": "true", "files": "data.txt"}, {"d": entry})
+    project.write("data.txt", "edited since")
+    with terminal(project, "shell", "latest", "job") as converse:
+        converse("", "Run it with")
+        converse("test -t 0 && cat data.txt\n", "from the store")
+
+
+def test_a_replay_streams_on_another_device_and_ctrl_c_stops_it(project, dropbear, openssh):
+    devices = {"first": dropbear.entry, "other": openssh.entry}
+    project.run({"job": {"command": "echo started; ${NAP:-true}", "devices": "first"}}, devices)
+    with project.start("replay", "latest", "job", "--device", "other", "--env", "NAP=sleep 301") as process:
+        assert process.stdout.readline() == "started\n"
+        eventually(lambda: "sleep 301" in openssh.processes())
+        process.terminate()
+    eventually(lambda: "sleep 301" not in openssh.processes())
+
+
+def test_a_benchmark_made_without_an_inventory_replays_and_verbose_shows_commands(project):
+    orchestrator.bench(doubling_model(project.folder / "m.onnx"), device="local://", launches=1)
+    done = project.orch("replay", "-v")
+    assert (done.returncode, "samples_ms" in done.stdout) == (0, True)
+    assert " ms, status 0: sh -s facts" in done.stderr
+
+
+def test_an_ambiguous_job_lists_the_choices(project):
+    project.run({"job": {"command": "echo $ORCH_OPT_N", "matrix": {"n": [1, 2]}}})
+    assert "'job n=1' on here; 'job n=2' on here" in project.orch("replay", "latest", "job").stderr
+    assert project.orch("replay", "latest", "job n=2").stdout == "2\n"
+
+
+def test_an_export_runs_with_plain_adb_and_holds_no_secrets(project, lab, android, openssh):
+    job = {"model": MODELS / "tiny", "env": {"API_TOKEN": "hunter2", "MIRROR": "https://me:hunter2@example.org"}}
+    replay(project, openssh, "ok_nb", job)
+    assert "API_TOKEN, MIRROR" in project.orch("replay", "--export", "job.tar.gz").stdout
+    with tarfile.open(project.folder / "job.tar.gz") as archive:
+        everything = b"".join(archive.extractfile(member).read() for member in archive if member.isfile())
+    for private in ("hunter2", "127.0.0.1", str(project.folder), sys.executable):
+        assert private.encode() not in everything
+
+    subprocess.run(["tar", "xf", "job.tar.gz"], cwd=project.folder, check=True)
+    argv = ["sh", project.folder / "orch-job/reproduce.sh", "adb", "-s", android.url.removeprefix("adb://")]
+    adb = project.write("bin/adb", f'#!/bin/sh\nexec {lab.packages.program("adb")} "$@"', 0o755)
+    env = {**os.environ, **lab.packages.env, "PATH": f"{adb.parent}:{os.environ['PATH']}"}
+    done = subprocess.run(argv, env=env, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert (done.returncode, done.stdout) == (0, (RUNS / "ok_nb.out").read_text()), done.stderr
+
+
+def test_a_pasted_command_line_works_as_it_is(project, android):
+    (project.folder / "kit").mkdir()
+    wrapper = f"#!/bin/sh\nREPLAY=ok_nb; {STAND_IN.read_text()}".replace(
+        'exit "${STATUS:-0}"', "cp given-flags result.txt"
+    )
+    project.write("kit/benchmark_bin", wrapper, 0o755)
+    shutil.copy(RUNS / "ok_nb.out", project.folder / "kit")
+    shutil.copytree(MODELS / "tiny", project.folder / "tiny")
+    line = """./benchmark_bin --model_file=/data/local/tmp/tiny/inference.pdmodel --param_file tiny/inference.pdiparams
+        --input_shape=1,3,8,8 -warmup=3 --backend=x86 --show_output_elem --result_path=/data/local/tmp/result.txt"""
+    done = project.orch("bench", "--kit", "kit", "--no-check", "--launches", "1", "--", *line.split())
+    assert done.returncode == 0, done.stdout + done.stderr
+    (result,) = orchestrator.load_run().results
+    shutil.copy(f"{result.artifacts}/result.txt", f"{result.artifacts}/given-flags")
+    assert result.facts.os == "android"
+    assert given(result, "flags").items() >= {"warmup": "3", "show_output_elem": "true", "backend": "x86"}.items()
+
+
+def test_bench_prints_the_slowest_layers(project):
+    doubling_model(project.folder / "m.onnx")
+    assert "the 1 slowest of 1 layers" in project.orch("bench", "m.onnx", "--profile", "--launches", "1").stdout
+
+
+def test_the_first_layer_that_diverges_is_found(project):
+    table = (RUNS / "precision_nb.err").read_text()
+    copy = "io_copy:opencl/any/any extra_1:opencl/any/any {1,8,8,8} 5.0 5.0 5.0\npool2d:"
+    project.write("other.err", table.replace("-0.456573", "-0.9").replace("pool2d:", copy))
+    project.write("other.out", (RUNS / "precision_nb.out").read_text())
+    replay(project, None, "precision_nb", {"model": MODELS / "tiny"})
+    first = orchestrator.load_run().run_id
+    replay(project, None, "other", {"model": MODELS / "tiny", "files": "other.*"})
+    assert "first diverge at layer 6 of 8: matmul_v2" in project.orch("diverge", first, "latest/job/device").stdout
+    assert "agree" in project.orch("diverge", first, first).stdout
