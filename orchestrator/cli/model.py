@@ -55,7 +55,8 @@ def convert(
     model: ModelArgument,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write the result.")],
     to: Annotated[
-        str | None, typer.Option(metavar="FORMAT", help="onnx, paddle, nb or om. Default: told from the output's name.")
+        str | None,
+        typer.Option(metavar="FORMAT", help="onnx, paddle, nb, rknn, om or coreml. Default: from the output's name."),
     ] = None,
     target: Annotated[str | None, typer.Option(metavar="CHIP", help="What the result will run on.")] = None,
     step: Annotated[

@@ -52,11 +52,13 @@ class Builder:
                 loaded = replace(current.model, loading=option_fields(stage.options)["options"])
                 current = origin = replace(built, model=loaded)
             record = BuildStep(step=stage.name, options=stage.settings, versions=outcome.versions)
-            record.cached = outcome.cached
+            record.cached, record.details = outcome.cached, outcome.report.get("details", {})
             record.notes = [*outcome.report.get("notes", []), *stage.step.review(built.model, stage.options)]
             if self.check:
                 self._check(stage, current, built, outcome, record)
             records.append(record)
+            if isinstance(built.inputs, list):
+                built = replace(built, inputs=[stage.step.adapt(one, stage.options) for one in built.inputs])
             current, origin = built, built if stage.step.effect == "free" else origin
         return Build(current, origin, records)
 
@@ -69,17 +71,19 @@ class Builder:
         elif stage.step.needs_shapes or stage.step.runs_its_output or "samples" in request:
             request["inputs"] = input_fields(source.required_inputs(), data=stage.step.runs_its_output)
         try:
-            return call(stage.step.tool, request, self.toolchains, stage.options.timeout)
+            return call(stage.tool, request, self.toolchains, stage.options.timeout)
         except ToolFailed as error:
             raise self._failure(stage, error) from error
 
     def _open(self, stage: Stage, outcome: Outcome) -> Model:
         try:
-            return open_model(outcome.folder / FILE_NAMES[stage.step.gives])
+            model = open_model(outcome.folder / FILE_NAMES[stage.step.gives])
         except InputError as error:
             raise self._failure(
                 stage, ToolFailed(f"it left no usable model: {error.message}", "", _log(outcome))
             ) from error
+        details = {**model.details, **outcome.report.get("details", {})}
+        return replace(model, details=details, quantized=outcome.report.get("quantized", model.quantized))
 
     def _check(self, stage: Stage, source: Fed, built: Fed, outcome: Outcome, record: BuildStep) -> None:
         if stage.step.effect == "free" and not source.has_the_ends_of(built):

@@ -42,7 +42,7 @@ def plan_conversion(
 def write_model(model: Model, output: Path) -> None:
     """The files that go with the main one are named after it, so that two models can share a folder."""
     main, *others = model.files.values()
-    if model.format == "paddle" and output.suffix != ".pdmodel":
+    if (model.format == "paddle" and output.suffix != ".pdmodel") or model.path.is_dir():
         for name, file in model.files.items():
             _join([file], output / name)
     elif model.format == "onnx" and others:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from orchestrator.errors import InputError
-from orchestrator.models import identify, source_files
+from orchestrator.models import coreml_file, identify, source_files
 from orchestrator.models.archives import is_archive, unpacked
 from orchestrator.models.builtin import builtin_model
 from orchestrator.models.identify import COPY_AGAIN, Kind
@@ -16,6 +16,7 @@ from orchestrator.models.nb_file import read_nb
 from orchestrator.models.onnx_file import read_onnx
 from orchestrator.models.paddle_file import program_file, read_paddle
 from orchestrator.models.protobuf import Malformed
+from orchestrator.models.rknn_file import read_rknn
 from orchestrator.spec.steps import split_function
 
 # The formats that only a framework reads, and the kinds of file that each suffix may hold.
@@ -40,6 +41,8 @@ def open_model(model: Path | str, weights: Path | None = None) -> Model:
     try:
         if function:
             return source_files.read_script(path, function)
+        if path.is_dir() and path.suffix.lower() in coreml_file.SUFFIXES:
+            return _open_as(identify.COREML.description, coreml_file.read_coreml, path, None)
         if path.is_dir():
             path = _only_model_in(path, str(path))
         elif is_archive(path):
@@ -61,7 +64,10 @@ def _main_file(path: Path) -> Path:
 
 def _open_file(path: Path, weights: Path | None) -> Model:
     kind = _refuse_unusable(path)
-    expected, read = _reader(path, kind, weights)
+    return _open_as(*_reader(path, kind, weights), path, kind)
+
+
+def _open_as(expected: str, read: Callable[[Path], Model], path: Path, kind: Kind | None) -> Model:
     try:
         return read(path)
     except Malformed as error:
@@ -91,6 +97,10 @@ def _reader(path: Path, kind: Kind | None, weights: Path | None) -> tuple[str, C
         return identify.NB.description, _only_if(kind, identify.NB, read_nb)
     if suffix == ".om":
         return identify.OM.description, _read_om if kind == identify.OM else _malformed
+    if suffix == ".rknn":
+        return identify.RKNN.description, _only_if(kind, identify.RKNN, read_rknn)
+    if suffix in coreml_file.SUFFIXES:
+        return identify.COREML.description, coreml_file.read_coreml
     if program_file(path) or (weights and suffix != ".onnx"):
         return identify.PADDLE.description, _only_if(kind, identify.PADDLE, partial(read_paddle, weights=weights))
     if path.name == source_files.SAVED_MODEL:
@@ -123,7 +133,7 @@ def _only_model_in(folder: Path, label: str) -> Path:
     files = [path for path in entries if path.is_file()]
     for is_model in (
         lambda path: path.suffix == ".onnx" or program_file(path) == path,
-        lambda path: path.suffix in (".nb", ".om") or path.name == source_files.SAVED_MODEL,
+        lambda path: path.suffix in (".nb", ".om", ".rknn") or path.name == source_files.SAVED_MODEL,
         lambda path: path.suffix in (*_SOURCES, ".meta") and identify.identify(path) != identify.CAFFE2,
     ):
         found = list(filter(is_model, files))

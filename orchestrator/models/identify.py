@@ -27,6 +27,8 @@ ONNX = Kind("an ONNX model", ".onnx")
 PADDLE = Kind("a Paddle model", ".pdmodel")
 NB = Kind("a Paddle Lite model", ".nb")
 OM = Kind("an Ascend model", ".om")
+RKNN = Kind("an RKNN model", ".rknn")
+COREML = Kind("a Core ML model", ".mlmodel")
 EXPORTED_PROGRAM = Kind("a PyTorch exported program", ".pt2")
 TORCHSCRIPT = Kind("a TorchScript model", ".pt")
 PICKLED_MODULE = Kind("a pickled PyTorch module", ".pt")
@@ -64,6 +66,7 @@ _STARTS = {
     b"\x1f\x8b": GZIP,
     b"\x93NUMPY": NUMPY,
     b"IMOD": OM,
+    b"RKNN\0\0\0\0": RKNN,
 }
 _OLD_TORCH = b"\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19"  # the number that torch.save began with before it wrote zips
 

@@ -12,6 +12,7 @@ from orchestrator.models.calibration import data_files
 from orchestrator.models.model import Model
 from orchestrator.models.scripts import script_files
 from orchestrator.models.steps import STEPS, Step
+from orchestrator.models.tools import Tool
 from orchestrator.spec.document import Map, Place
 from orchestrator.spec.steps import OPTIONS, Calibrated, StepOptions, StepSpec, TorchToOnnx, UserStep, split_function
 
@@ -26,6 +27,10 @@ class Stage:
     @property
     def step(self) -> Step:
         return STEPS[self.name]
+
+    @property
+    def tool(self) -> Tool:
+        return self.step.other_tool(self.options) or self.step.tool
 
     @property
     def lacks_target(self) -> bool:

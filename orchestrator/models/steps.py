@@ -7,13 +7,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from orchestrator.models import rknn_step
+from orchestrator.models.inputs import Input
 from orchestrator.models.model import Model
 from orchestrator.models.nb_file import nb_kernels
 from orchestrator.models.tools import Tool
 from orchestrator.models.workers import atc
 from orchestrator.spec.steps import PADDLE_NPUS, PaddleOpt, StepOptions
 
-FILE_NAMES = {"onnx": "model.onnx", "paddle": "model.pdmodel", "nb": "model.nb", "om": "model.om"}
+FILE_NAMES = {"onnx": "model.onnx", "paddle": "model.pdmodel", "nb": "model.nb"}
+FILE_NAMES |= {"rknn": "model.rknn", "om": "model.om", "coreml": "model.mlpackage"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Step:
     # The worker gets the inputs' data and returns `outputs`, for a format that only its own process can simulate.
     runs_its_output: bool = False
     review: Callable[[Model, StepOptions], list[str]] = lambda _built, _options: []  # notes on what was built
+    other_tool: Callable[[StepOptions], Tool | None] = lambda _options: None  # where the options rule out `tool`
+    adapt: Callable[[Input, StepOptions], Input] = lambda one, _options: one  # an input, as the built model takes it
 
 
 def _left_to_the_cpu(built: Model, options: StepOptions) -> list[str]:
@@ -64,4 +69,15 @@ STEPS = {
     "paddle-opt": Step(
         "paddle", "nb", Tool("paddlelite", "paddle_lite:optimize", ("paddlelite",)), review=_left_to_the_cpu
     ),
+    "rknn": Step(
+        "onnx",
+        "rknn",
+        rknn_step.TOOL,
+        "lossy",
+        runs_its_output=True,
+        review=rknn_step.review,
+        other_tool=rknn_step.other_tool,
+        adapt=rknn_step.npu_input,
+    ),
+    "coreml": Step("torch", "coreml", Tool("coreml", "torch_coreml:convert", ("coremltools", "torch")), "lossy"),
 }

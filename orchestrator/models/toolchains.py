@@ -23,9 +23,10 @@ INSTALL_TIMEOUT_S = 3600
 class Environment:
     purpose: str
     python: str
-    requirements: tuple[str, ...]
+    requirements: tuple[str, ...]  # none if it is not published, so that the user must name an environment
     size: str
     hosts: tuple[str, ...] = ()  # where its wheels exist, if not everywhere
+    alone: tuple[str, ...] = ()  # the requirements to install without their own
 
 
 ENVIRONMENTS = {
@@ -62,6 +63,25 @@ ENVIRONMENTS = {
         ),
         "1.5 GB",
     ),
+    "rknn": Environment(
+        "ONNX to RKNN, with rknn-toolkit2",
+        "3.11",
+        (
+            *("rknn-toolkit2==2.5.0", "torch==2.13.0", "numpy==1.26.4", "protobuf==4.25.4", "onnx==1.18.0"),
+            *("onnxruntime==1.26.0", "setuptools==80.10.2", "psutil==7.2.2", "ruamel.yaml==0.19.1", "scipy==1.17.1"),
+            *("tqdm==4.70.2", "fast-histogram==0.14", "opencv-python-headless==4.11.0.86"),
+        ),
+        "1.3 GB, or 6 GB with CUDA",
+        hosts=("Linux x86_64", "Linux aarch64"),
+        alone=("rknn-toolkit2==2.5.0",),  # it asks for an old torch, and for an OpenCV that needs a display's libraries
+    ),
+    "rknn1": Environment("ONNX to RKNN for the RK3399Pro, RK180x, RV1109 and RV1126, with toolkit 1", "3.8", (), "-"),
+    "coreml": Environment(
+        "PyTorch to Core ML",
+        "3.11",
+        ("coremltools==9.0", "torch==2.13.0", "numpy==1.26.4"),
+        "0.8 GB, or 5 GB with CUDA",
+    ),
 }
 
 # uv does not read pip's settings, and they are how people point at a mirror or at a CPU build of torch.
@@ -71,6 +91,14 @@ _PIP_SETTINGS = {"PIP_FIND_LINKS": "--find-links", "PIP_INDEX_URL": "--default-i
 def check_names(named: Mapping[str, object]) -> None:
     unknown = [name for name in named if name not in ENVIRONMENTS]
     raise_all(InputError(f"unknown toolchain '{name}'", suggest(name, ENVIRONMENTS)) for name in unknown)
+
+
+def require_obtainable(name: str | None, named: Mapping[str, object]) -> None:
+    if name and name not in named and not ENVIRONMENTS[name].requirements:
+        problem = f"orch cannot install the {name} toolchain ({ENVIRONMENTS[name].purpose}), which is not on PyPI"
+        raise InputError(
+            problem, f"Install it from its vendor for Python {ENVIRONMENTS[name].python}, and {_own(name)}"
+        )
 
 
 class Toolchains:
@@ -83,6 +111,7 @@ class Toolchains:
     def python(self, name: str) -> Path:
         if found := self.find(name):
             return found
+        require_obtainable(name, self._named)
         folder = _folder(name)
         if (folder / "bin/python").is_symlink():  # the Python that it was made from has gone
             remove(name)
@@ -123,7 +152,10 @@ class Toolchains:
             python = find_python(environment.python) or environment.python
             _uv(name, "venv", "--relocatable", "--no-project", "--python", str(python), str(folder))
             sources = [f"{flag}={one}" for key, flag in _PIP_SETTINGS.items() for one in os.getenv(key, "").split()]
-            _uv(name, "pip", "install", "--python", str(folder), *sources, *environment.requirements)
+            install = ("pip", "install", "--python", str(folder), *sources)
+            _uv(name, *install, *(one for one in environment.requirements if one not in environment.alone))
+            if environment.alone:
+                _uv(name, *install, "--no-deps", *environment.alone)
 
 
 def remove(name: str) -> bool:

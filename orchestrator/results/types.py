@@ -135,6 +135,7 @@ class BuildStep(Record):
     cosine: float | None = None
     max_error: float | None = None
     notes: list[str] = []
+    details: dict[str, Any] = {}
 
 
 class Reading(Record):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, create_model, model_validator
 
 from orchestrator.errors import suggest
+from orchestrator.spec import rknn
 from orchestrator.spec.fields import (
     Count,
     ExistingPath,
@@ -197,6 +198,57 @@ class PaddleOpt(StepOptions):
     )
 
 
+class Rknn(Calibrated):
+    shorthand = "target"
+
+    target: Annotated[str, BeforeValidator(rknn.chip_named)] | None = Field(
+        None, description="The chip to build for, such as `rk3588`. Default: the one on each board."
+    )
+    std: Numbers | None = Field(None, description="What pixels are divided by, after `mean`: instead of `scale`.")
+    do_quantization: bool | None = Field(None, description="Default: on if there is `calibration`.")
+    quantized_dtype: Annotated[str, BeforeValidator(rknn.dtype_named)] | None = Field(
+        None, description="Default: `w8a8`, or `asymmetric_quantized-u8` with toolkit 1."
+    )
+    quantized_algorithm: Annotated[str, one_of(*rknn.ALGORITHMS)] | None = Field(
+        None, description="`normal` (default), `mmse` or `kl_divergence`; `gdq` in toolkit 2, `moving_average` in 1."
+    )
+    rknn_batch_size: Positive = Field(1, description="How many inputs one inference takes.")
+    accuracy_analysis: bool = Field(False, description="Compare each layer with the float model's; toolkit 2 only.")
+
+    @property
+    def quantizes(self) -> bool:
+        return self.calibration is not None and self.do_quantization is not False
+
+    @classmethod
+    def _fix_for(cls, key: str) -> str:
+        return rknn.VENDOR_KEYS.get(key) or super()._fix_for(key)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Rknn:
+        if self.do_quantization and not self.calibration:
+            raise Problem("quantization needs 'calibration'", "Name a folder of images or of .npy files.")
+        if self.std and "scale" in self.model_fields_set:
+            raise Problem("'std' and 'scale' say the same thing", "Keep one of them.")
+        if 0 in (self.std or self.scale):
+            raise Problem("'std' and 'scale' cannot be 0", "Use 1 to leave a channel as it is.")
+        if self.target:
+            settings = (self.quantized_dtype, self.quantized_algorithm)
+            rknn.check_build(self.target, *settings, quantizes=self.quantizes, analyses=self.accuracy_analysis)
+        return self.model_copy(update={"std": None, "scale": [1 / one for one in self.std]}) if self.std else self
+
+
+class CoreML(StepOptions):
+    shorthand = "precision"
+
+    precision: Annotated[str, one_of("fp16", "fp32")] = Field(
+        "fp16", description="`fp16` or `fp32`. The Neural Engine runs only `fp16`."
+    )
+    minimum_deployment_target: Annotated[str, one_of("iOS15", "iOS16", "iOS17", "iOS18", "iOS26")] = Field(
+        "iOS16", description="`iOS15` to `iOS18`, or `iOS26`. Each stands for the macOS of its year too."
+    )
+    allow_pickle: bool = Field(False, description="Load a file that can run any code when it is unpickled.")
+
+
 OPTIONS: dict[str, type[StepOptions]] = {
     "torch-to-onnx": TorchToOnnx,
     "tensorflow-to-onnx": TensorflowToOnnx,
@@ -212,6 +264,8 @@ OPTIONS: dict[str, type[StepOptions]] = {
     "fp16": StepOptions,
     "atc": Atc,
     "paddle-opt": PaddleOpt,
+    "rknn": Rknn,
+    "coreml": CoreML,
 }
 
 

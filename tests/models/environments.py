@@ -11,5 +11,6 @@ if __name__ == "__main__":
     from orchestrator.models.toolchains import ENVIRONMENTS, Toolchains
 
     os.environ["ORCH_TOOLCHAINS"] = str(FOLDER)
-    for name in ENVIRONMENTS:
-        Toolchains({}, print).python(name)
+    for name, environment in ENVIRONMENTS.items():
+        if environment.requirements:
+            Toolchains({}, print).python(name)

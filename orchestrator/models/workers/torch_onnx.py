@@ -17,14 +17,9 @@ from .protocol import Refusal, Report, Request, Tensor, user_function
 
 def export(request: Request) -> None:
     options = request.options
-    model, arguments, keywords = _load(request)
+    model, arguments, keywords = load_with_examples(request)
     is_program = isinstance(model, torch.export.ExportedProgram)
-    if not is_program and request.inputs and all(one.shape is not None for one in request.inputs):
-        arguments, keywords = _examples(request.inputs, arguments, keywords)
-    elif not is_program and not arguments and not keywords:
-        fix = "Give each a shape under 'inputs' or with --shape, or return (model, example_inputs)."
-        raise Refusal("this model does not declare its inputs", fix)
-    names = options["input_names"] or _input_names(request, model, len(_tensors_in((arguments, keywords))))
+    names = options["input_names"] or _input_names(request, model, len(tensors_in((arguments, keywords))))
     settings = {"input_names": names or None, "output_names": options["output_names"] or None}
     axes = _dynamic_axes(options["dynamic_axes"], names, is_program)
     if isinstance(model, torch.jit.ScriptModule):  # the dynamo exporter does not take these
@@ -40,7 +35,19 @@ def run(request: Request) -> Report:
     arguments, keywords = _with_tensors([torch.from_numpy(one.array()) for one in request.inputs], arguments, keywords)
     with torch.no_grad():
         outputs = (model.module() if isinstance(model, torch.export.ExportedProgram) else model)(*arguments, **keywords)
-    return request.save_outputs(output.detach().numpy() for output in _tensors_in(outputs))
+    return request.save_outputs(output.detach().numpy() for output in tensors_in(outputs))
+
+
+def load_with_examples(request: Request) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
+    """The model, with the arguments to export it for."""
+    model, arguments, keywords = _load(request)
+    is_program = isinstance(model, torch.export.ExportedProgram)
+    if not is_program and request.inputs and all(one.shape is not None for one in request.inputs):
+        arguments, keywords = _examples(request.inputs, arguments, keywords)
+    elif not is_program and not arguments and not keywords:
+        fix = "Give each a shape under 'inputs' or with --shape, or return (model, example_inputs)."
+        raise Refusal("this model does not declare its inputs", fix)
+    return model, arguments, keywords
 
 
 def _load(request: Request) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
@@ -91,7 +98,7 @@ def _pickles(*, allowed: bool) -> Iterator[None]:
 
 def _examples(inputs: list[Tensor], arguments: Any, keywords: Any) -> tuple[Any, Any]:
     """Tensors of the shapes that the user gave, of the model's own types where it has told them."""
-    own = _tensors_in((arguments, keywords))
+    own = tensors_in((arguments, keywords))
     if len(own) > len(inputs):
         return arguments, keywords
     dtypes = [
@@ -105,14 +112,14 @@ def _examples(inputs: list[Tensor], arguments: Any, keywords: Any) -> tuple[Any,
 
 def _with_tensors(tensors: list[Any], arguments: Any, keywords: Any) -> tuple[Any, Any]:
     """The example arguments with their tensors replaced, or just the tensors if those do not fit."""
-    if len(_tensors_in((arguments, keywords))) != len(tensors):
+    if len(tensors_in((arguments, keywords))) != len(tensors):
         return tuple(tensors), {}
     remaining = iter(tensors)
     arguments, keywords = pytree.tree_map_only(torch.Tensor, lambda _: next(remaining), (arguments, keywords))
     return arguments, keywords
 
 
-def _tensors_in(value: Any) -> list[Any]:
+def tensors_in(value: Any) -> list[Any]:
     return [leaf for leaf in pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]
 
 
