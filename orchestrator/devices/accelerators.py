@@ -10,6 +10,7 @@ from fnmatch import filter as matching
 from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.shell import export
 from orchestrator.errors import InputError, suggest
+from orchestrator.spec import rknn
 
 NNADAPTER = "libnnadapter.so"
 
@@ -31,6 +32,7 @@ class Accelerator:
     driver_version_command: str | None = None  # prints a text that ends with the version
     families: Mapping[str, str] = field(default_factory=dict)  # the chip behind a name that it shares with others
     is_card: bool = False  # it plugs into any host, so the host's chip says nothing
+    toolchain: str | None = None  # what builds its models, if the user must supply that
 
     @property
     def loads(self) -> list[str]:
@@ -166,6 +168,19 @@ _ROWS = [
         hal="libmediatek_apu.so",
         ddk=("libneuron_adapter.so or libneuron_adapter_mgvi.so",),
         int8_only=True,
+    ),
+    Accelerator(
+        rknn.TOOLKIT_2.accelerator,
+        chips=(*rknn.TOOLKIT_2.chips, *rknn.CHIP_ALIASES),
+        platforms=("linux/arm64", "linux/armhf", "android/arm64-v8a", "android/armeabi-v7a"),
+        ddk=("librknnrt.so or librknnmrt.so",),
+        families=rknn.CHIP_ALIASES,
+    ),
+    Accelerator(
+        rknn.TOOLKIT_1.accelerator,
+        chips=rknn.TOOLKIT_1.chips,
+        platforms=("linux/arm64", "linux/armhf"),
+        toolchain=rknn.TOOLKIT_1.toolchain,
     ),
 ]
 ACCELERATORS: dict[str, Accelerator] = {row.name: row for row in _ROWS}

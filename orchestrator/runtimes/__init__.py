@@ -7,9 +7,11 @@ from typing import Any
 from orchestrator.runtimes.ascend import Ascend
 from orchestrator.runtimes.base import Runtime
 from orchestrator.runtimes.command import Command
+from orchestrator.runtimes.coreml import CoreML
 from orchestrator.runtimes.ort import OnnxRuntime
 from orchestrator.runtimes.paddle_lite import PaddleLite
+from orchestrator.runtimes.rknn import Rknn
 
 RUNTIMES: dict[str, Runtime[Any]] = {
-    runtime.name: runtime for runtime in (OnnxRuntime(), PaddleLite(), Ascend(), Command())
+    runtime.name: runtime for runtime in (OnnxRuntime(), PaddleLite(), Rknn(), Ascend(), CoreML(), Command())
 }

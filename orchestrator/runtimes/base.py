@@ -100,6 +100,9 @@ class Runtime(ABC, Generic[O]):
         """A combined model's second file, if an option names it."""
         return None
 
+    def admit(self, job: Job[O], device: Device, facts: Facts) -> None:
+        """Raise `NotApplicable` for a device of the wrong kind, before anything is built for it."""
+
     def accelerator(self, job: Job[O], device: Device, facts: Facts | None) -> str | None:
         """The row of the accelerator table that the job uses, if any. `facts` is `None` while planning."""
         return None

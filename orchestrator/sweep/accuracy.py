@@ -100,6 +100,7 @@ def _precision(job: Job[Any], result: Result) -> str:
         return "int8"
     halved = any(step.step == "fp16" or step.options.get("enable_fp16") for step in result.build)
     halved = halved or result.settings["options"].get("cpu_precision") == "fp16"
+    halved = halved or job.model.details.get("precision") == "fp16"
     narrow = any(output.dtype in ("float16", "bfloat16") for output in result.outputs)
     return "fp16" if halved or narrow or result.verdict.placement not in ("cpu", "fallback") else "float"
 

@@ -35,6 +35,7 @@ class Execution:
         result.facts = session.facts
         self.job, self.runtime = task.job, task.runtime
         self.artifacts = Path(result.artifacts)
+        self.runtime.admit(self.job, task.device, session.facts)
         name = self.runtime.accelerator(self.job, task.device, session.facts)
         self.accelerator = find_accelerator(name) if name else None
         kit = pick_kit(task.device.kit, session.facts, self.accelerator)

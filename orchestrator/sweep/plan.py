@@ -121,7 +121,7 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
                 with cell.spec.blame():
                     runtime.check(job, device)
                 with cell.spec.blame("prepare"):
-                    steps = planned_steps(job, runtime, device)
+                    steps = planned_steps(job, runtime, device, inventory.toolchains)
                 with cell.spec.blame("files"):
                     merge(dict(kits[device.name]), job.files)
                 tasks.append(Task(first if cell.spec.pool else first + offset, device, runtime, job, steps))

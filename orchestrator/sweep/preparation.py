@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from orchestrator.devices.accelerators import find_accelerator
 from orchestrator.errors import InputError, JobError
 from orchestrator.models.build import Builder
 from orchestrator.models.feed import Fed, Feed
 from orchestrator.models.inputs import Input
 from orchestrator.models.model import Model
 from orchestrator.models.route import Stage, plan_route
-from orchestrator.models.toolchains import Toolchains
+from orchestrator.models.toolchains import Toolchains, require_obtainable
 from orchestrator.results.types import BuildStep, Facts
 from orchestrator.runtimes.base import Job, Runtime
 from orchestrator.spec.inventory import Device
@@ -24,9 +25,14 @@ class _PreparedJob(Job[Any]):
     origin: Fed | None = None
 
 
-def planned_steps(job: Job[Any], runtime: Runtime[Any], device: Device) -> list[str]:
+def planned_steps(job: Job[Any], runtime: Runtime[Any], device: Device, toolchains: Mapping[str, Path]) -> list[str]:
     """The steps as text. Raises `InputError` for a job that cannot be prepared, whatever the device turns out to be."""
-    return list(map(str, _stages(job, runtime, device, None)))
+    stages = _stages(job, runtime, device, None)
+    for stage in stages:
+        require_obtainable(stage.tool.toolchain, toolchains)
+    if stages and (accelerator := runtime.accelerator(job, device, None)):
+        require_obtainable(find_accelerator(accelerator).toolchain, toolchains)
+    return list(map(str, stages))
 
 
 def prepare(

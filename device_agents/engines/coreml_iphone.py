@@ -1,0 +1,71 @@
+"""Core ML on an iPhone that is attached to the Mac, through coremltools' own app. The phone does the timing."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+import coremltools as ct
+from coremltools.models.ml_program.experimental.async_wrapper import MLModelAsyncWrapper
+from coremltools.models.ml_program.experimental.perf_utils import MLModelBenchmarker
+from coremltools.models.ml_program.experimental.remote_device import AppSigningCredentials, Device, DeviceType
+
+from device_agents.engines import EngineError, failing_as
+from device_agents.engines.coreml import LOAD_FIX, CoreML
+
+SIGNING = ("development_team", "bundle_identifier", "provisioning_profile_uuid")
+UNLOCK = "Unlock the iPhone, trust the Mac, and turn Developer Mode on."
+
+
+def find_iphone(name: str) -> Any:
+    with failing_as("missing-library", "cannot list the Mac's iPhones", "Install Xcode 15 or later on the Mac."):
+        phones = Device.get_connected_devices(device_type=DeviceType.IPHONE)
+    for phone in phones:
+        if name in (phone.name, phone.udid, phone.identifier):
+            return phone
+    fix = f"Choose from: {', '.join(phone.name for phone in phones)}." if phones else UNLOCK
+    raise EngineError("unreachable", f"no iPhone called '{name}' is connected to the Mac", fix)
+
+
+class IPhone(CoreML):
+    def load(self) -> None:
+        loop = asyncio.new_event_loop()  # one for all calls, because the link to the app belongs to it
+        asyncio.set_event_loop(loop)
+        self.wait = loop.run_until_complete
+        phone = find_iphone(self.options["iphone"])
+        credentials = AppSigningCredentials(**{key: self.options[key] for key in SIGNING if self.options[key]})
+        fix = f"Check the signing options, and that Xcode is signed in. {UNLOCK}"
+        with failing_as("crashed", f"cannot start coremltools' app on {phone.name}", fix):
+            self.phone = self.wait(phone.prepare_for_model_debugging(credentials=credentials))
+        with failing_as("bad-model", f"{phone.name} cannot load the model", LOAD_FIX):
+            self.model = ct.models.MLModel(self.job["model"], compute_units=self.units, skip_model_load=True)
+            self.benchmarker = MLModelBenchmarker(self.model, device=self.phone)
+            (self.load_ms,) = self.wait(self.benchmarker.benchmark_load(iterations=1)).samples
+
+    def timed_run(self) -> float:
+        with failing_as("crashed", f"inference failed on {self.phone.name}", "Keep the iPhone unlocked and attached."):
+            return float(self.wait(self.benchmarker.benchmark_predict(inputs=self.arrays, iterations=1)).samples[0])
+
+    def save_outputs(self) -> list[dict[str, Any]]:
+        """The benchmarker discards outputs, so a second copy of the model gives them, after the timing."""
+        with failing_as("crashed", f"cannot get the outputs from {self.phone.name}", "Keep the iPhone attached."):
+            self.remote = MLModelAsyncWrapper.from_spec_or_path(
+                self.model.get_spec(), self.model.weights_dir, compute_units=self.units, device=self.phone
+            )
+            self.wait(self.remote.load())
+            self.results = self.wait(self.remote.predict(self.arrays, state=self.remote.make_state_if_needed()))
+        return super().save_outputs()
+
+    def compute_plan(self) -> Any:
+        return self.wait(self.remote.retrieve_compute_plan())
+
+    def details(self) -> dict[str, Any]:
+        phone = {"name": self.phone.name, "os_version": self.phone.os_version}
+        return {
+            **super().details(),
+            "iphone": phone,
+            "init_ms": self.load_ms,
+        }  # the agent's would include Xcode's build
+
+
+create = IPhone

@@ -1,0 +1,43 @@
+"""The NPU's load, frequency and driver, which the launch's shell samples while the model runs."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from orchestrator.devices.artifacts import OUT
+
+LOG = "npu.log"
+
+# The files under /sys/kernel/debug are usually root's. What cannot be read is left out.
+_START = f"""\
+npu_sample() {{
+    cat /sys/kernel/debug/rknpu/load
+    echo
+    for npu in /sys/class/devfreq/*npu*; do
+        read -r npu_hz <"$npu/cur_freq"
+        read -r npu_governor <"$npu/governor"
+        echo "frequency: $npu_hz $npu_governor"
+    done
+}}
+{{ cat /sys/kernel/debug/rknpu/version; echo; }} >{OUT}/{LOG} 2>/dev/null
+while sleep 0.25 || sleep 1; do npu_sample; done >>{OUT}/{LOG} 2>/dev/null </dev/null &
+npu_monitor=$!"""
+_STOP = f"""\
+kill $npu_monitor 2>/dev/null
+npu_sample >>{OUT}/{LOG} 2>/dev/null"""
+
+
+def monitored(command: str) -> str:
+    return "\n".join([_START, "(", command, ")", "status=$?", _STOP, "exit $status"])
+
+
+def read_monitor(log: str) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    loads = [list(map(int, re.findall(r"(\d+)%", line))) for line in re.findall(r"NPU load:.*", log)]
+    if any(loads):
+        found["peak_load_percent"] = [max(core) for core in zip(*filter(None, loads), strict=False)]
+    if clocks := re.findall(r"^frequency: (\d+) ?(\w*)", log, re.MULTILINE):
+        megahertz = [int(hertz) / 1e6 for hertz, _ in clocks]
+        found |= {"min_mhz": min(megahertz), "max_mhz": max(megahertz), "governor": clocks[-1][1] or None}
+    return found
