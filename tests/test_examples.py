@@ -20,6 +20,7 @@ def _the_folders_that_examples_name():
     """In the test's own home."""
     (Path.home() / "Paddle-Lite/build.lite.android.armv8.clang").mkdir(parents=True)
     (Path.home() / "PaddleLite-generic-demo/libs/PaddleLite").mkdir(parents=True)
+    (Path.home() / "venvs/rknn-toolkit").mkdir(parents=True)
     for model in {name for book in PLAYBOOKS for name in re.findall(r"model: ~/(\S+)", book.read_text())}:
         shutil.copytree(ROOT / "tests/fixtures/paddle/models/conv", Path.home() / model)
 
