@@ -71,6 +71,8 @@ class Builder:
         try:
             return call(stage.step.tool, request, self.toolchains, stage.options.timeout)
         except ToolFailed as error:
+            known = [fix for operator, fix in stage.step.known_crashes.items() if operator in source.model.operators]
+            error.fix = error.fix or " ".join(known)
             raise self._failure(stage, error) from error
 
     def _open(self, stage: Stage, outcome: Outcome) -> Model:

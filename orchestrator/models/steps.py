@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from orchestrator.models.model import Model
@@ -26,6 +26,7 @@ class Step:
     # The worker gets the inputs' data and returns `outputs`, for a format that only its own process can simulate.
     runs_its_output: bool = False
     review: Callable[[Model, StepOptions], list[str]] = lambda _built, _options: []  # notes on what was built
+    known_crashes: Mapping[str, str] = field(default_factory=dict)  # by the operator that causes one, the way round it
 
 
 def _left_to_the_cpu(built: Model, options: StepOptions) -> list[str]:
@@ -36,6 +37,12 @@ def _left_to_the_cpu(built: Model, options: StepOptions) -> list[str]:
         return []
     share = "these operators" if "nnadapter" in built.details["targets"] else "every operator"
     return [f"{npus[0]} leaves {share} to the CPU: {', '.join(f'{name} ({n})' for name, n in left.items())}"]
+
+
+_OPT_CRASHES = {
+    "flatten_contiguous_range": "For some targets opt 2.13 crashes on flatten_contiguous_range, which this model has. "
+    "Put the step 'paddle-to-onnx' first: the way back makes it a reshape."
+}
 
 
 def _on_onnx(function: str, *packages: str) -> Tool:
@@ -60,6 +67,10 @@ STEPS = {
     "quantize": Step("onnx", "onnx", _on_onnx("onnx_precision:quantize", "onnxruntime"), "lossy"),
     "fp16": Step("onnx", "onnx", _on_onnx("onnx_precision:to_fp16", "onnxruntime"), "lossy"),
     "paddle-opt": Step(
-        "paddle", "nb", Tool("paddlelite", "paddle_lite:optimize", ("paddlelite",)), review=_left_to_the_cpu
+        "paddle",
+        "nb",
+        Tool("paddlelite", "paddle_lite:optimize", ("paddlelite",)),
+        review=_left_to_the_cpu,
+        known_crashes=_OPT_CRASHES,
     ),
 }

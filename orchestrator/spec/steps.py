@@ -146,10 +146,8 @@ class Quantize(Calibrated):
     method: Annotated[str, one_of("minmax", "entropy", "percentile")] = Field(
         "minmax", description="How ranges are chosen: `minmax`, `entropy` or `percentile`."
     )
-    per_channel: bool = Field(True, description="In `static` mode, give each output channel its own weight scale.")
-    reduce_range: bool = Field(
-        False, description="In `static` mode, use 7-bit weights: x86 CPUs without VNNI can overflow with 8."
-    )
+    per_channel: bool = Field(True, description="Give each output channel its own weight scale.")
+    reduce_range: bool = Field(False, description="Use 7-bit weights: x86 CPUs without VNNI can overflow with 8.")
     exclude: Names = Field([], description="Nodes to leave in float.")
 
     @model_validator(mode="after")

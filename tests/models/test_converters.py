@@ -162,6 +162,13 @@ def test_inputs_follow_the_names_that_x2paddle_gives_them(toolchain, tmp_path):
     assert built.steps[0].max_error == 0
 
 
+def test_operators_newer_than_x2paddle_are_restated(toolchain, tmp_path):
+    toolchain("paddle")
+    nodes = [make_node("HardSwish", ["x"], ["h"]), make_node("ReduceMean", ["h", "axes"], ["y"])]
+    path = save_onnx(tmp_path / "m.onnx", nodes, {"x": ("FLOAT", (5, 4))}, {"y": ("FLOAT", (5, 1))}, {"axes": [1]}, 18)
+    assert build(path, to="paddle", inputs=[{"range": [-5, 5]}]).steps[0].max_error < 1e-5
+
+
 def test_x2paddle_names_the_operator_that_it_lacks(toolchain, tmp_path):
     toolchain("paddle")
     ends = {"x": ("FLOAT", (2, 2))}, {"y": ("FLOAT", ())}

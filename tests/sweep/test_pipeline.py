@@ -41,7 +41,12 @@ def test_one_pytorch_model_runs_in_three_precisions_and_on_paddle_lite(toolchain
         toolchain(name)
     project.write("net.py", TORCH_CNN)
     calibrated = {"quantize": {"calibration": images(project.folder / "images"), "scale": 1 / 255}}
-    jobs = {"float": {}, "fp16": {"prepare": "fp16"}, "int8": {"prepare": calibrated}, "lite": {"runtime": "paddle-lite"}}
+    jobs = {
+        "float": {},
+        "fp16": {"prepare": "fp16"},
+        "int8": {"prepare": calibrated},
+        "lite": {"runtime": "paddle-lite"},
+    }
     shared = {"model": "net.py:cnn", "inputs": [{"shape": [1, 3, 16, 16]}], "launches": 1}
     first = project.run({name: {**shared, **job} for name, job in jobs.items()})
 

@@ -18,9 +18,14 @@ def load(request: Request, *, weights: bool = True) -> onnx.ModelProto:
     return onnx.load(request.model, format="protobuf", load_external_data=weights)
 
 
+def with_weights(model: onnx.ModelProto, request: Request) -> onnx.ModelProto:
+    onnx.load_external_data_for_model(model, str(Path(request.model).parent))
+    return model
+
+
 def save(model: onnx.ModelProto, request: Request, path: str | None = None) -> None:
     path = path or request.output
-    onnx.load_external_data_for_model(model, str(Path(request.model).parent))
+    with_weights(model, request)
     large = sum(map(_size, model.graph.initializer)) > _MAX_INLINE_BYTES
     onnx.save(model, path, save_as_external_data=large, location=f"{Path(path).name}.data")
 

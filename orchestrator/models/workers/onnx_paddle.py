@@ -20,8 +20,8 @@ def convert(request: Request) -> Report:
     from x2paddle.convert import onnx2paddle
 
     model = with_fixed_shapes(load(request), request)
-    _refuse_unsupported(model.graph)
     _restate_for_old_opset(model)
+    _refuse_unsupported(model.graph)
     names = _use_plain_names(model.graph)
     scratch = request.folder / "scratch"
     scratch.mkdir()
@@ -52,7 +52,14 @@ def _restate_for_old_opset(model: onnx.ModelProto) -> None:
     graph = model.graph
     constants: dict[str, Any] = {tensor.name: tensor for tensor in graph.initializer}
     constants.update({node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"})
-    for node in graph.node:
+    for index, node in reversed(list(enumerate(graph.node))):
+        if node.op_type == "HardSwish":
+            gate = f"{node.output[0]}/gate"
+            node.op_type = "Mul"
+            node.input.append(gate)
+            graph.node.insert(
+                index, onnx.helper.make_node("HardSigmoid", node.input[:1], [gate], alpha=1 / 6, beta=0.5)
+            )
         for attribute in list(node.attribute):
             if node.op_type.endswith("Pool") and attribute.name == "dilations" and set(attribute.ints) == {1}:
                 node.attribute.remove(attribute)

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import onnx
 
-from .onnx_io import graphs, load, opset_of, save, with_opset
+from .onnx_io import graphs, load, opset_of, save, with_opset, with_weights
 from .protocol import Refusal, Report, Request
 
 _PER_CHANNEL_OPSET = 13
@@ -21,7 +21,12 @@ def quantize(request: Request) -> Report:
 
     options = request.options
     prepared, notes = _preprocessed(request)
-    common = {"nodes_to_exclude": options["exclude"], "use_external_data_format": len(request.files) > 1}
+    common = {
+        "per_channel": options["per_channel"],
+        "reduce_range": options["reduce_range"],
+        "nodes_to_exclude": options["exclude"],
+        "use_external_data_format": len(request.files) > 1,
+    }
     if request.samples:
         names = [one.name for one in request.inputs]
         feeds = (dict(zip(names, map(np.load, sample))) for sample in request.samples)
@@ -30,8 +35,6 @@ def quantize(request: Request) -> Report:
             request.output,
             SimpleNamespace(get_next=lambda: next(feeds, None)),
             quant_format=quantization.QuantFormat.QDQ,
-            per_channel=options["per_channel"],
-            reduce_range=options["reduce_range"],
             calibrate_method=quantization.CalibrationMethod[_METHODS[options["method"]]],
             **common,
         )
@@ -74,9 +77,10 @@ def _preprocessed(request: Request) -> tuple[str, list[str]]:
 
 
 def to_fp16(request: Request) -> None:
+    from onnxruntime.transformers.float16 import convert_float_to_float16
     from onnxruntime.transformers.onnx_model import OnnxModel
 
-    model = OnnxModel(load(request))
-    model.convert_float_to_float16(use_symbolic_shape_infer=False, keep_io_types=True)
+    typed = with_weights(onnx.shape_inference.infer_shapes(load(request, weights=False)), request)
+    model = OnnxModel(convert_float_to_float16(typed, keep_io_types=True, disable_shape_infer=True))
     model.topological_sort(is_deterministic=True)  # the casts of the inputs are added at the end
     save(model.model, request)

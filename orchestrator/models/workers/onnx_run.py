@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ml_dtypes  # noqa: F401 (teaches numpy the names of bfloat16 and the like)
 import onnxruntime
 
 from .protocol import Report, Request

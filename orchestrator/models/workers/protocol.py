@@ -42,6 +42,8 @@ class Tensor:
     def array(self) -> Any:
         assert self.data is not None
         assert self.shape is not None
+        if self.dtype not in np.sctypeDict:
+            import ml_dtypes  # noqa: F401 (slow to load; it teaches numpy bfloat16 and the like)
         return np.fromfile(self.data, self.dtype).reshape(self.shape)
 
 
