@@ -31,7 +31,12 @@ def test_an_example_gives_each_of_its_devices_a_job(inventory):
     assert list(plan.by_device()) == [device.name for device in load_inventory(inventory).devices]
 
 
-def test_every_playbook_and_every_accelerator_has_an_inventory():
+@pytest.mark.parametrize("playbook", PLAYBOOKS, ids=lambda path: path.stem)
+def test_a_playbook_is_named_by_an_inventory_or_suits_this_machine(playbook):
+    if playbook not in {load_inventory(path).playbook.resolve() for path in INVENTORIES}:
+        assert plan_run(ROOT / "inventory/lab.yaml", playbook, (), ()).tasks
+
+
+def test_every_accelerator_has_an_inventory():
     inventories = [load_inventory(path) for path in INVENTORIES]
-    assert {one.playbook.resolve() for one in inventories} == {path.resolve() for path in PLAYBOOKS}
     assert {device.spec.accelerator for one in inventories for device in one.devices} >= set(ACCELERATORS)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from orchestrator.models import rknn_step
@@ -32,6 +32,7 @@ class Step:
     review: Callable[[Model, StepOptions], list[str]] = lambda _built, _options: []  # notes on what was built
     other_tool: Callable[[StepOptions], Tool | None] = lambda _options: None  # where the options rule out `tool`
     adapt: Callable[[Input, StepOptions], Input] = lambda one, _options: one  # an input, as the built model takes it
+    known_crashes: Mapping[str, str] = field(default_factory=dict)  # by the operator that causes one, the way round it
 
 
 def _left_to_the_cpu(built: Model, options: StepOptions) -> list[str]:
@@ -42,6 +43,12 @@ def _left_to_the_cpu(built: Model, options: StepOptions) -> list[str]:
         return []
     share = "these operators" if "nnadapter" in built.details["targets"] else "every operator"
     return [f"{npus[0]} leaves {share} to the CPU: {', '.join(f'{name} ({n})' for name, n in left.items())}"]
+
+
+_OPT_CRASHES = {
+    "flatten_contiguous_range": "For some targets opt 2.13 crashes on flatten_contiguous_range, which this model has. "
+    "Put the step 'paddle-to-onnx' first: the way back makes it a reshape."
+}
 
 
 def _on_onnx(function: str, *packages: str) -> Tool:
@@ -67,7 +74,11 @@ STEPS = {
     "fp16": Step("onnx", "onnx", _on_onnx("onnx_precision:to_fp16", "onnxruntime"), "lossy"),
     "atc": Step("onnx", "om", Tool(None, "atc:convert", (), atc.host_identity), "lossy", needs_shapes=True),
     "paddle-opt": Step(
-        "paddle", "nb", Tool("paddlelite", "paddle_lite:optimize", ("paddlelite",)), review=_left_to_the_cpu
+        "paddle",
+        "nb",
+        Tool("paddlelite", "paddle_lite:optimize", ("paddlelite",)),
+        review=_left_to_the_cpu,
+        known_crashes=_OPT_CRASHES,
     ),
     "rknn": Step(
         "onnx",
