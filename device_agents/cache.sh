@@ -40,7 +40,7 @@ receive() (
     rm -rf $incoming/$$
     mkdir -p $incoming/$$ && cd $incoming/$$ || exit
     trap 'cd .. && rm -rf $$' EXIT
-    trap 'exit 1' HUP PIPE TERM
+    trap 'exit 143' HUP PIPE TERM
     tar -xof - || exit
     rm complete || exit
     ls | xargs sh -c 'mv -f "$@" "$0"' $cache

@@ -16,15 +16,25 @@ find_leases() {
 
 # Without /proc, any text that keeps changing will do.
 read_stamp() {
-    boot=unknown up=$$
-    read -r boot </proc/sys/kernel/random/boot_id && read -r up _ </proc/uptime
-    stamp="$boot $up"
+    if read -r boot </proc/sys/kernel/random/boot_id && read -r up _ </proc/uptime; then
+        stamp="$boot $up"
+    else
+        stamp="unknown $(date +%s)"
+    fi
 } 2>/dev/null
 
-# Fails if the entry is gone: someone found it expired.
+# Fails only if the entry is gone: someone found it expired. A full disk is no loss of the lease.
 beat() {
     read_stamp
-    [ -d "$1" ] && echo "$stamp" >"$1/beat"
+    [ -d "$1" ] || return
+    echo "$stamp" >"$1/beat" || true
+}
+
+# expire NAME BEAT. Its holder may have come back since the host saw that beat.
+expire() {
+    last=
+    read -r last <"$leases/$1/beat"
+    [ "$last" = "$2" ] && rm -rf "${leases:?}/$1"
 }
 
 # Prints the entries of runs other than $1, and fails if there are none.
@@ -46,21 +56,24 @@ list_others() {
 # take NAME HOLDER. It writes before it looks, so of two that come at once, at least one sees the other and steps back.
 take() {
     entry=$leases/$1
-    if [ ! -d "$entry" ]; then
-        list_others "${1%%.*}" && return
-        umask 0
-        mkdir "$entry" || return
-        printf '%s\n' "$2" >"$entry/holder"
-        list_others "${1%%.*}" && rm -rf "$entry" && return
+    umask 0
+    if [ ! -e "$entry/beat" ]; then
+        [ ! -d "$entry" ] && list_others "${1%%.*}" && return
+        mkdir -p "$entry" || return
     fi
+    printf '%s\n' "$2" >"$entry/holder" # a resumed run has its old entry, but a new process
+    [ ! -e "$entry/beat" ] && list_others "${1%%.*}" && rm -rf "$entry" && return
     beat "$entry"
     echo "taken|$entry"
 }
 
-# Stops and removes the jobs in workdir $1 that runs other than $2 left behind. Only the lease's holder may call it.
+# clear_leftovers WORKDIR NAME KEEP. Stops and removes jobs, whose folders are named RUN.DEVICE.TOKEN. It spares those
+# in the list KEEP, and those of the run's other devices, which may be this same machine. Only for the lease's holder.
 clear_leftovers() {
-    for job in "$1"/jobs/*; do
-        case ${job##*/} in "$2".*) continue ;; esac
-        [ -e "$job/.orch/supervisor.sh" ] && (cd "$job" && sh .orch/supervisor.sh stop) && rm -rf "$job"
+    for job in "$1"/jobs/*.????????.????????; do
+        case " $3 " in *" ${job##*/} "*) continue ;; esac
+        case ${job##*/} in "$2".*) ;; "${2%%.*}".*) continue ;; esac
+        (cd "$job" && sh .orch/supervisor.sh stop) 2>/dev/null
+        rm -rf "$job"
     done
 }

@@ -28,13 +28,36 @@ kill_group() {
     kill -KILL "-$1" 2>/dev/null
 }
 
-# Also reaches a process that left its group, or never got one, by the mark in its environment.
+# Also reaches a process that left its group, or never got one, by the mark in its environment. One may fork meanwhile.
 kill_marked() {
-    for path in $(grep -l "$1=$mark" /proc/[0-9]*/environ 2>/dev/null); do
-        path=${path#/proc/}
-        kill -KILL "${path%/environ}" 2>/dev/null
+    for _ in 1 2 3 4 5 6 7 8 9; do
+        marked=$(grep -l "$1=$mark" /proc/[0-9]*/environ 2>/dev/null)
+        [ -n "$marked" ] || return 0
+        for path in $marked; do
+            path=${path#/proc/}
+            kill_group "${path%/environ}"
+        done
     done
 }
+
+# When process $1 started, which tells it from another that has its pid after a reboot. Fails if it has ended.
+read_birth() {
+    birth=unknown
+    [ -d /proc/self ] || { kill -0 "$1"; return; }
+    read -r stat <"/proc/$1/stat" || return
+    set -- ${stat##*") "}
+    birth=${20}
+    [ "$1" != Z ]
+} 2>/dev/null
+
+# Says that process $1 looks after this turn.
+sign_turn() {
+    read_birth "$1" && echo "$1 $birth" >"$turn/pid"
+}
+
+is_attended() {
+    read -r pid born <"$turn/pid" && read_birth "$pid" && [ "$birth" = "$born" ]
+} 2>/dev/null
 
 # Centiseconds since boot: the one fine clock that needs no tool, and it fits mksh's 32-bit arithmetic.
 read_clock() {
@@ -94,7 +117,7 @@ attend() {
 
 supervise() {
     turn=$1
-    echo $$ >"$turn/pid"
+    sign_turn $$
     [ -n "$lease" ] && : >"$lease/running"
     if [ -e .orch/lock-clocks ]; then
         sh .orch/clocks.sh lock >$out/clocks.log
@@ -123,14 +146,8 @@ heartbeat() {
     while sleep 5 2>/dev/null && [ -d "$1" ] && [ ! -e "$1/done" ] && echo >&2; do :; done
 }
 
-# Whether the process that looks after this turn still exists. After a reboot its pid may be another's.
-is_attended() {
-    read -r pid <"$turn/pid" || return
-    if [ -d /proc/self ]; then grep -q supervisor.sh "/proc/$pid/cmdline"; else kill -0 "$pid"; fi
-} 2>/dev/null
-
 start() {
-    echo $$ >"$turn/pid"
+    sign_turn $$
     [ -z "$lease" ] || beat "$lease" || return 75
     [ "$1" != 1 ] || sh .orch/copy.sh || return
     rm -rf $out && mkdir $out || return
@@ -141,6 +158,7 @@ start() {
 }
 
 rejoin() {
+    [ ! -d ".orch/turn-$(($1 + 1))" ] || return 76 # a later launch has replaced this one's files
     until [ -e "$turn/done" ]; do
         sleep 1
         is_attended || [ -e "$turn/done" ] || return 76
@@ -152,7 +170,7 @@ run() {
     detach sh "$0" heartbeat "$turn" </dev/null >/dev/null
     beating=$!
     # mkdir is atomic, so a command that is sent again after a dropped link cannot start the launch twice.
-    if mkdir "$turn" 2>/dev/null; then start "$@"; elif [ -d "$turn" ]; then rejoin; else mkdir "$turn"; fi
+    if mkdir "$turn" 2>/dev/null; then start "$@"; elif [ -d "$turn" ]; then rejoin "$1"; else mkdir "$turn"; fi
     ended=$?
     kill_group $beating
     exit $ended

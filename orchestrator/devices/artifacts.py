@@ -33,7 +33,8 @@ class LaunchFiles:
 
     @property
     def is_complete(self) -> bool:
-        return (self.folder / _COMPLETE).exists()
+        """After a power loss on the host, files can exist and be empty."""
+        return (self.folder / _COMPLETE).exists() and bool(self.text("status"))
 
     @property
     def exit_status(self) -> int | None:

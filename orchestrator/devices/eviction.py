@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
 from dataclasses import dataclass
 from shlex import quote
 
@@ -28,11 +27,11 @@ def cached_files(transport: Transport, workdir: str) -> list[CachedFile]:
     return sorted((CachedFile(name, int(size)) for size, name in listed), key=lambda one: last_use.get(one.name, -1))
 
 
-def oldest(files: list[CachedFile], amount: float, keep: Collection[str] = ()) -> list[CachedFile]:
+def oldest(files: list[CachedFile], amount: int) -> list[CachedFile]:
     """The files to remove to free `amount` bytes, or as many as there are."""
     chosen = []
     for file in files:
-        if amount > 0 and file.name not in keep:
+        if amount > 0:
             chosen.append(file)
             amount -= file.size
     return chosen

@@ -8,6 +8,7 @@ import os
 import re
 import socket
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,41 +54,50 @@ class Lease:
     """Devices of one run never hold each other up, even if they are the same machine: the inventory asked for that."""
 
     def __init__(self, transport: Transport, facts: Facts, run_id: str, device: str) -> None:
-        self._transport, self._workdir, self.run_id = transport, quote(facts.workdir), run_id
-        self._name = f"{run_id}.{key_of(device)[:8]}"  # the same when the run is resumed, which takes its lease back
-        self._first_seen: dict[tuple[str, str], float] = {}
+        self._transport, self._workdir = transport, quote(facts.workdir)
+        self.name = f"{run_id}.{key_of(device)[:8]}"  # the same when the run is resumed, which takes its lease back
         self.entry = ""  # its path on the device, once taken
+        self._watched: dict[str, tuple[str, float]] = {}  # each holder's beat, and since when we have seen it
 
-    def try_take(self) -> Holder | None:
-        """Whoever is in the way. If nobody is and `entry` stays empty, the device has nowhere to write one."""
-        expired: list[Holder] = []
+    def try_take(self, keep: Iterable[str] = ()) -> Holder | None:
+        """Whoever is in the way. If nobody is and `entry` stays empty, the device has nowhere to write one.
+
+        Taking it ends the jobs that were left behind on the device, except those named in `keep`.
+        """
+        expired: dict[str, str] = {}
         about = {"user": _user(), "host": socket.gethostname(), "machine": _machine(), "pid": os.getpid()}
         while True:
-            call = [f"find_leases create {self._workdir}", *(f'rm -rf "$leases"/{quote(one.name)}' for one in expired)]
-            call += [f"take {self._name} {quote(json.dumps(about))}"]
-            call += [f'[ -d "$entry" ] && clear_leftovers {self._workdir} {self.run_id}']
-            said = _call(self._transport, *call)
+            said = _call(
+                self._transport,
+                f"find_leases create {self._workdir}",
+                *(f"expire {quote(name)} {quote(beat)}" for name, beat in expired.items()),
+                f"take {self.name} {quote(json.dumps(about))}",
+                f'[ -d "$entry" ] && {self._clear_leftovers(keep)}',
+            )
             taken = re.search(r"^taken\|(.+)$", said, re.MULTILINE)
             self.entry, holders = taken[1] if taken else "", _holders(said)
-            alive = [
-                one for one in holders if one.name in {gone.name for gone in expired} or not self._has_expired(one)
-            ]
+            alive = [one for one in holders if one.name in expired or not self._has_expired(one)]
             if alive or not holders:
                 return next(iter(alive), None)
-            expired += holders
-
-    def _has_expired(self, holder: Holder) -> bool:
-        """Where the device has no uptime to go by, a beat that does not change while we watch it has stopped."""
-        since = self._first_seen.setdefault((holder.name, holder.beat), time.monotonic())
-        return holder.is_gone or time.monotonic() - since > EXPIRY_S
+            expired |= {one.name: one.beat for one in holders}
 
     def renew(self) -> None:
         if self.entry:
             _call(self._transport, f"beat {quote(self.entry)}")
 
-    @property
-    def release_command(self) -> str:
-        return f"rm -rf {quote(self.entry)}" if self.entry else ""
+    def release(self) -> None:
+        if entry := self.entry:
+            self.entry = ""
+            _call(self._transport, f"[ -d {quote(entry)} ] && {self._clear_leftovers(())}", f"rm -rf {quote(entry)}")
+
+    def _clear_leftovers(self, keep: Iterable[str]) -> str:
+        return f"clear_leftovers {self._workdir} {self.name} {quote(' '.join(keep))}"
+
+    def _has_expired(self, holder: Holder) -> bool:
+        """Where the device has no uptime to go by, a beat that does not change while we watch it has stopped."""
+        if holder.name not in self._watched or self._watched[holder.name][0] != holder.beat:
+            self._watched[holder.name] = holder.beat, time.monotonic()
+        return holder.is_gone or time.monotonic() - self._watched[holder.name][1] > EXPIRY_S
 
 
 def current_holder(transport: Transport, facts: Facts) -> Holder | None:

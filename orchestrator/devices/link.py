@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 
 from orchestrator import transports
 from orchestrator.devices.facts import workdir_word
+from orchestrator.errors import DeviceError
 from orchestrator.spec.inventory import DeviceSpec
 from orchestrator.transports.base import Completed, Sink, Transport
 
@@ -39,9 +40,12 @@ class Link:
         try:
             done = self._transport.run(command, timeout=timeout, stall=stall, stdin=stdin, stdout=stdout)
             ending = f"status {done.status}"
-            return done
         finally:
             _LOG.debug("%s: %.0f ms, %s: %s", self._spec.url, (time.monotonic() - started) * 1000, ending, command)
+        if done.status > 128:  # jobs run under the supervisor, so this signal is the device's doing, as in a shutdown
+            problem = f"the device killed one of orch's commands with signal {done.status - 128}"
+            raise DeviceError("unreachable", problem, "Check the device's power and its free memory.")
+        return done
 
     def interact(self, command: str) -> None:
         self._transport.interact(command)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -18,7 +17,12 @@ SLOWEST_DISK_BYTES_PER_S = 2_000_000
 SPARE_BYTES = 16 << 20  # for a job's logs and outputs
 READ_SENSORS = f"sh {PRIVATE}/sensors.sh full"
 
+_LEAST_EVICTION_BYTES = 1 << 20
 _MAKE_ROOM = "Free some space on the device, or choose another 'workdir'."
+
+
+class _TooLarge(JobError):
+    """Even an empty cache would leave no room for the job, so nothing is evicted for it."""
 
 
 @dataclass(frozen=True)
@@ -39,13 +43,15 @@ class Sync:
 
     def run(self, first: str, on_sent: Callable[[int, int], object]) -> str:
         """`first` is shell text to save a round trip for. Returns the device's last listing, with its sensors."""
-        try:
-            return self._sync(first, on_sent)
-        except JobError as error:
-            # df can be absent, or too hopeful.
-            if error.code != "no-space" or not self._evict(lambda _cached: math.inf):
-                raise
-            return self._sync(f"rm -rf {self._folder}; ", on_sent)
+        amount = max(sum(blob.size for blob in self.blobs.values()), _LEAST_EVICTION_BYTES)
+        while True:
+            try:
+                return self._sync(first, on_sent)
+            except JobError as error:
+                # df can be absent or too hopeful, and a disk can be too full even for the job's folder.
+                if error.code != "no-space" or isinstance(error, _TooLarge) or not self._evict(self._spare(), amount):
+                    raise
+            first, amount = f"rm -rf {self._folder}; ", 4 * amount
 
     def _sync(self, first: str, on_sent: Callable[[int, int], object]) -> str:
         create = f"{first}mkdir -p {self._folder} && cd {self._folder} && tar -xof - && sh {PRIVATE}/cache.sh list"
@@ -60,25 +66,30 @@ class Sync:
             raise JobError("bad-workdir", f"{damaged[0].source} did not arrive whole", fix)
         used = re.search(r"^du (\d+)", listing, re.MULTILINE)
         if used and int(used[1]) * 1024 > self._policy.cache_limit:
-            self._evict(lambda cached: cached - self._policy.cache_limit)
+            spare = self._spare()
+            own = sum(blob.size for blob in {blob.name: blob for blob in self.blobs.values()}.values())
+            self._evict(spare, own + sum(file.size for file in spare) - self._policy.cache_limit)
         return listing
 
     def _make_room(self, size: int, free: int | None) -> None:
         if free is None:
             return
         copies = sum(self.blobs[name].size for name, one in self._tree.items() if isinstance(one, File) and one.copy)
-        if (short := size + copies + min(SPARE_BYTES, size) - free) > 0:
-            free += self._evict(lambda _cached: short)
-        if self._policy.check_space and free < size:
-            problem = f"the job needs {size / 1e6:,.1f} MB, and {self._workdir} has {free / 1e6:,.1f} MB free"
-            raise JobError("no-space", problem, _MAKE_ROOM)
+        if (short := size + copies + min(SPARE_BYTES, size) - free) <= 0:
+            return
+        spare = self._spare()
+        if self._policy.check_space and (most := free + sum(file.size for file in spare)) < size:
+            problem = f"the job needs {size / 1e6:,.1f} MB, and {self._workdir} has {most / 1e6:,.1f} MB free"
+            raise _TooLarge("no-space", problem, _MAKE_ROOM)
+        self._evict(spare, short)
 
-    def _evict(self, amount: Callable[[int], float]) -> int:
-        """`amount` gets the cache's size, and says how much to free. This job's own files stay."""
-        files = eviction.cached_files(self._transport, self._workdir)
+    def _spare(self) -> list[eviction.CachedFile]:
+        """The cached files that this job does not need."""
         own = {blob.name for blob in self.blobs.values()}
-        victims = eviction.oldest(files, amount(sum(file.size for file in files)), own)
-        return eviction.remove(self._transport, self._workdir, victims)
+        return [file for file in eviction.cached_files(self._transport, self._workdir) if file.name not in own]
+
+    def _evict(self, files: list[eviction.CachedFile], amount: int) -> int:
+        return eviction.remove(self._transport, self._workdir, eviction.oldest(files, amount))
 
     def _push(self, needed: list[cache.Blob], on_sent: Callable[[int, int], object]) -> str:
         sent, total = 0, sum(blob.size for blob in needed)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from shlex import quote
+from typing import IO
 
 from orchestrator.devices.artifacts import OUT, LaunchFiles, unpack
 from orchestrator.devices.bundle import Bundle
@@ -18,15 +19,14 @@ from orchestrator.devices.lease import Lease
 from orchestrator.devices.sensors import read_sensors
 from orchestrator.devices.shell import quote_glob, script
 from orchestrator.devices.sync import READ_SENSORS, Sync, SyncPolicy, check_workdir, complaints
-from orchestrator.errors import DeviceError, LaunchLost
+from orchestrator.errors import LaunchLost
 from orchestrator.hostcache import sha256_of
 from orchestrator.results.types import Facts, Reading
-from orchestrator.transports.base import Transport
+from orchestrator.transports.base import Completed, Transport
 
 COLLECT_S = 600
 
 _SCRIPTS = ("cache.sh", "supervisor.sh", "sensors.sh", "clocks.sh")
-_CHECK = "Check the device's power and its link."
 _LOST = {
     75: "another run took the device while this one was out of touch",
     76: "the job vanished from the device, which may have rebooted",
@@ -39,7 +39,8 @@ class Workspace:
         self._stall = policy.stall
         self._distrust_cache = False
         self.job = ""  # the name of the current job's folder
-        self.launching = False  # stays set if the link breaks, since the launch goes on
+        self._launching = False  # stays set if the link breaks, since the launch goes on
+        self.timing = False  # while set, any other command would disturb a measurement
         self.reading = Reading()  # the latest, which comes with each stage and launch
 
     def stage(self, bundle: Bundle, on_sent: Callable[[int, int], object], *, check_space: bool = True) -> None:
@@ -51,19 +52,21 @@ class Workspace:
         policy = replace(self._policy, check_space=check_space, verify=self._policy.verify or self._distrust_cache)
         self._distrust_cache = False
 
-        if self.launching:  # the job before lost its link, and nothing may run beside it
+        if self._launching:  # the job before lost its link, and nothing may run beside it
             self.stop()
-        tidy, self.launching = self._tidy(), False
-        self.job = f"{self._lease.run_id}.{secrets.token_hex(4)}"
+        tidy, self._launching = self._tidy(), False
+        self.job = f"{self._lease.name}.{secrets.token_hex(4)}"
         sync = Sync(self._transport, self._facts.workdir, self._path, tree, policy)
         self._stall = sync.stall
         self._note_reading(sync.run(tidy, on_sent))
 
     def adopt(self, job: str) -> bool:
-        """Take over a folder that a run staged before its host died. False if it is gone."""
-        folder = quote(f"{self._facts.workdir}/jobs/{job}")
-        found = self._transport.run(f"{self._tidy()}test -d {folder}/{PRIVATE}/turn-1", timeout=self._stall).status == 0
-        self.job, self.launching = job, found
+        """Take over a folder that a run staged before its host died. False if it is gone, or its job was stopped."""
+        private = quote(f"{self._facts.workdir}/jobs/{job}/{PRIVATE}")
+        tidy = self._tidy() if job != self.job else ""
+        check = f"{tidy}test -d {private}/turn-1 && test ! -e {private}/stopped"
+        found = self._transport.run(check, timeout=self._stall).status == 0
+        self.job, self._launching = job, found
         return found
 
     def launch(self, number: int, timeout: float, artifacts: Path, collect: Sequence[str] = ()) -> LaunchFiles:
@@ -79,18 +82,15 @@ class Workspace:
             f"sh {PRIVATE}/supervisor.sh run {number} {math.ceil(timeout)} || exit\n"
             f"set -- {OUT}\n"
             f'for path in {" ".join(map(quote_glob, collect))}; do [ -e "$path" ] && set -- "$@" "$path"; done\n'
-            'COPYFILE_DISABLE=1 tar -chf - "$@"; exit 0'  # one unreadable file must not cost the logs
+            'COPYFILE_DISABLE=1 tar -chf - "$@"; exit $(($? > 128 ? $? : 0))'  # one bad file must not cost the logs
         )
         with tempfile.TemporaryFile(dir=artifacts) as archive:
-            self.launching = True
-            deadline = timeout + self._stall + COLLECT_S
-            done = self._transport.run(command, stdout=archive.write, timeout=deadline, stall=self._stall)
+            self._launching = True
+            done = self._wait_for(command, timeout, archive)
             if done.status in _LOST:
                 self._distrust_cache = self._distrust_cache or done.status == 76  # a crash can leave files unwritten
-                raise LaunchLost("unreachable", _LOST[done.status], _CHECK)
-            if done.status > 128:
-                raise DeviceError("unreachable", "the device killed the command that was waiting for the job", _CHECK)
-            self.launching = False
+                raise LaunchLost("unreachable", _LOST[done.status], "Check the device's power and its link.")
+            self._launching = False
             check_workdir(done, self._facts.workdir)
             archive.seek(0)
             unpack(archive, artifacts, files.folder.name)
@@ -117,12 +117,24 @@ class Workspace:
 
     def close(self) -> None:
         """Remove the job's folder, and release the lease."""
-        if self.launching:
+        if self._launching:
             self.stop()
-        trim = f"cd {quote(self._path)} && sh {PRIVATE}/cache.sh trim; cd /; " if self.job else ""
-        if command := trim + self._tidy() + self._lease.release_command:
-            self._transport.run(command, timeout=self._stall)
-        self.job, self.launching = "", False
+        if self.job:
+            self._in_job(f"sh {PRIVATE}/cache.sh trim; cd /; {self._tidy()}")
+        self.job, self._launching = "", False
+        self._lease.release()
+
+    def _wait_for(self, command: str, timeout: float, archive: IO[bytes]) -> Completed:
+        def receive(data: bytes) -> None:
+            self.timing = False  # the launch is over, and its files may take long to arrive
+            archive.write(data)
+
+        self.timing = True
+        try:
+            deadline = timeout + self._stall + COLLECT_S
+            return self._transport.run(command, stdout=receive, timeout=deadline, stall=self._stall)
+        finally:
+            self.timing = False
 
     @property
     def _path(self) -> str:

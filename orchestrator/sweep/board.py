@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from orchestrator.sweep.plan import Task
 
@@ -12,7 +12,9 @@ from orchestrator.sweep.plan import Task
 class Board:
     """Shared by the workers' threads. A pool's task appears once for each of its devices, under one position."""
 
-    def __init__(self, tasks: Iterable[Task]) -> None:
+    def __init__(self, tasks: Iterable[Task], at_work: Mapping[object, object] | None = None) -> None:
+        """`at_work` names, by position, the device that still has a task from before. Twins leave that one to it."""
+        self._reserved = dict(at_work or {})
         self._changed = threading.Condition()
         self._queues: dict[str, deque[Task]] = defaultdict(deque)
         self._offers: dict[int, dict[str, Task]] = defaultdict(dict)  # for each unfinished position, by device
@@ -26,17 +28,19 @@ class Board:
     def devices(self) -> list[str]:
         return list(self._queues)
 
+    def upcoming(self, device: str) -> Task | None:
+        """The device's first unfinished task, which a twin may be doing."""
+        with self._changed:
+            queue = self._queues[device]
+            while queue and queue[0].position not in self._offers:
+                queue.popleft()
+            return queue[0] if queue and not self._closed else None
+
     def take(self, device: str) -> Task | None:
         """The device's next task. While a twin holds one of the device's tasks, this waits: the twin may be lost."""
-        queue = self._queues[device]
         with self._changed:
-            while not self._closed:
-                while queue and queue[0].position not in self._offers:
-                    queue.popleft()
-                if not queue:
-                    break
-                free = (task for task in queue if task.position in self._offers and task.position not in self._taken)
-                if task := next(free, None):
+            while self.upcoming(device):
+                if task := next(filter(self._is_free, self._queues[device]), None):
                     self._taken.add(task.position)
                     return task
                 self._changed.wait()
@@ -56,6 +60,7 @@ class Board:
             del offers[task.device.name]
             self._queues[task.device.name].remove(task)
             self._taken.discard(task.position)
+            self._reserved.pop(task.position, None)
             self._changed.notify_all()
             return True
 
@@ -63,3 +68,9 @@ class Board:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
+
+    def _is_free(self, task: Task) -> bool:
+        position, device = task.position, task.device.name
+        return (
+            position in self._offers and position not in self._taken and self._reserved.get(position, device) == device
+        )

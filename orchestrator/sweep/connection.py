@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,13 +31,13 @@ class Connection:
         self.current: Session | None = None
         self.quarantine: DeviceError | None = None  # why the device gets no more work in this run
 
-    def session(self) -> Session:
-        """A working link, with the lease held."""
+    def session(self, wanted: Callable[[], object] = lambda: True) -> Session:
+        """A working link, with the lease held unless it stopped being `wanted` during the wait."""
         if self.current is None or self._broken:
             self.mend()
         assert self.current is not None
         try:
-            self.current.take_lease()
+            self.current.take_lease(wanted)
         except DeviceError as error:
             if error.code == "busy":
                 self.quarantine = error
@@ -48,7 +49,7 @@ class Connection:
         patience = self._device.spec.reconnect if self.current else FIRST_CONTACT_S
         while not self.quarantine:
             try:
-                self._with_backoff(self._connect, patience)
+                self._connect_within(patience)
                 return
             except DeviceError as error:
                 self._recover_or_give_up(error)
@@ -67,25 +68,31 @@ class Connection:
             self._failures = 0
             self._recover_or_give_up(error)
 
+    def visit(self) -> None:
+        """Take back the lease, if it is free, only so that `close` clears what a killed run left on the device."""
+        with suppress(DeviceError):
+            self._connect().try_lease()
+
     def close(self) -> None:
         if self.current:
-            if self._broken and not self.quarantine:
+            if self._broken:
                 with suppress(DeviceError):  # one try, so as to leave no job or lease behind
                     self._connect()
             self.current.close(tidy=not self._broken)
 
-    def _connect(self) -> None:
+    def _connect(self) -> Session:
         if self.current:
             self.current.reconnect()
         else:
             self.current = Session(self._device, self._context)
         self._broken = False
+        return self.current
 
-    def _with_backoff(self, connect: Callable[[], None], patience: float) -> None:
+    def _connect_within(self, patience: float) -> Session:
         deadline, pause = time.monotonic() + patience, 0.25
         while True:
             try:
-                return connect()
+                return self._connect()
             except DeviceError as error:
                 # A wrong key stays wrong, but a phone that has just booted is unauthorized for a moment.
                 passing = error.code == "unreachable" or (error.code == "unauthorized" and self.current)
@@ -103,8 +110,18 @@ class Connection:
         self._recoveries += 1
         self._broken = True
         self._notify(f"{error.message}; running its recovery command")
-        env = {**os.environ, "ORCH_DEVICE": self._device.name, "ORCH_DEVICE_HOST": self._device.spec.url.host}
+        if complaint := _recover(command, self._device):
+            self._notify(f"its recovery command {complaint}")
+
+
+def _recover(command: str, device: Device) -> str | None:
+    """What went wrong, if anything. Output goes to a file, as a daemon that it starts would hold a pipe open."""
+    env = {**os.environ, "ORCH_DEVICE": device.name, "ORCH_DEVICE_HOST": device.spec.url.host}
+    with tempfile.TemporaryFile() as log:
         try:
-            subprocess.run(command, shell=True, check=True, env=env, timeout=RECOVERY_S, input=b"", capture_output=True)
-        except subprocess.SubprocessError as failure:
-            self._notify(f"its recovery command failed: {failure}")
+            done = subprocess.run(command, shell=True, env=env, timeout=RECOVERY_S, input=b"", stdout=log, stderr=log)
+        except subprocess.TimeoutExpired:
+            return f"was stopped after {RECOVERY_S} s"
+        log.seek(0)
+        said = " ".join(log.read().decode(errors="replace").split())[-300:]
+    return f"exited with status {done.returncode}: {said}" if done.returncode else None

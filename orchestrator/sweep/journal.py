@@ -22,7 +22,11 @@ def job_in(artifacts: Path) -> str | None:
 
 def devices_at_work(run_folder: Path) -> dict[object, object]:
     """Each unfinished task's device, by the task's position."""
-    return {note.get("position"): note.get("device") for note in map(_read, run_folder.glob(f"*/{_NAME}"))}
+    return {note.get("position"): note.get("device") for note in _notes(run_folder)}
+
+
+def jobs_at_work(run_folder: Path) -> list[str]:
+    return [str(note.get("job")) for note in _notes(run_folder)]
 
 
 def erase(artifacts: Path) -> None:
@@ -37,6 +41,10 @@ def set_aside(artifacts: Path) -> None:
         aside = artifacts / f"attempt-{len(earlier) + 1}"
         aside.mkdir(exist_ok=True)
         path.rename(aside / path.name)
+
+
+def _notes(run_folder: Path) -> list[dict[str, object]]:
+    return [_read(path) for path in run_folder.glob(f"*/{_NAME}")]
 
 
 def _read(path: Path) -> dict[str, object]:

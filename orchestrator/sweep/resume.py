@@ -8,6 +8,9 @@ from orchestrator.devices.files import File
 from orchestrator.devices.kits import check_kit
 from orchestrator.errors import InputError
 from orchestrator.hostcache import key_of, sha256_of
+from orchestrator.results.store import Store
+from orchestrator.sweep import journal
+from orchestrator.sweep.board import Board
 from orchestrator.sweep.plan import Plan
 
 _SHOWN = 10
@@ -29,6 +32,14 @@ def require_same_inputs(plan: Plan, record: dict[str, Any], run_id: str) -> None
         more = [f"and {len(changes) - _SHOWN} more"] if len(changes) > _SHOWN else []
         problem = "\n  ".join([f"the inputs of run {run_id} are no longer the same:", *changes[:_SHOWN], *more])
         raise InputError(problem, "Put them back, or start a new run.")
+
+
+def remaining(plan: Plan, store: Store, run_id: str) -> Board:
+    """The tasks with no result. One that is still on a device comes first there, and a pool's come last."""
+    finished, at_work = store.positions(run_id), journal.devices_at_work(store.run_folder(run_id))
+    tasks = [task for task in plan.tasks if task.position not in finished]
+    tasks.sort(key=lambda task: (at_work.get(task.position) != task.device.name, task.pool is not None))
+    return Board(tasks, at_work)
 
 
 def _inputs(plan: Plan) -> dict[str, str]:

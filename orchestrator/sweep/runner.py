@@ -13,12 +13,10 @@ from orchestrator.errors import OrchError
 from orchestrator.models.toolchains import Toolchains
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
-from orchestrator.sweep import journal
-from orchestrator.sweep.board import Board
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.observer import Observer
-from orchestrator.sweep.plan import Plan, Task
-from orchestrator.sweep.resume import record_of, require_same_inputs
+from orchestrator.sweep.plan import Plan
+from orchestrator.sweep.resume import record_of, remaining, require_same_inputs
 from orchestrator.sweep.settings import Settings
 from orchestrator.sweep.worker import Worker
 
@@ -42,7 +40,7 @@ def run_plan(plan: Plan, store: Store, observer: Observer, settings: Settings) -
     toolchains = Toolchains(plan.toolchains, partial(observer.notice, "host"))
     with store.running(run_id):
         try:
-            _sweep(_remaining(plan, store, run_id), Context(run_id, store, observer, toolchains, settings))
+            _sweep(plan, Context(run_id, store, observer, toolchains, settings))
             store.end_run(run_id, "finished")
         except KeyboardInterrupt:
             store.end_run(run_id, "interrupted")
@@ -56,17 +54,9 @@ def run_plan(plan: Plan, store: Store, observer: Observer, settings: Settings) -
     return store.load(run_id)
 
 
-def _remaining(plan: Plan, store: Store, run_id: str) -> list[Task]:
-    """A task that is still on a device comes first there, and is offered to no twin."""
-    finished, at_work = store.positions(run_id), journal.devices_at_work(store.run_folder(run_id))
-    tasks = [task for task in plan.tasks if task.position not in finished]
-    tasks = [task for task in tasks if at_work.get(task.position, task.device.name) == task.device.name]
-    return sorted(tasks, key=lambda task: (task.position not in at_work, task.pool is not None))
-
-
-def _sweep(tasks: list[Task], context: Context) -> None:
-    board = Board(tasks)
-    devices = {task.device.name: task.device for task in tasks}
+def _sweep(plan: Plan, context: Context) -> None:
+    board = remaining(plan, context.store, context.run_id)
+    devices = {task.device.name: task.device for task in plan.tasks}
     workers = [Worker(device, board, context) for device in devices.values()]
     running: list[Future[None]] = []
     try:

@@ -5,17 +5,19 @@ from __future__ import annotations
 import random
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from orchestrator.devices.facts import read_facts
-from orchestrator.devices.lease import RENEW_S, Lease
+from orchestrator.devices.lease import RENEW_S, Holder, Lease
 from orchestrator.devices.link import Link
 from orchestrator.devices.preflight import Preflight
 from orchestrator.devices.sync import SyncPolicy
 from orchestrator.devices.workspace import Workspace
 from orchestrator.errors import DeviceError
 from orchestrator.spec.inventory import Device
+from orchestrator.sweep import journal
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.cooling import Cooling
 from orchestrator.sweep.probes import Probes
@@ -40,20 +42,27 @@ class Session:
         self._closed = threading.Event()
         threading.Thread(target=self._keep_lease, daemon=True).start()
 
-    def take_lease(self) -> None:
+    def try_lease(self) -> Holder | None:
+        """Whoever is in the way."""
         if self._leased:
-            return
+            return None
+        adoptable = journal.jobs_at_work(self._context.store.run_folder(self._context.run_id))
+        holder = self._lease.try_take(keep=[self.workspace.job, *adoptable])
+        self._leased = bool(self._lease.entry)  # a disk too full for a lease may have room later
+        return holder
+
+    def take_lease(self, wanted: Callable[[], object]) -> None:
+        """Waits for it, but only as long as it is `wanted`."""
         limit = self._context.settings.wait
         deadline, told = time.monotonic() + limit, ""
-        while holder := self._lease.try_take():
+        while (holder := self.try_lease()) and wanted():
             if time.monotonic() >= deadline:
                 fix = "Try again later, or wait longer with --wait."
                 raise DeviceError("busy", f"the device is still held by {holder} after {limit:g} s", fix)
-            if told != holder.name:
-                told = holder.name
+            if told != str(holder):
+                told = str(holder)
                 self._notify(f"held by {holder}; waiting up to {limit:g} s")
             self._context.pause(random.uniform(0.5, 1.5))  # two that came at once both stepped back
-        self._leased = True
 
     def reconnect(self) -> None:
         """The workspace lives on, since it knows what the broken link left running."""
@@ -70,6 +79,6 @@ class Session:
     def _keep_lease(self) -> None:
         """Through builds, pushes and waits. During a launch the supervisor does it, so nothing disturbs the timing."""
         while not self._closed.wait(RENEW_S):
-            if not self.workspace.launching:
+            if not self.workspace.timing:
                 with suppress(DeviceError):
                     self._lease.renew()

@@ -30,7 +30,9 @@ class Worker:
         """Raises only if the host fails. The task then has no result, and the run can be resumed."""
         try:
             with suppress(Cancelled):
-                while task := self._board.take(self._device.name):
+                if not self._upcoming():
+                    self._connection.visit()
+                while task := self._take():
                     self._do(task)
         finally:
             self._connection.close()
@@ -41,16 +43,24 @@ class Worker:
             with suppress(DeviceError):
                 session.workspace.stop()
 
+    def _upcoming(self) -> Task | None:
+        return self._board.upcoming(self._device.name)
+
+    def _take(self) -> Task | None:
+        """A pool's task is taken only with the lease in hand, or it would wait here while a twin stood idle."""
+        if (task := self._upcoming()) and task.pool and not self._connection.quarantine:
+            try:
+                self._connection.session(wanted=self._upcoming)
+            except DeviceError as error:
+                self._connection.note_fault(error)
+        return self._board.take(self._device.name)
+
     def _do(self, task: Task) -> None:
         context = self._context
         if self._connection.quarantine and self._board.hand_over(task):
             return
         artifacts = context.store.artifact_folder(context.run_id, task.position, task.device.name, task.job.name)
-        try:
-            result, fault = self._settle(task, artifacts)
-        except Cancelled:
-            journal.erase(artifacts)  # its job was stopped, so there is nothing to adopt
-            raise
+        result, fault = self._settle(task, artifacts)
         self._connection.note_outcome(fault)
         if not (fault and self._board.hand_over(task)):
             context.store.add(context.run_id, task.position, result)
