@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import fcntl
 import hashlib
 import json
 import os
 import shutil
 from collections.abc import Callable
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from pathlib import Path
 
 from orchestrator.errors import InputError
 
 CHUNK = 1 << 20
+# The folders that `orch clean` empties. ORCH_CACHE may name a folder that holds other things too.
+KINDS = ("agent", "archives", "builds", "builtin", "calibration", "inputs", "logs", "probes")
+IN_USE = ".in-use"
 
 
 def cache_root() -> Path:
@@ -40,8 +45,17 @@ def _sha256(path: Path, _version: tuple[int, ...]) -> str:
     return digest.hexdigest()
 
 
+@cache
+def _mark_in_use(root: Path) -> None:
+    """Keeps `orch clean` away until this process ends."""
+    with suppress(OSError):
+        root.mkdir(parents=True, exist_ok=True)
+        fcntl.flock(os.open(root / IN_USE, os.O_RDONLY | os.O_CREAT, 0o666), fcntl.LOCK_SH)
+
+
 def cached(kind: str, key: str, fill: Callable[[Path], object]) -> Path:
     """The cache folder for `key`, filled once however many threads and processes ask, and never seen half made."""
+    _mark_in_use(cache_root())
     folder = cache_root() / kind / key
     if folder.is_dir():
         return folder

@@ -11,6 +11,7 @@ import typer
 
 from orchestrator.cli import (
     bench,
+    clean,
     compare,
     devices,
     diverge,
@@ -38,7 +39,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 _SETTING_UP = (init.init, devices.devices, doctor.doctor, schema.schema)
-_HISTORY = (runs.runs, show.show, compare.compare, history.history, report.report)
+_HISTORY = (runs.runs, show.show, compare.compare, history.history, report.report, clean.clean)
 for command in (run.run, bench.bench, *_SETTING_UP, *_HISTORY, replay.replay, replay.shell, diverge.diverge):
     app.command()(command)
 app.add_typer(model.app)

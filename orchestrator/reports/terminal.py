@@ -20,7 +20,7 @@ def print_run(console: Console, run: Run) -> None:
     for result in run.results:
         label = f"{result.device}: {job_label(result.job, result.params)}"
         if result.error:
-            _print_failure(console, label, result.error, "yellow" if result.status == "skipped" else "red")
+            print_failure(console, label, result.error, "yellow" if result.status == "skipped" else "red")
         for warning in result.warnings:
             console.print(plain(f"{label}: warning: {warning}", "yellow"), soft_wrap=True)
     counts = Counter(result.status for result in run.results)
@@ -39,7 +39,7 @@ def _result_row(result: Result) -> list[object]:
     return [result.device, job_label(result.job, result.params), coloured(result.status), *figures, verdict]
 
 
-def _print_failure(console: Console, label: str, error: Failure, style: str) -> None:
+def print_failure(console: Console, label: str, error: Failure, style: str) -> None:
     console.print(Text.assemble("\n", plain(f"{label}: {error.code}: ", style), plain(error.message)), soft_wrap=True)
     if error.fix:
         console.print(plain(f"  fix: {error.fix}"), soft_wrap=True)
@@ -70,7 +70,7 @@ def print_devices(console: Console, devices: Sequence[DeviceStatus]) -> None:
     console.print(table(["device", "url", "state", "tags", "what it is"], map(row, devices)))
     for device in devices:
         if device.error:
-            _print_failure(console, device.name, device.error, "red")
+            print_failure(console, device.name, device.error, "red")
 
 
 def print_checks(console: Console, checks: Mapping[str, Sequence[Check]]) -> None:

@@ -121,6 +121,11 @@ class Store:
         with self._transaction() as db:
             db.execute("UPDATE runs SET state = ?, finished_at = ? WHERE run_id = ?", (state, now(), run_id))
 
+    def forget(self, run_id: str) -> None:
+        with self._transaction() as db:
+            for table in ("results", "plans", "runs"):
+                db.execute(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
+
     def artifact_folder(self, run_id: str, position: int, device: str, job: str) -> Path:
         label = "-".join(re.sub(r"[^\w.-]+", "_", name)[:32] for name in (device, job))
         folder = self.run_folder(run_id) / f"{position + 1:03}-{label}"

@@ -1,0 +1,125 @@
+"""Freeing space: the host's cache, devices' caches and old runs. Whatever is in use stays."""
+
+from __future__ import annotations
+
+import fcntl
+import re
+import secrets
+import shutil
+from collections.abc import Sequence
+from contextlib import closing
+from datetime import datetime, timezone
+from functools import partial
+from pathlib import Path
+from shlex import quote
+from typing import Literal
+
+from orchestrator import hostcache
+from orchestrator.devices import eviction
+from orchestrator.devices.facts import read_facts
+from orchestrator.devices.lease import Lease, current_holder
+from orchestrator.devices.link import Link
+from orchestrator.errors import DeviceError, InputError
+from orchestrator.results.store import Store
+from orchestrator.results.types import Facts, Failure, Record, RunSummary
+from orchestrator.spec.inventory import Device
+from orchestrator.sweep.observer import Observer
+from orchestrator.sweep.runner import in_threads
+
+_TIMEOUT_S = 300
+_UNFINISHED_PUSHES = "incoming/[0-9]*"
+_LEFTOVERS = f"jobs/*.????????.???????? {_UNFINISHED_PUSHES}"
+
+
+class Cleaned(Record):
+    """One place, with the bytes freed there or the reason why it was left alone."""
+
+    kind: Literal["host-cache", "device", "run"]
+    name: str
+    bytes: int = 0
+    error: Failure | None = None
+
+
+def clean_host_cache(*, dry_run: bool) -> Cleaned:
+    root = hostcache.cache_root()
+    cleaned = Cleaned(kind="host-cache", name=str(root))
+    folders = [folder for kind in hostcache.KINDS for folder in (root / kind, root / f"{kind}.old") if folder.is_dir()]
+    if not folders:
+        return cleaned
+    with (root / hostcache.IN_USE).open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            cleaned.error = Failure.of(_busy("another orch is using it"))
+            return cleaned
+        cleaned.bytes = sum(map(_size_of, folders))
+        for folder in [] if dry_run else reversed(folders):
+            shutil.rmtree(folder.rename(folder.with_suffix(".old")))  # moved first, so never seen half deleted
+    return cleaned
+
+
+def clean_runs(store: Store, keep: int, older_than: float, *, dry_run: bool) -> list[Cleaned]:
+    """Those that are both old enough and not among the newest `keep`."""
+    return [_clean_run(store, run.run_id, dry_run) for run in store.runs()[keep:] if _age_of(run) >= older_than]
+
+
+def clean_devices(devices: Sequence[Device], observer: Observer, *, dry_run: bool) -> list[Cleaned]:
+    run_id = f"clean-{secrets.token_hex(3)}"
+    cleaning = in_threads(partial(_clean_device, device, run_id, observer, dry_run) for device in devices)
+    return [future.result() for future in cleaning]
+
+
+def _clean_run(store: Store, run_id: str, dry_run: bool) -> Cleaned:
+    cleaned, folder = Cleaned(kind="run", name=run_id), store.run_folder(run_id)
+    try:
+        with store.running(run_id):
+            cleaned.bytes = _size_of(folder)
+            if not dry_run:
+                shutil.rmtree(folder)  # first, because on a full disk the database needs room even to delete
+                store.forget(run_id)
+    except InputError as error:
+        cleaned.error = Failure.of(_busy(error.message))
+    return cleaned
+
+
+def _clean_device(device: Device, run_id: str, observer: Observer, dry_run: bool) -> Cleaned:
+    cleaned = Cleaned(kind="device", name=device.name)
+    try:
+        with closing(Link(device.spec, partial(observer.notice, device.name))) as link:
+            facts = read_facts(link, device.spec)
+            cleaned.bytes = _empty_workdir(link, facts, Lease(link, facts, run_id, device.name), dry_run)
+    except DeviceError as error:
+        cleaned.error = Failure.of(error)
+    return cleaned
+
+
+def _empty_workdir(link: Link, facts: Facts, lease: Lease, dry_run: bool) -> int:
+    def in_workdir(command: str) -> str:
+        return link.run(f"cd {quote(facts.workdir)} && {command}", timeout=_TIMEOUT_S).stdout.decode(errors="replace")
+
+    # Measured first, since taking the lease is what removes the jobs.
+    leftovers = 1024 * sum(map(int, re.findall(r"^\d+", in_workdir(f"du -sk {_LEFTOVERS}"), re.MULTILINE)))
+    holder = current_holder(link, facts) if dry_run else lease.try_take()
+    if holder:
+        raise _busy(f"the device is held by {holder}")
+    try:
+        files = eviction.cached_files(link, facts.workdir)
+        if not dry_run:
+            eviction.remove(link, facts.workdir, files)
+            in_workdir(f"rm -rf {_UNFINISHED_PUSHES} state/used")
+    finally:
+        lease.release()
+    return leftovers + sum(file.size for file in files)
+
+
+def _busy(problem: str) -> DeviceError:
+    return DeviceError("busy", problem, "Clean it when that has ended.")
+
+
+def _age_of(run: RunSummary) -> float:
+    started = datetime.strptime(run.started_at, "%Y-%m-%dT%H:%M:%S%z")
+    return (datetime.now(timezone.utc) - started).total_seconds()
+
+
+def _size_of(folder: Path) -> int:
+    return sum(path.lstat().st_size for path in folder.rglob("*") if not path.is_dir())
