@@ -61,8 +61,11 @@ class Project:
         assert result.status == "ok", result.error
         return result
 
+    def argv(self, *args):
+        return [sys.executable, "-m", "orchestrator", *map(str, args)]
+
     def start(self, *args):
-        argv = [sys.executable, "-m", "orchestrator", *map(str, args)]
+        argv = self.argv(*args)
         return subprocess.Popen(argv, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
     def orch(self, *args):

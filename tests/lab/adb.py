@@ -7,6 +7,7 @@ from tests.lab.sandbox import Sandbox
 
 SERVER_PORT = 15037  # not adb's default, so a test that ignores ANDROID_ADB_SERVER_PORT finds no server
 NO_DISCOVERY = {"ADB_MDNS": "0", "ADB_MDNS_AUTO_CONNECT": "0", "ADB_EMU": "0"}
+NO_OTHER_SERVER = {"ADBUTILS_ADB_PATH": "/bin/false"}  # while the lab's is down, orch would start one unsandboxed
 
 
 class AdbServer:
@@ -33,6 +34,10 @@ class AdbServer:
         if check and result.returncode != 0:
             raise RuntimeError(f"adb {args} exited with {result.returncode}: {result.stdout}{result.stderr}")
         return result.stdout
+
+    def restart(self):
+        """The new server knows no phones."""
+        self.sandbox = self.sandbox.restarted()
 
     def connect(self, serial):
         self.client("connect", serial)  # exits 0 even when it fails

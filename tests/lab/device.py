@@ -26,6 +26,10 @@ class LabDevice:
             self.sandbox.stop()
             self.after_stop()
 
+    def reboot(self):
+        """Also starts a device that was stopped. Nobody tells the adb server."""
+        self.sandbox = self.sandbox.restarted()
+
     def freeze(self):
         """Stop answering while every connection stays open. Jobs that have started run on."""
         self.sandbox.signal_daemon(signal.SIGSTOP)

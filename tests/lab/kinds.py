@@ -30,15 +30,16 @@ class Blueprint:
     settings: dict = field(default_factory=dict)  # for its inventory entry
 
 
-def android(lab, folder, port, *, props=None, files=None):
+def android(lab, folder, port, *, props=None, files=None, disk=None):
     root, storage = folder / "root", "/data/local/tmp"
     images.clone(images.android(lab.packages), root)
     properties = BUILD_PROPERTIES | (props or {})
     put(root / "system/build.prop", "".join(f"{name}={value}\n" for name, value in properties.items()))
+    small_disk = [("--size", disk, "--tmpfs", storage)] if disk else []
     _add_user(root, "shell", home="/", shell="/system/bin/sh")
     return Blueprint(
         command=["/system/bin/adbd"],
-        mounts=_finish_root(root, writable=[storage], files=files),
+        mounts=[*_finish_root(root, writable=[storage], files=files), *small_disk],
         env={"ADBD_PORT": port, "PATH": "/system/bin", "TMPDIR": storage},
         home=_on_host(root, storage),
         sys=root / "sys",

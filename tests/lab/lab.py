@@ -30,7 +30,8 @@ class Lab:
         sandbox = Sandbox(self.packages, folder, port=port, command=plan.command, mounts=plan.mounts, env=plan.env)
         address = f"127.0.0.1:{port}"
         url = f"adb://{address}" if kind == "android" else f"ssh://lab@{address}"
-        device = LabDevice(kind, port, url, {"url": url, **plan.settings}, plan.home, plan.sys, sandbox)
+        home = sandbox.seen_from_host(plan.env["TMPDIR"]) if options.get("disk") else plan.home
+        device = LabDevice(kind, port, url, {"url": url, **plan.settings}, home, plan.sys, sandbox)
         self._devices.append(device)
         if kind == "android":
             device.after_stop = lambda: self.adb("disconnect", address, check=False)

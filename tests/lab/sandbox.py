@@ -10,6 +10,7 @@ import socket
 import struct
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 from tests.lab import network
@@ -46,6 +47,7 @@ class Sandbox:
             raise RuntimeError("adbd has no authentication: daemons start only in the lab's private network")
         if network.is_listening(port):
             raise RuntimeError(f"port {port} is already in use")
+        self._again = partial(Sandbox, packages, folder, port=port, command=command, mounts=mounts, env=env)
         self.log = folder / "daemon.log"
         self._daemon_name = Path(command[0]).name
         self._info = folder / "sandbox.json"
@@ -84,6 +86,14 @@ class Sandbox:
     @property
     def running(self):
         return self._bwrap.poll() is None
+
+    def restarted(self):
+        """Kill everything inside, and boot a new sandbox on the same files."""
+        self.stop()
+        return self._again()
+
+    def seen_from_host(self, path):
+        return Path(f"/proc/{self._init}/root{path}")
 
     def processes(self):
         """Command lines by host process id, without zombies and bubblewrap's own init."""

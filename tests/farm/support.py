@@ -1,0 +1,89 @@
+"""Jobs that a test can hold in mid-air, and an `orch` whose progress it can wait for."""
+
+import json
+import tempfile
+from pathlib import Path
+from subprocess import Popen
+
+from tests.support import eventually, workdir_of
+
+HOLD = "until [ -e ../../go ]; do sleep 0.05; done"
+
+
+def noted(name, then="true"):
+    """A job that leaves its name in the workdir each time it starts."""
+    return {"command": f"echo {name} >>../../started; {then}", "timeout": 150}
+
+
+def held(name):
+    """A job that runs until `let_go`."""
+    return noted(name, f"{HOLD}; echo {name} is done")
+
+
+def started(device):
+    path = workdir_of(device) / "started"
+    return path.read_text().split() if path.exists() else []
+
+
+def let_go(device):
+    (workdir_of(device) / "go").touch()
+
+
+def leases_on(device):
+    folders = {
+        "android": device.home / "orch-lease",
+        "dropbear": device.home.parents[1] / "tmp/orch-lease",
+        "openssh": workdir_of(device) / "lease",  # its /tmp is read-only
+    }
+    return list(folders[device.kind].iterdir())
+
+
+def jobs_on(device):
+    return list((workdir_of(device) / "jobs").iterdir())
+
+
+def job_processes(device):
+    return [line for line in device.processes() if ".orch/" in line or "sleep" in line]
+
+
+def assert_tidy(device):
+    assert (leases_on(device), jobs_on(device)) == ([], [])
+    eventually(lambda: not job_processes(device))
+
+
+def codes(results):
+    return [result["error"]["code"] if result["error"] else "ok" for result in results]
+
+
+class Sweep:
+    """`orch run --json` in the background."""
+
+    def __init__(self, project, *args):
+        folder = Path(tempfile.mkdtemp(dir=project.folder))
+        self._stdout, self._stderr = folder / "stdout", folder / "stderr"
+        with self._stdout.open("w") as stdout, self._stderr.open("w") as stderr:
+            self.process = Popen(project.argv("run", "--json", *args), cwd=project.folder, stdout=stdout, stderr=stderr)
+
+    @property
+    def said(self):
+        return self._stderr.read_text()
+
+    @property
+    def ended(self):
+        return self.process.poll() is not None
+
+    def until(self, condition):
+        eventually(lambda: self.ended or condition(), 90)
+        assert condition(), self.said
+        return self
+
+    def until_it_says(self, text):
+        return self.until(lambda: text in self.said)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def results(self, status=0):
+        assert self.process.wait() == status, self.said + self._stdout.read_text()
+        return json.loads(self._stdout.read_text())["results"]

@@ -1,0 +1,66 @@
+"""Full disks, on the device and on the host."""
+
+import contextlib
+import json
+import shlex
+import subprocess
+
+from tests.farm.support import codes, noted, started
+from tests.support import workdir_of
+
+MB = 1_000_000
+
+
+def using(project, names, size=2 * MB):
+    """A job for each letter, which needs a file of that letter."""
+    return {
+        f"{number}-{name}": {"command": "true", "files": [project.write(name, name.encode() * size)]}
+        for number, name in enumerate(names)
+    }
+
+
+def cached_on(device):
+    return "".join(sorted(file.read_text()[0] for file in (workdir_of(device) / "cache").iterdir()))
+
+
+def test_a_full_device_loses_the_files_used_longest_ago(project, start_device):
+    phone = start_device("android", disk=9 * MB)
+    results = project.run(using(project, "abcad"), phone)
+    assert [(result.error, result.bytes_pushed) for result in results][3:] == [(None, 0), (None, 2 * MB)]
+    assert cached_on(phone) == "acd"
+
+
+def test_a_device_with_no_room_even_for_a_job_folder_loses_only_what_it_must(project, start_device):
+    phone = start_device("android", disk=9 * MB)
+    project.run(using(project, "abc"), phone)
+    with contextlib.suppress(OSError):
+        (phone.home / "filler").write_bytes(bytes(9 * MB))
+    assert project.run(using(project, "c"), phone)[0].error is None
+    assert cached_on(phone) == "bc"
+
+
+def test_a_job_that_can_never_fit_does_not_cost_the_cache(project, start_device):
+    phone = start_device("android", disk=5 * MB)
+    _, large = project.run(using(project, "a") | using(project, "z", 6 * MB), phone)
+    assert (large.error.code, large.attempts, cached_on(phone)) == ("no-space", [], "a")
+
+
+def test_the_cache_keeps_to_its_limit(project, dropbear):
+    project.run(using(project, "abac", MB), {"board": {**dropbear.entry, "cache_limit": "2.5MB"}})
+    assert cached_on(dropbear) == "ac"
+
+
+def test_a_full_host_stops_the_run_which_can_then_be_resumed(project, dropbear, lab):
+    large = {**noted("large", "head -c 3000000 /dev/zero >out"), "collect": "out"}
+    project.describe({"small": noted("small"), "large": large, "last": noted("last")}, dropbear)
+    disk = project.folder / "disk"
+    disk.mkdir()
+    run = shlex.join(project.argv("run", "--store", disk, "--json"))
+    script = f"head -c 8000000 /dev/zero >disk/filler; {run} >full.json; rm disk/filler; {run} --resume latest"
+    sandbox = [lab.packages.program("bwrap"), "--dev-bind", "/", "/", "--size", str(10 * MB), "--tmpfs", disk]
+    done = subprocess.run([*sandbox, "sh", "-c", script], cwd=project.folder, capture_output=True, text=True)
+
+    error = json.loads((project.folder / "full.json").read_text())["error"]
+    assert ("No space left" in error["message"], "--resume" in error["fix"]) == (True, True), done.stderr
+    assert codes(json.loads(done.stdout)["results"]) == ["ok"] * 3
+    assert started(dropbear) == ["small", "large", "large", "last"]
