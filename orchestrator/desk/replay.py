@@ -70,7 +70,7 @@ def replay(job: StoredJob, device: Device, store: Store, observer: Observer, wai
             f"{enter} && {{ {REPLAY}; echo $? >{PRIVATE}/ended; sh {PRIVATE}/supervisor.sh stop; }} 2>&1 </dev/null"
         )
         command += f'; exit "$(cat {PRIVATE}/ended || echo 1)"'
-        return session.link.run(command, stdout=show, timeout=timeout).status
+        return session.link.run(command, stdout=show, timeout=timeout, is_job=True).status
 
 
 def open_shell(job: StoredJob, device: Device, store: Store, observer: Observer, wait: float) -> None:
@@ -92,7 +92,6 @@ def _staged(
         session.workspace.stage(replace(bundle, files={**bundle.files, f"{PRIVATE}/shell.sh": shell}), lambda *_: None)
         yield session, f"cd {quote(f'{session.facts.workdir}/jobs/{session.workspace.job}')} && sh {PRIVATE}/copy.sh"
     finally:
-        session.workspace.launching = True  # so that closing also ends whatever is still running there
         session.close(tidy=True)
 
 

@@ -35,14 +35,16 @@ class Link:
         stall: float | None = None,
         stdin: Iterable[bytes] = (),
         stdout: Sink | None = None,
+        is_job: bool = False,
     ) -> Completed:
+        """Unless the command `is_job`, a signal that ends it is the device's doing, as in a shutdown."""
         started, ending = time.monotonic(), "lost"
         try:
             done = self._transport.run(command, timeout=timeout, stall=stall, stdin=stdin, stdout=stdout)
             ending = f"status {done.status}"
         finally:
             _LOG.debug("%s: %.0f ms, %s: %s", self._spec.url, (time.monotonic() - started) * 1000, ending, command)
-        if done.status > 128:  # jobs run under the supervisor, so this signal is the device's doing, as in a shutdown
+        if done.status > 128 and not is_job:
             problem = f"the device killed one of orch's commands with signal {done.status - 128}"
             raise DeviceError("unreachable", problem, "Check the device's power and its free memory.")
         return done

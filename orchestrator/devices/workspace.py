@@ -27,6 +27,7 @@ from orchestrator.transports.base import Completed, Transport
 COLLECT_S = 600
 
 _SCRIPTS = ("cache.sh", "supervisor.sh", "sensors.sh", "clocks.sh")
+_STOP = f"sh {PRIVATE}/supervisor.sh stop"
 _LOST = {
     75: "another run took the device while this one was out of touch",
     76: "the job vanished from the device, which may have rebooted",
@@ -113,14 +114,12 @@ class Workspace:
     def stop(self) -> None:
         """End the running launch. May be called from another thread."""
         if self.job:
-            self._in_job(f"sh {PRIVATE}/supervisor.sh stop")
+            self._in_job(_STOP)
 
     def close(self) -> None:
-        """Remove the job's folder, and release the lease."""
-        if self._launching:
-            self.stop()
+        """End whatever still runs in the job's folder, remove that, and release the lease."""
         if self.job:
-            self._in_job(f"sh {PRIVATE}/cache.sh trim; cd /; {self._tidy()}")
+            self._in_job(f"{{ {_STOP}; sh {PRIVATE}/cache.sh trim; }}; cd /; {self._tidy()}")
         self.job, self._launching = "", False
         self._lease.release()
 

@@ -7,7 +7,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from shlex import quote
 from typing import Literal
 
 from orchestrator import hostcache
-from orchestrator.devices import eviction
+from orchestrator.devices import eviction, recipe
 from orchestrator.devices.facts import read_facts
 from orchestrator.devices.lease import Lease, current_holder
 from orchestrator.devices.link import Link
@@ -34,7 +34,7 @@ _LEFTOVERS = f"jobs/*.????????.???????? {_UNFINISHED_PUSHES}"
 class Cleaned(Record):
     """One place, with the bytes freed there or the reason why it was left alone."""
 
-    kind: Literal["host-cache", "device", "run"]
+    kind: Literal["host-cache", "device", "run", "kept-files"]
     name: str
     bytes: int = 0
     error: Failure | None = None
@@ -60,7 +60,13 @@ def clean_host_cache(*, dry_run: bool) -> Cleaned:
 
 def clean_runs(store: Store, keep: int, older_than: float, *, dry_run: bool) -> list[Cleaned]:
     """Those that are both old enough and not among the newest `keep`."""
-    return [_clean_run(store, run.run_id, dry_run) for run in store.runs()[keep:] if _age_of(run) >= older_than]
+    runs = [_clean_run(store, run.run_id, dry_run) for run in store.runs()[keep:] if _age_of(run) >= older_than]
+    gone = {run.name for run in runs if not run.error}
+    unused = _unused_files(store, [run.run_id for run in store.runs() if run.run_id not in gone])
+    files = Cleaned(kind="kept-files", name=str(store.kept_files), bytes=sum(file.stat().st_size for file in unused))
+    for file in [] if dry_run else unused:
+        file.unlink()
+    return [*runs, files] if unused else runs
 
 
 def clean_devices(devices: Sequence[Device], observer: Observer, *, dry_run: bool) -> list[Cleaned]:
@@ -80,6 +86,20 @@ def _clean_run(store: Store, run_id: str, dry_run: bool) -> Cleaned:
     except InputError as error:
         cleaned.error = Failure.of(_busy(error.message))
     return cleaned
+
+
+def _unused_files(store: Store, run_ids: list[str]) -> list[Path]:
+    """The files kept for `orch replay` that none of these runs needs. A running one may yet need any."""
+    files, needed = list(store.kept_files.glob("*")), set[str]()
+    try:
+        for run_id in run_ids:
+            with store.running(run_id):
+                for path in store.run_folder(run_id).glob(f"*/{recipe.NAME}"):
+                    with suppress(ValueError):  # cut short by a power loss
+                        needed |= recipe.hashes_in(path)
+    except InputError:
+        return []
+    return [file for file in files if file.name not in needed]
 
 
 def _clean_device(device: Device, run_id: str, observer: Observer, dry_run: bool) -> Cleaned:

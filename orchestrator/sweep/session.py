@@ -51,7 +51,7 @@ class Session:
         self._leased = bool(self._lease.entry)  # a disk too full for a lease may have room later
         return holder
 
-    def take_lease(self, wanted: Callable[[], object]) -> None:
+    def take_lease(self, wanted: Callable[[], object] = lambda: True) -> None:
         """Waits for it, but only as long as it is `wanted`."""
         limit = self._context.settings.wait
         deadline, told = time.monotonic() + limit, ""

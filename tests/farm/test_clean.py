@@ -62,6 +62,17 @@ def test_runs_go_by_age_and_count_but_never_while_running(project, cache):
     assert (cache / "builds").exists()
 
 
+def test_files_kept_for_replay_go_with_the_last_run_that_used_them(project):
+    shared = project.write("shared", "shared")
+    for text in ("old", "new"):
+        project.ok({"command": "true", "files": [shared, project.write("own", text)]})
+    with Store() as store:
+        with store.running(stored_runs()[0]):
+            assert [one["kind"] for one in clean(project, "--keep", "1", "--dry-run")["cleaned"]] == ["run"]
+        assert clean(project, "--keep", "1")["cleaned"][-1]["bytes"] == len("old")
+        assert sorted(file.read_text() for file in store.kept_files.iterdir()) == ["new", "shared"]
+
+
 def test_a_device_is_cleaned_once_nobody_holds_it(project, sweep, android):
     project.describe({"a": {**held("a"), "files": [project.write("data", bytes(100_000))]}}, android)
     run = sweep().until(lambda: started(android))
