@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint test-toolchains test-wheel docs lock
+.PHONY: run test lint test-toolchains test-wheel bench docs lock
 
 run: $(INSTALLED)
 	$(BIN)/orch run --inventory inventory/lab.yaml
@@ -23,6 +23,9 @@ test-toolchains: $(INSTALLED)
 
 test-wheel: $(INSTALLED)
 	$(BIN)/python .ci/check_install.py
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.orchestration $(BENCH_FLAGS)
 
 docs: $(INSTALLED)
 	$(BIN)/python docs/generate.py

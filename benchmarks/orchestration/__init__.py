@@ -1,0 +1,1 @@
+"""How long orch takes against its peers, on the test lab's real daemons: `make bench`."""

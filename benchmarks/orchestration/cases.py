@@ -1,0 +1,175 @@
+"""The cases. Each yields rows: what was measured, the figures, the ratio, and its target if it has one."""
+
+import json
+import shutil
+import sqlite3
+import statistics
+import subprocess
+import sys
+from contextlib import closing
+
+from benchmarks.orchestration import peers
+from benchmarks.orchestration.rig import ORCH
+from tests.lab import adb
+
+COPIED_COLUMNS = {
+    "runs": "NULL, ?, state, started_at, finished_at, inventory, playbook, planned",
+    "results": "?, position, device, job, params, status, avg_ms, document",
+}
+BARE_LOOP = """
+import sys, time, numpy, onnxruntime
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+feed, times = {"image": numpy.random.rand(1, 3, 224, 224).astype("float32")}, []
+for _ in range(110):
+    started = time.perf_counter()
+    session.run(None, feed)
+    times.append(time.perf_counter() - started)
+print(sum(times[10:]) * 10)
+"""
+
+
+def against(case, timings, targets):
+    ours = timings["orch"].seconds
+    for peer, timing in timings.items():
+        if peer != "orch":
+            yield (
+                f"{case}, against {peer}",
+                f"{ours:.2f} s / {timing.seconds:.2f} s",
+                ours / timing.seconds,
+                targets.get(peer),
+            )
+
+
+def _contenders(rig, boards):
+    bundle = rig.bundle()
+    return {
+        "orch": rig.orch_run({board.name: board.entry for board in boards}, bundle),
+        "rsync": peers.in_parallel(peers.rsync, boards, bundle),
+    }
+
+
+def eight_boards(rig):
+    boards, bundle = rig.boards(8), rig.bundle()
+    commands = _contenders(rig, boards)
+    yield from against("8 ssh devices, cold", rig.race(commands, lambda: rig.wipe(boards)), {"rsync": 0.9})
+    yield from against("8 ssh devices, warm", rig.race(commands), {"rsync": 0.65})
+    shutil.make_archive(bundle, "tar", bundle.parent, bundle.name)
+    slower = {
+        "orch": commands["orch"],
+        "the shell recipe": peers.in_parallel(peers.shell_recipe, boards, bundle),
+        "Ansible": peers.ansible(rig.ansible, boards, bundle, rig.folder),
+    }
+    yield from against("8 ssh devices, cold", rig.race(slower, lambda: rig.wipe(boards), rig.few), {})
+
+
+def slow_link(rig):
+    board = rig.behind_slow_link(rig.boards(1)[0], 20)
+    commands = _contenders(rig, [board])
+    cold, warm = rig.race(commands, lambda: rig.wipe([board])), rig.race(commands)
+    # The recipe starts with rm -rf, so it is the same cold and warm.
+    recipe = rig.race({"the shell recipe": peers.shell_recipe(board, rig.bundle())}, lambda: None, rig.few)
+    for name, timings in {"cold": cold, "warm": warm}.items():
+        yield from against(f"1 ssh device, 20 ms link, {name}", timings | recipe, {"rsync": 1, "the shell recipe": 0.2})
+
+
+def phone(rig):
+    device, bundle, packages = rig.lab.start("android"), rig.bundle(), rig.lab.packages
+    settings = " ".join(f"{name}={value}" for name, value in packages.env.items())
+    client = f"env {settings} {packages.program('adb')} -H 127.0.0.1 -P {adb.SERVER_PORT} -s 127.0.0.1:{device.port}"
+
+    def commands(jobs):
+        return {
+            "orch": rig.orch_run({"phone": device.entry}, bundle, jobs),
+            "an adb loop": peers.adb_loop(client, bundle, jobs),
+        }
+
+    for command in commands(1).values():
+        rig.time(command)
+    yield from against(
+        "1 adb device, 100 warm jobs", rig.race(commands(100), lambda: None, rig.few), {"an adb loop": 1}
+    )
+
+
+def per_job(rig):
+    """The slope between sweeps of 5 and 45 empty jobs. Round trips are the rise in that slope over a slow link."""
+    board, bundle = rig.boards(1)[0], rig.bundle(seconds=0)
+
+    def added_ms(entry):
+        timings = rig.race({jobs: rig.orch_run({"board": entry}, bundle, jobs) for jobs in (5, 45)})
+        return (timings[45].seconds - timings[5].seconds) / 40 * 1000
+
+    near, far = added_ms(board.entry), added_ms(rig.behind_slow_link(board, 20).entry)
+    yield "Added time per warm job on loopback, against 50 ms", f"{near:.0f} ms", near / 50, 1
+    yield "Round trips per warm job, against 3", f"({far:.0f} - {near:.0f} ms) / 20 ms", (far - near) / 20 / 3, 1
+
+
+def farm(rig):
+    command = rig.orch_run({board.name: board.entry for board in rig.boards(64)}, rig.bundle(seconds=2), 5)
+    timing = rig.race({"orch": command}, rounds=rig.few)["orch"]
+    yield "64 devices, 5 warm jobs of 2 s, against 10 s", f"{timing.seconds:.1f} s", timing.seconds / 10, 1.5
+    yield "The host's memory then, against 400 MB", f"{timing.memory_mb:.0f} MB", timing.memory_mb / 400, 1
+    rig.wipe(rig.boards(64))
+
+
+def scale(rig):
+    (board,) = rig.boards(1)
+    bundles = {
+        "1 GB": rig.bundle(megabytes=1000),
+        "100 MB": rig.bundle(),
+        "10,000 files": rig.bundle(large=0, small=10_000),
+        "1,000 files": rig.bundle(large=0, small=1000),
+    }
+    commands = {name: rig.orch_run({"board": board.entry}, bundle) for name, bundle in bundles.items()}
+    timings = rig.race(commands, lambda: rig.wipe([board]), rig.few)
+    for large, small in (("1 GB", "100 MB"), ("10,000 files", "1,000 files")):
+        yield from against(f"Cold, {large}", {"orch": timings[large], small: timings[small]}, {small: 12})
+    large, small = timings["1 GB"].memory_mb, timings["100 MB"].memory_mb
+    yield "The host's memory, 1 GB against 100 MB", f"{large:.0f} MB / {small:.0f} MB", large / small, 1.1
+
+
+def start_up(rig):
+    commands = {"orch": f"{ORCH} --help", "`import typer`": f"{sys.executable} -c 'import typer'"}
+    yield from against("`orch --help`", rig.race(commands, rounds=3 * rig.rounds), {"`import typer`": 4})
+
+
+def large_store(rig):
+    """One real run of 100 results, copied until the store has the size."""
+    rig.wipe([])
+    rig.time(rig.orch_run({"here": "local://"}, rig.bundle(0, 0, seconds=0), 100))
+    for name, runs in (("small", 10), ("large", 1000)):
+        (rig.folder / name).mkdir()
+        with closing(sqlite3.connect(shutil.copy(rig.folder / "store/orch.db", rig.folder / name))) as db, db:
+            (real,) = db.execute("SELECT run_id FROM runs").fetchone()
+            for number in range(1, runs):
+                for table, columns in COPIED_COLUMNS.items():
+                    copy = f"INSERT INTO {table} SELECT {columns} FROM {table} WHERE run_id = ?"
+                    db.execute(copy, (f"copy-{number}-", real))
+    for command in ("show latest", "compare copy-5- latest"):
+        timings = rig.race({"orch": f"{ORCH} {command} --store large", "1,000": f"{ORCH} {command} --store small"})
+        yield from against(f"`orch {command.split()[0]}` with 100,000 results", timings, {"1,000": 2})
+
+
+def latency(rig):
+    from orchestrator.models.builtin import builtin_model
+
+    model, ours, bare = builtin_model("builtin:mobilenet_v1"), [], []
+    bench = [ORCH, "bench", model, "-d", "local://", "--threads", "1", "--repeats", "100", "--launches", "1", "--json"]
+    for _ in range(rig.rounds):
+        printed = subprocess.run(bench, capture_output=True, check=True).stdout
+        ours.append(json.loads(printed)["results"][0]["latency_ms"]["avg"])
+        bare.append(float(subprocess.check_output([sys.executable, "-c", BARE_LOOP, model])))
+    ours, bare = statistics.median(ours), statistics.median(bare)
+    yield (
+        "The agent's latency, against a bare loop",
+        f"{ours:.2f} ms / {bare:.2f} ms",
+        max(ours / bare, bare / ours),
+        1.02,
+    )
+
+
+CASES = {
+    case.__name__: case
+    for case in (eight_boards, slow_link, phone, per_job, scale, start_up, large_store, latency, farm)
+}
