@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import shutil
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -16,8 +17,9 @@ from orchestrator.errors import InputError
 
 CHUNK = 1 << 20
 # The folders that `orch clean` empties. ORCH_CACHE may name a folder that holds other things too.
-KINDS = ("agent", "archives", "builds", "builtin", "calibration", "inputs", "logs", "probes")
+KINDS = ("agent", "archives", "builds", "builtin", "calibration", "hashes", "inputs", "logs", "probes")
 IN_USE = ".in-use"
+_COARSEST_TICK_NS = 3 * 10**9
 
 
 def cache_root() -> Path:
@@ -33,11 +35,28 @@ def key_of(*parts: object) -> str:
 def sha256_of(path: Path) -> str:
     """A file's hash, computed once for all devices. Unlike mtime, ctime cannot be set back after an edit."""
     stat = path.stat()
-    return _sha256(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    return _sha256(path, (stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
 
 
 @lru_cache(maxsize=100_000)
-def _sha256(path: Path, _version: tuple[int, ...]) -> str:
+def _sha256(path: Path, version: tuple[int, int, int, int, int]) -> str:
+    """A large file's hash is also remembered between runs."""
+    size, changed_ns = version[2], version[4]
+    # An edit in the same tick of the file system's clock would leave the version as it is.
+    if size < CHUNK or time.time_ns() - changed_ns < _COARSEST_TICK_NS:
+        return _read_and_hash(path)
+    note = cache_root() / "hashes" / key_of(path, version)
+    with suppress(OSError, ValueError):
+        if len(known := note.read_text()) == 64:
+            return known
+    sha256 = _read_and_hash(path)
+    with suppress(OSError):
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.write_text(sha256)
+    return sha256
+
+
+def _read_and_hash(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while chunk := file.read(CHUNK):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -67,6 +69,9 @@ def _orch(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job should tidy up as Ctrl-C does
+    # Imports make many objects and no garbage, and the last collection at exit only delays it.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="orch")
     except OrchError as error:

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from orchestrator.models.tensors import Array
+from orchestrator.lazy import Array, np
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from orchestrator.errors import InputError, JobError
+from orchestrator.lazy import np
 from orchestrator.models.agreement import Agreement, compare
 from orchestrator.models.calibration import calibration_samples
 from orchestrator.models.feed import Fed, Feed

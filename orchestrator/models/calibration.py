@@ -7,13 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-
 from orchestrator.errors import InputError
 from orchestrator.hostcache import cached, key_of, sha256_of
+from orchestrator.lazy import Array, np
 from orchestrator.models import tensors
 from orchestrator.models.inputs import Input
-from orchestrator.models.tensors import Array
 from orchestrator.spec.steps import Calibrated
 
 T = TypeVar("T")

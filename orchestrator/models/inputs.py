@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from orchestrator.errors import InputError, suggest
 from orchestrator.hostcache import cached, key_of, sha256_of
+from orchestrator.lazy import Array, np
 from orchestrator.models import tensors
 from orchestrator.models.model import TensorInfo
 from orchestrator.spec.fields import DTYPES
@@ -32,7 +31,7 @@ class Input:
     def key(self) -> str:
         return key_of(self.dtype, self.shape, sha256_of(self.data) if self.data else (self.range, self.seed))
 
-    def array(self) -> tensors.Array:
+    def array(self) -> Array:
         if self.data is None:
             return self._random()
         values = (
@@ -47,7 +46,7 @@ class Input:
         """The elements in row-major order, with no header."""
         return cached("inputs", self.key, lambda folder: self.array().tofile(folder / "raw")) / "raw"
 
-    def _random(self) -> tensors.Array:
+    def _random(self) -> Array:
         random = np.random.RandomState(list(self.seed))
         limits = tensors.integer_range(self.dtype)
         if limits is None and self.dtype != "string":

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from orchestrator.errors import JobError, OrchError
+from orchestrator.lazy import Array, np
 from orchestrator.models.inputs import Input
 from orchestrator.models.model import Model
 from orchestrator.models.requests import input_fields, model_fields
-from orchestrator.models.tensors import Array
 from orchestrator.models.toolchains import Toolchains
 from orchestrator.models.tools import Outcome, Tool, ToolFailed, call
 

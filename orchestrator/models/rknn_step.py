@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from orchestrator.hostcache import cached, key_of
+from orchestrator.lazy import np
 from orchestrator.models.inputs import Input
 from orchestrator.models.model import Model
 from orchestrator.models.tools import Tool

@@ -8,14 +8,10 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from orchestrator.errors import InputError
+from orchestrator.lazy import Array, np
 from orchestrator.results.types import Output
 from orchestrator.spec.text import read_text
-
-Array = NDArray[Any]
 
 MAX_TEXT_BYTES = 512 << 20
 

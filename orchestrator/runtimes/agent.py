@@ -22,6 +22,7 @@ from orchestrator.devices.files import PRIVATE, File, Inline, Tree, walk
 from orchestrator.devices.shell import quote_path
 from orchestrator.errors import JobError, NotApplicable
 from orchestrator.hostcache import cached, key_of
+from orchestrator.lazy import Array
 from orchestrator.models import tensors
 from orchestrator.models.inputs import Input
 from orchestrator.models.model import Model
@@ -158,7 +159,7 @@ def read_engine_report(launch: LaunchFiles) -> Measurement:
     return measurement
 
 
-def _read_output(tensor: _Tensor, folder: Path) -> tuple[Output, tensors.Array | None]:
+def _read_output(tensor: _Tensor, folder: Path) -> tuple[Output, Array | None]:
     if tensor.file is None:
         return Output(name=tensor.name, dtype=tensor.dtype, shape=tensor.shape, count=math.prod(tensor.shape)), None
     try:

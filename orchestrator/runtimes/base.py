@@ -11,9 +11,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.files import Tree
+from orchestrator.lazy import Array
 from orchestrator.models.inputs import Input
 from orchestrator.models.model import Model
-from orchestrator.models.tensors import Array
 from orchestrator.results.types import Facts, Latency, Layer, LayerValues, Output, Placement, PlacementEvidence
 from orchestrator.spec.inventory import Device
 from orchestrator.spec.playbook import JobSpec

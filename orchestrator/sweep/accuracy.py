@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from orchestrator.errors import InputError, JobError
+from orchestrator.lazy import Array, np
 from orchestrator.models import tensors
 from orchestrator.models.agreement import compare
 from orchestrator.models.reference import NoReference, reference_outputs
-from orchestrator.models.tensors import Array
 from orchestrator.models.toolchains import Toolchains
 from orchestrator.results.types import AccuracyEvidence, Result
 from orchestrator.runtimes.base import Job, Measurement

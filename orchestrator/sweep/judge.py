@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-import numpy as np
-
 from orchestrator.errors import JobError
-from orchestrator.models.tensors import Array
+from orchestrator.lazy import Array, np
 from orchestrator.results.statistics import combine, half_width, over
 from orchestrator.results.types import Launch, Placement, Result, StabilityEvidence
 from orchestrator.runtimes.base import Measurement

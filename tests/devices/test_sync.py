@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 import orchestrator
+from orchestrator import hostcache
 from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.facts import read_facts
 from orchestrator.devices.files import gather
@@ -155,3 +156,16 @@ def test_too_little_space_is_found_before_the_push(project):
         result = project.result(CAT)
         assert (result.error.code, result.bytes_pushed) == ("no-space", 0)
         project.ok({**CAT, "preflight": False})
+
+
+def test_a_remembered_hash_does_not_outlive_an_edit(project, monkeypatch):
+    monkeypatch.setattr(hostcache, "_COARSEST_TICK_NS", 0)
+    path = project.write("large", bytes(2 << 20))
+    before = hostcache.sha256_of(path)
+    hostcache._sha256.cache_clear()
+    with monkeypatch.context() as patch:
+        patch.delattr(hostcache, "_read_and_hash")
+        assert hostcache.sha256_of(path) == before
+    eventually(lambda: project.write("clock", "").stat().st_ctime_ns > path.stat().st_ctime_ns)
+    overwrite(path, b"x" * (2 << 20), keep_mtime=True)
+    assert hostcache.sha256_of(path) != before

@@ -17,7 +17,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Dict
 
-import numpy as np
 
 Report = Dict[str, Any]
 
@@ -42,6 +41,8 @@ class Tensor:
     def array(self) -> Any:
         assert self.data is not None
         assert self.shape is not None
+        import numpy as np  # not at the top: the host imports this module, and may never need numpy
+
         if self.dtype not in np.sctypeDict:
             import ml_dtypes  # noqa: F401 (slow to load; it teaches numpy bfloat16 and the like)
         return np.fromfile(self.data, self.dtype).reshape(self.shape)
@@ -75,6 +76,8 @@ class Request:
         return str(self.folder / "source")
 
     def save_outputs(self, outputs: Iterable[Any]) -> Report:
+        import numpy as np
+
         names = []
         for index, output in enumerate(outputs):
             names.append(f"output-{index}.npy")

@@ -7,14 +7,13 @@ from pathlib import Path
 from shlex import quote
 from typing import Any
 
-import numpy as np
-
 from orchestrator.devices.accelerators import ACCELERATORS
 from orchestrator.devices.artifacts import OUT
 from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.files import PRIVATE, File, Tree, fingerprint
 from orchestrator.errors import InputError, JobError, NotApplicable
 from orchestrator.hostcache import cached, key_of
+from orchestrator.lazy import np
 from orchestrator.models.inputs import Input
 from orchestrator.runtimes.agent import MODEL, model_files, program_bundle
 from orchestrator.runtimes.base import Job, Target

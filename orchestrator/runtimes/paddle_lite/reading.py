@@ -5,13 +5,11 @@ from __future__ import annotations
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from orchestrator.devices.artifacts import OUT, LaunchFiles
 from orchestrator.errors import InputError
+from orchestrator.lazy import Array, np
 from orchestrator.models.model import TensorInfo
 from orchestrator.models.nb_file import Kernel, nb_kernels
-from orchestrator.models.tensors import Array
 from orchestrator.results.types import Output
 from orchestrator.runtimes.agent import measured_memory
 from orchestrator.runtimes.base import Job, Measurement

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.devices.bundle import Bundle
 from orchestrator.errors import InputError, NotApplicable
+from orchestrator.lazy import np
 from orchestrator.models.model import Model
 from orchestrator.results.types import Facts
 from orchestrator.runtimes.agent import engine_bundle, has_python, read_engine_report

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from orchestrator.devices.artifacts import OUT, LaunchFiles
 from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.files import PRIVATE, File, Tree
 from orchestrator.errors import InputError, JobError, NotApplicable
 from orchestrator.hostcache import cached
+from orchestrator.lazy import Array, np
 from orchestrator.models import tensors
 from orchestrator.models.inputs import Input
 from orchestrator.results.statistics import latency_of
@@ -104,14 +103,14 @@ def read_benchmark(job: Job[Options], launch: LaunchFiles) -> Measurement:
     )
     for index, declared in enumerate(report.outputs):
         name, shape = declared["name"], declared["shape"]
-        array = _take_output(launch.folder / f"rt_output{index}.npy")
+        array = _read_output(launch.folder / f"rt_output{index}.npy")
         blank = Output(name=name, shape=shape, count=int(np.prod(shape)))
         measurement.outputs.append(blank if array is None else tensors.summarise(name, array))
         measurement.tensors.append(array)
     return measurement
 
 
-def _take_output(path: Path) -> tensors.Array | None:
+def _read_output(path: Path) -> Array | None:
     if not path.is_file():
         return None
     try:
@@ -119,7 +118,6 @@ def _take_output(path: Path) -> tensors.Array | None:
     except InputError as error:
         problem = f"{path.name} did not come back whole"
         raise JobError("incomplete-output", problem, "Check the device's free space.") from error
-    path.unlink()
     return array
 
 
