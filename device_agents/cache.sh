@@ -1,6 +1,7 @@
 # The device's file cache, in which each file is named by its content. Runs in a job's folder.
 #
 #   cache.sh list [verify]      describe the free space, and the cached files that .orch/needs names
+#   cache.sh unchanged          succeed if those files are still just as .orch/listing describes them
 #   cache.sh receive [verify]   add the files in the tar stream on stdin, then list
 #   cache.sh trim               shorten the log of uses
 set -u
@@ -15,8 +16,8 @@ note_use() {
 
 list() (
     exec <.orch/needs
-    mkdir -p $cache && cd $cache || exit
-    df -Pk . 2>/dev/null | sed -n '$s/^/df /p'
+    [ -d $cache ] || mkdir -p $cache
+    cd $cache || exit
     if [ "${1:-}" != verify ]; then
         # Not every busybox has stat. These variables would change what ls prints.
         unset TIME_STYLE BLOCK_SIZE BLOCKSIZE LS_BLOCK_SIZE QUOTING_STYLE CLICOLOR_FORCE
@@ -47,7 +48,15 @@ receive() (
 )
 
 case $1 in
-list) note_use; list "${2:-}" ;;
+list)
+    note_use
+    df -Pk . 2>/dev/null | sed -n '$s/^/df /p'
+    list "${2:-}"
+    ;;
+unchanged)
+    note_use
+    [ "$(list)" = "$(cat .orch/listing)" ]
+    ;;
 receive) receive && list "${2:-}" && du -sk $cache | sed 's/^/du /' ;;
 trim) tail -n 50000 $used >$used.new && mv $used.new $used ;;
 esac

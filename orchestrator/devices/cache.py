@@ -8,6 +8,7 @@ import tarfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from shlex import quote
 
@@ -38,12 +39,17 @@ class Blob:
         return self.sha256 + (".x" if self.executable else "")
 
 
+def rows_of(listing: str) -> dict[str, str]:
+    """The lines that describe a cached file, by its name."""
+    return {match[1]: match[0] for match in re.finditer(r"^.* ([0-9a-f]{64}(?:\.x)?)$", listing, re.MULTILINE)}
+
+
 def missing(blobs: Iterable[Blob], listing: str, *, hashed: bool) -> list[Blob]:
     """The blobs that `cache.sh list` shows to be absent or altered. The listing is from `ls -ln` or `sha256sum`."""
-    rows = {row[-1]: row for row in map(str.split, listing.splitlines()) if row}
+    rows = rows_of(listing)
 
     def intact(blob: Blob) -> bool:
-        row = rows.get(blob.name, [])
+        row = rows.get(blob.name, "").split()
         if hashed:
             return row[:1] == [blob.sha256]
         if len(row) < 7 or not row[0].startswith("-r") or (blob.executable and row[0][3] != "x"):
@@ -113,6 +119,7 @@ def in_chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:
     yield bytes(pending)
 
 
+@lru_cache(maxsize=20_000)  # the same for every job and device that has the file
 def _header(name: str, mode: int, *, kind: bytes = tarfile.REGTYPE, size: int = 0, target: str = "") -> bytes:
     info = tarfile.TarInfo(name)
     info.mode, info.type, info.size, info.linkname, info.mtime = mode, kind, size, target, STAMP

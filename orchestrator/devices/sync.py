@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from shlex import quote
 
 from orchestrator.devices import cache, eviction
-from orchestrator.devices.files import PRIVATE, File, Tree
+from orchestrator.devices.files import PRIVATE, File, Inline, Tree
 from orchestrator.errors import JobError
 from orchestrator.transports.base import Completed, Transport
 
@@ -33,6 +33,14 @@ class SyncPolicy:
     stall: float
 
 
+@dataclass(frozen=True)
+class Shortcut:
+    """Shell text, and its stdin, that makes a job's folder in the same round trip as its launch. It may fail."""
+
+    command: str
+    stdin: bytes
+
+
 class Sync:
     def __init__(self, transport: Transport, workdir: str, folder: str, tree: Tree, policy: SyncPolicy) -> None:
         self._transport, self._workdir, self._folder, self._tree = transport, workdir, quote(folder), tree
@@ -53,9 +61,22 @@ class Sync:
                     raise
             first, amount = f"rm -rf {self._folder}; ", 4 * amount
 
+    def shortcut(self, first: str, last_listing: str) -> Shortcut | None:
+        """If the job before had these very files, the device itself can tell that none has changed since."""
+        rows = cache.rows_of(last_listing)
+        if self._policy.verify or rows.keys() != {blob.name for blob in self.blobs.values()}:
+            return None
+        if cache.missing(self.blobs.values(), last_listing, hashed=False):
+            return None
+        listing = Inline("\n".join(rows.values()).encode())
+        stream = cache.pack_folder({**self._tree, f"{PRIVATE}/listing": listing}, self.blobs)
+        return Shortcut(f"{self._create(first)} unchanged", b"".join(stream))
+
+    def _create(self, first: str) -> str:
+        return f"{first}mkdir -p {self._folder} && cd {self._folder} && tar -xof - && sh {PRIVATE}/cache.sh"
+
     def _sync(self, first: str, on_sent: Callable[[int, int], object]) -> str:
-        create = f"{first}mkdir -p {self._folder} && cd {self._folder} && tar -xof - && sh {PRIVATE}/cache.sh list"
-        listing = self._list_after(create, cache.pack_folder(self._tree, self.blobs), 0)
+        listing = self._list_after(f"{self._create(first)} list", cache.pack_folder(self._tree, self.blobs), 0)
         needed = cache.missing(self.blobs.values(), listing, hashed=self._policy.verify)
         self._make_room(sum(blob.size for blob in needed), cache.free_bytes(listing))
         if not needed:

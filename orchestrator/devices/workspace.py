@@ -6,8 +6,10 @@ import math
 import re
 import secrets
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from shlex import quote
 from typing import IO
@@ -18,16 +20,18 @@ from orchestrator.devices.files import PRIVATE, File, Inline, Tree
 from orchestrator.devices.lease import Lease
 from orchestrator.devices.sensors import read_sensors
 from orchestrator.devices.shell import quote_glob, script
-from orchestrator.devices.sync import READ_SENSORS, Sync, SyncPolicy, check_workdir, complaints
+from orchestrator.devices.sync import READ_SENSORS, Shortcut, Sync, SyncPolicy, check_workdir, complaints
 from orchestrator.errors import LaunchLost
 from orchestrator.hostcache import sha256_of
 from orchestrator.results.types import Facts, Reading
 from orchestrator.transports.base import Completed, Transport
 
 COLLECT_S = 600
+FRESH_S = 2  # for this long, the reading from the end of one launch serves for the start of the next
 
 _SCRIPTS = ("cache.sh", "supervisor.sh", "sensors.sh", "clocks.sh")
 _STOP = f"sh {PRIVATE}/supervisor.sh stop"
+_NOT_STAGED = 77
 _LOST = {
     75: "another run took the device while this one was out of touch",
     76: "the job vanished from the device, which may have rebooted",
@@ -43,9 +47,16 @@ class Workspace:
         self._launching = False  # stays set if the link breaks, since the launch goes on
         self.timing = False  # while set, any other command would disturb a measurement
         self.reading = Reading()  # the latest, which comes with each stage and launch
+        self._read_at = -math.inf
+        self._listing = ""  # of the cache, as it was when it last held all that a job needed
+        self._unstaged: Callable[[], str] | None = None  # set while the current job's folder may not exist yet
+        self._shortcut: Shortcut | None = None
 
     def stage(self, bundle: Bundle, on_sent: Callable[[int, int], object], *, check_space: bool = True) -> None:
-        """Replace the previous job's folder with this bundle's. `on_sent` gets the bytes pushed, and those to push."""
+        """Replace the previous job's folder with this bundle's. `on_sent` gets the bytes pushed, and those to push.
+
+        If the job before had the same files, this is left to the first launch, which saves a round trip.
+        """
         scripts = {name: script(name) for name in _SCRIPTS}
         scripts["launch.sh"] = bundle.launch_script(self._facts.os).encode(errors="surrogateescape")
         scripts["lease.sh"] = script("lease.sh") + f"lease={quote(self._lease.entry)}\n".encode()
@@ -59,7 +70,18 @@ class Workspace:
         self.job = f"{self._lease.name}.{secrets.token_hex(4)}"
         sync = Sync(self._transport, self._facts.workdir, self._path, tree, policy)
         self._stall = sync.stall
-        self._note_reading(sync.run(tidy, on_sent))
+        fresh = time.monotonic() - self._read_at < FRESH_S
+        self._shortcut = sync.shortcut(tidy, self._listing) if fresh else None
+        self._unstaged = partial(sync.run, f"{tidy}{self._tidy()}" if self._shortcut else tidy, on_sent)
+        if not self._shortcut:
+            self._finish_staging()
+
+    def _finish_staging(self) -> None:
+        """The long way, which finds and sends whatever is missing."""
+        if self._unstaged:
+            self._shortcut, self._listing = None, ""
+            self._listing, self._unstaged = self._unstaged(), None
+            self._note_reading(self._listing)
 
     def adopt(self, job: str) -> bool:
         """Take over a folder that a run staged before its host died. False if it is gone, or its job was stopped."""
@@ -67,7 +89,7 @@ class Workspace:
         tidy = self._tidy() if job != self.job else ""
         check = f"{tidy}test -d {private}/turn-1 && test ! -e {private}/stopped"
         found = self._transport.run(check, timeout=self._stall).status == 0
-        self.job, self._launching = job, found
+        self.job, self._launching, self._unstaged, self._shortcut = job, found, None, None
         return found
 
     def launch(self, number: int, timeout: float, artifacts: Path, collect: Sequence[str] = ()) -> LaunchFiles:
@@ -87,7 +109,7 @@ class Workspace:
         )
         with tempfile.TemporaryFile(dir=artifacts) as archive:
             self._launching = True
-            done = self._wait_for(command, timeout, archive)
+            done = self._stage_and_wait_for(command, timeout, archive)
             if done.status in _LOST:
                 self._distrust_cache = self._distrust_cache or done.status == 76  # a crash can leave files unwritten
                 raise LaunchLost("unreachable", _LOST[done.status], "Check the device's power and its link.")
@@ -99,6 +121,7 @@ class Workspace:
         return replace(files, problems=tuple(complaints(done)[:5]))
 
     def read_sensors(self) -> Reading:
+        self._finish_staging()
         self._note_reading(self._in_job(READ_SENSORS))
         return self.reading
 
@@ -113,6 +136,9 @@ class Workspace:
 
     def stop(self) -> None:
         """End the running launch. May be called from another thread."""
+        if self._unstaged:  # its launch may be on the way, and must find this when it arrives
+            private = f"{quote(self._path)}/{PRIVATE}"
+            self._transport.run(f"mkdir -p {private} && : >{private}/stopped", timeout=self._policy.stall)
         if self.job:
             self._in_job(_STOP)
 
@@ -123,7 +149,19 @@ class Workspace:
         self.job, self._launching = "", False
         self._lease.release()
 
-    def _wait_for(self, command: str, timeout: float, archive: IO[bytes]) -> Completed:
+    def _stage_and_wait_for(self, command: str, timeout: float, archive: IO[bytes]) -> Completed:
+        if self._unstaged:
+            # The shortcut is tried once. If the link dropped meanwhile, only a launch that began shows that it worked.
+            began = Shortcut(f"test -d {quote(self._path)}/{PRIVATE}/turn-1", b"")
+            first, self._shortcut = self._shortcut or began, None
+            done = self._wait_for(f"{first.command} || exit {_NOT_STAGED}\n{command}", timeout, archive, first.stdin)
+            if done.status != _NOT_STAGED:
+                self._unstaged = None
+                return done
+            self._finish_staging()
+        return self._wait_for(command, timeout, archive)
+
+    def _wait_for(self, command: str, timeout: float, archive: IO[bytes], *stdin: bytes) -> Completed:
         def receive(data: bytes) -> None:
             self.timing = False  # the launch is over, and its files may take long to arrive
             archive.write(data)
@@ -131,7 +169,7 @@ class Workspace:
         self.timing = True
         try:
             deadline = timeout + self._stall + COLLECT_S
-            return self._transport.run(command, stdout=receive, timeout=deadline, stall=self._stall)
+            return self._transport.run(command, stdin=stdin, stdout=receive, timeout=deadline, stall=self._stall)
         finally:
             self.timing = False
 
@@ -148,6 +186,7 @@ class Workspace:
 
     def _note_reading(self, text: str) -> None:
         self.reading = (read_sensors(text) or [Reading()])[-1]
+        self._read_at = time.monotonic()
 
 
 def hashes_of(tree: Tree) -> dict[str, str]:

@@ -67,7 +67,7 @@ class Worker:
             self._board.finish(task)
             context.observer.finished(result)
         journal.erase(artifacts)
-        for raw in artifacts.glob("**/launch-*/output-*"):  # a resumed run would have needed these tensors
+        for raw in artifacts.glob("**/launch-*/*output*"):  # a resumed run would have needed these tensors
             raw.unlink()
 
     def _settle(self, task: Task, artifacts: Path) -> tuple[Result, DeviceError | None]:

@@ -1,6 +1,7 @@
 """Files reach the real daemons' devices whole, and only once."""
 
 import os
+import re
 import sys
 import tracemalloc
 from contextlib import closing
@@ -169,3 +170,15 @@ def test_a_remembered_hash_does_not_outlive_an_edit(project, monkeypatch):
     eventually(lambda: project.write("clock", "").stat().st_ctime_ns > path.stat().st_ctime_ns)
     overwrite(path, b"x" * (2 << 20), keep_mtime=True)
     assert hostcache.sha256_of(path) != before
+
+
+def test_a_warm_job_takes_one_command_and_still_notices_damage(project, any_device, caplog):
+    project.write("data.txt", "hello")
+    spoil = {**CAT, "command": "chmod +w data.txt; echo jell >data.txt"}
+    jobs = {"first": CAT, "warm": CAT, "spoil": spoil, "after": CAT}
+    with caplog.at_level("DEBUG", "orch.commands"), pytest.MonkeyPatch.context() as patch:
+        patch.setattr("orchestrator.devices.workspace.FRESH_S", 600)
+        _, warm, _, after = project.run(jobs, any_device)
+    assert [(result.bytes_pushed, stdout_of(result)) for result in (warm, after)] == [(0, "hello"), (5, "hello")]
+    steps = re.findall(r"status (\d+): [^\n]*cache.sh (unchanged|list)", caplog.text)
+    assert steps == [("0", "list"), ("0", "unchanged"), ("0", "unchanged"), ("77", "unchanged"), ("0", "list")]
