@@ -18,6 +18,7 @@ from orchestrator.hostcache import CHUNK, sha256_of
 
 # Every cached file is dated September 2001. A write on the device changes that, whatever its clock says.
 STAMP, STAMP_YEAR = 1_000_000_000, "2001"
+BLOB_NAME = r"[0-9a-f]{32}(?:\.x)?"
 END_OF_ARCHIVE = bytes(2 * tarfile.BLOCKSIZE)
 
 
@@ -36,12 +37,13 @@ class Blob:
 
     @property
     def name(self) -> str:
-        return self.sha256 + (".x" if self.executable else "")
+        """Short enough for a link to it to fit in its inode, which is much quicker to make and remove."""
+        return self.sha256[:32] + (".x" if self.executable else "")
 
 
 def rows_of(listing: str) -> dict[str, str]:
     """The lines that describe a cached file, by its name."""
-    return {match[1]: match[0] for match in re.finditer(r"^.* ([0-9a-f]{64}(?:\.x)?)$", listing, re.MULTILINE)}
+    return {match[1]: match[0] for match in re.finditer(f"^.* ({BLOB_NAME})$", listing, re.MULTILINE)}
 
 
 def missing(blobs: Iterable[Blob], listing: str, *, hashed: bool) -> list[Blob]:

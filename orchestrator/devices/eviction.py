@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass
 from shlex import quote
 
+from orchestrator.devices.cache import BLOB_NAME
 from orchestrator.transports.base import Transport
 
 _TIMEOUT_S = 300
-_NAME = r"[0-9a-f]{64}(?:\.x)?"  # nothing else in the folder is orch's to delete
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ def cached_files(transport: Transport, workdir: str) -> list[CachedFile]:
     """Least recently used first. The order comes from a log of uses, since a device's clock cannot be trusted."""
     command = f"cd {quote(workdir)}/cache && {{ cat ../state/used; unset BLOCK_SIZE LS_BLOCK_SIZE; LC_ALL=C ls -ln; }}"
     said = transport.run(command, timeout=_TIMEOUT_S).stdout.decode(errors="replace")
-    last_use = {name: position for position, name in enumerate(re.findall(f"^({_NAME})$", said, re.MULTILINE))}
-    listed = re.findall(rf"^-\S+ +\d+ +\d+ +\d+ +(\d+) .* ({_NAME})$", said, re.MULTILINE)
+    last_use = {name: position for position, name in enumerate(re.findall(f"^({BLOB_NAME})$", said, re.MULTILINE))}
+    listed = re.findall(rf"^-\S+ +\d+ +\d+ +\d+ +(\d+) .* ({BLOB_NAME})$", said, re.MULTILINE)
     return sorted((CachedFile(name, int(size)) for size, name in listed), key=lambda one: last_use.get(one.name, -1))
 
 
