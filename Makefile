@@ -29,7 +29,7 @@ docs: $(INSTALLED)
 
 # Keeps the pinned versions that still fit. `make lock LOCK_FLAGS=--upgrade` moves to the newest.
 lock: | $(BIN)/uv
-	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.10 \
+	$(BIN)/uv pip compile pyproject.toml --extra farm --group dev --universal --python-version 3.10 \
 		--custom-compile-command "make lock" --output-file requirements-dev.txt --quiet $(LOCK_FLAGS)
 
 $(INSTALLED): pyproject.toml requirements-dev.txt | $(BIN)/uv
