@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from shlex import quote
 
 from orchestrator.devices import cache, eviction
 from orchestrator.devices.files import PRIVATE, File, Tree
 from orchestrator.errors import JobError
 from orchestrator.transports.base import Completed, Transport
+from orchestrator.transports.pushes import PushSlot
 
 SLOWEST_BYTES_PER_S = 20_000
 SLOWEST_DISK_BYTES_PER_S = 2_000_000
@@ -27,6 +28,7 @@ class SyncPolicy:
     check_space: bool
     cache_limit: int
     stall: float
+    push_slot: PushSlot = field(default_factory=PushSlot)
 
 
 class Sync:
@@ -54,7 +56,8 @@ class Sync:
         self._make_room(sum(blob.size for blob in needed), cache.free_bytes(listing))
         if not needed:
             return listing
-        listing = self._push(needed, on_sent)
+        with self._policy.push_slot:  # outside the push, so that waiting is no part of its deadline
+            listing = self._push(needed, on_sent)
         if damaged := cache.missing(self.blobs.values(), listing, hashed=self._policy.verify):
             fix = "Check the device's storage, or choose another 'workdir'."
             raise JobError("bad-workdir", f"{damaged[0].source} did not arrive whole", fix)

@@ -20,6 +20,7 @@ from orchestrator.spec.fields import (
     Globs,
     HostPath,
     Many,
+    Positive,
     Problem,
     Seconds,
     Size,
@@ -30,6 +31,7 @@ from orchestrator.spec.fields import (
 )
 from orchestrator.spec.section import Section
 from orchestrator.transports.address import Address, Login, parse_address
+from orchestrator.transports.pushes import PushSlot
 
 
 def _address(value: Any) -> Address:
@@ -95,6 +97,8 @@ class DeviceSpec(Section):
     via: Annotated[Url, AfterValidator(_ssh_only)] | None = Field(
         None, description="An ssh host in between: a board's jump host, or the PC whose adb server has the phone."
     )
+    worker: Text | None = Field(None, description="The name of the [Dask worker](lab-hosts.md) on the device's PC.")
+    max_pushes: Positive = Field(4, description="The most pushes at once through the device's `via` or `worker` PC.")
     identity_file: ExistingPath | None = Field(None, description="An ssh private key.")
     password_env: Text | None = Field(None, description="The name of a variable that holds the ssh password.")
     known_hosts: HostPath | None = Field(None, description="Where ssh host keys are checked and recorded.")
@@ -110,6 +114,10 @@ class DeviceSpec(Section):
     @property
     def login(self) -> Login:
         return Login(self.identity_file, self.password_env, self.known_hosts, self.legacy_ssh)
+
+    @property
+    def push_slot(self) -> PushSlot:
+        return PushSlot(f"{self.via.host}:{self.via.port or 22}" if self.via else self.worker, self.max_pushes)
 
 
 class InventoryFile(Section):
@@ -187,13 +195,18 @@ def load_inventory(path: Path) -> Inventory:
 
 
 def make_device(name: str, entry: Map, folder: Path, kits: dict[str, Kit]) -> Device:
-    spec = DeviceSpec.parse(entry, folder)
+    # On a worker's PC these are that PC's files, so they are neither expanded nor looked for here.
+    theirs = [
+        key for key in ("identity_file", "known_hosts") if entry.get("worker") and isinstance(entry.get(key), str)
+    ]
+    spec = DeviceSpec.parse(Map(entry.place, dict.fromkeys(theirs)).over(entry) if theirs else entry, folder)
+    spec = spec.model_copy(update={key: Path(entry[key]) for key in theirs})
     if spec.kit is not None and spec.kit not in kits:
         raise InputError(f"{spec.where('kit')}: there is no kit '{spec.kit}'", suggest(spec.kit, kits))
     if spec.portable_python and not (spec.portable_python / "bin/python3").is_file():
         problem = f"{spec.portable_python} has no bin/python3"
         raise InputError(f"{spec.where('portable_python')}: {problem}", "Name the folder that holds bin/ and lib/.")
-    if spec.url.scheme == "local":  # here a path on the device is a path on the host
+    if spec.url.scheme == "local" and not spec.worker:  # here a path on the device is a path on the host
         paths = {"workdir": spec.workdir, "python": spec.python if "/" in (spec.python or "") else None}
         update = {key: str((folder / os.path.expanduser(path)).absolute()) for key, path in paths.items() if path}
         spec = spec.model_copy(update=update)

@@ -32,7 +32,9 @@ class Session:
             raise
         self._lease = Lease(self.link, self.facts, context.run_id, device.name)
         self._leased = False
-        policy = SyncPolicy(context.settings.verify, True, device.spec.cache_limit, device.spec.stall)
+        policy = SyncPolicy(
+            context.settings.verify, True, device.spec.cache_limit, device.spec.stall, device.spec.push_slot
+        )
         self.workspace = Workspace(self.link, self.facts, self._lease, policy)
         self.preflight = Preflight(self.link, self.facts)
         self.cooling = Cooling(self.workspace)

@@ -11,9 +11,7 @@ from functools import partial
 from orchestrator.transports.address import Address, Login
 from orchestrator.transports.base import Transport
 from orchestrator.transports.local import LocalTransport
-from orchestrator.transports.operation import Operation
-
-CONNECT_TIMEOUT = 20.0
+from orchestrator.transports.operation import CONNECT_TIMEOUT, Operation
 
 
 def connect(
@@ -30,7 +28,7 @@ def connect(
 
     def reach() -> Transport:
         if address.scheme == "ssh":
-            from orchestrator.transports.ssh.link import open_link
+            from orchestrator.transports.ssh.gateway import open_link
             from orchestrator.transports.ssh.transport import SshTransport
 
             return SshTransport(str(address), partial(open_link, address, login, via, notify), operation)

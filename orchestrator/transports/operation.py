@@ -17,6 +17,7 @@ from orchestrator.errors import DeviceError
 
 T = TypeVar("T")
 
+CONNECT_TIMEOUT = 20.0
 CHECK_LINK = "Check that the device is on, and its cable or network."
 _WIND_DOWN = 0.5  # seconds to wait for threads at the end; one that is stuck on a frozen link is left behind
 

@@ -109,9 +109,11 @@ def test_via_uses_the_server_on_that_pc_and_never_starts_one_here(
     data = os.urandom(3 << 20)
     assert transport.run("cat", stdin=[data], timeout=30).stdout == data
     assert transport.run("exit 4", stdin=[data] * 3, timeout=30).status == 4
-    pc.cut_links()
-    with fails("unreachable"):
+    pc.stop()
+    with fails("unreachable", pc.url):
         transport.run("true", timeout=10)
+    with fails("unreachable", pc.url):
+        reach(android, via=pc.url, identity_file=lab.client_key)
     assert not adb_calls.exists()
 
 

@@ -30,9 +30,10 @@ def attach(
 
 def _server(login: Login, via: Address | None, notify: Callable[[str], None], operation: Operation) -> Server:
     if via:
-        from orchestrator.transports.ssh.link import open_link
+        from orchestrator.transports.ssh.config import route
+        from orchestrator.transports.ssh.gateway import Gateway
 
-        return TunnelledServer(str(via), open_link(via, login, None, notify, operation))
+        return TunnelledServer(str(via), Gateway(route(via, login, None), notify, operation))
     server = DirectServer()
     server.start_if_ours(notify, operation)
     return server

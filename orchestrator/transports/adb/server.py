@@ -17,7 +17,7 @@ from orchestrator.transports.adb.connection import Connection
 from orchestrator.transports.operation import Operation, reason, unreachable
 
 if TYPE_CHECKING:
-    from orchestrator.transports.ssh.link import Link
+    from orchestrator.transports.ssh.gateway import Gateway
 
 DEFAULT_PORT = 5037
 _DIAL_TIMEOUT = 5
@@ -30,14 +30,14 @@ class Server(ABC):
         self.place = place
 
     @abstractmethod
-    def dial(self) -> Connection: ...
+    def dial(self, operation: Operation) -> Connection: ...
 
     @abstractmethod
     def close(self) -> None: ...
 
     def open(self, operation: Operation) -> Connection:
         try:
-            connection = self.dial()
+            connection = self.dial(operation)
         except OSError as error:
             message = f"cannot reach the adb server {self.place}: {reason(error)}"
             raise unreachable(message, "Run `adb start-server` on that machine.") from error
@@ -58,15 +58,15 @@ class Server(ABC):
 class TunnelledServer(Server):
     """The server on another PC, reached through ssh."""
 
-    def __init__(self, pc: str, link: Link) -> None:
+    def __init__(self, pc: str, gateway: Gateway) -> None:
         super().__init__(f"on {pc}")
-        self._link = link
+        self._gateway = gateway
 
-    def dial(self) -> Connection:
-        return Connection(self._link.tunnel("127.0.0.1", DEFAULT_PORT))
+    def dial(self, operation: Operation) -> Connection:
+        return Connection(self._gateway.tunnel("127.0.0.1", DEFAULT_PORT, operation))
 
     def close(self) -> None:
-        self._link.close()
+        self._gateway.close()
 
 
 class DirectServer(Server):
@@ -85,7 +85,7 @@ class DirectServer(Server):
         self._path = f"\0{match['path']}" if match["kind"] == "abstract" else match["path"]
         self._listen_spec = spec if self._path else f"tcp:{self._port}"  # adb takes any named host for a remote one
 
-    def dial(self) -> Connection:
+    def dial(self, operation: Operation | None = None) -> Connection:
         if self._path:
             with socket.socket(socket.AF_UNIX) as unix:
                 unix.connect(self._path)

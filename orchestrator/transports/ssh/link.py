@@ -5,18 +5,21 @@ from __future__ import annotations
 import random
 import socket
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import paramiko
 
-from orchestrator.transports.address import Address, Login
 from orchestrator.transports.operation import Operation, reason, unreachable
 from orchestrator.transports.ssh import hostkeys
 from orchestrator.transports.ssh.auth import log_in, read_password
-from orchestrator.transports.ssh.config import Hop, route
+from orchestrator.transports.ssh.config import Hop
 from orchestrator.transports.ssh.legacy import LegacySession
 from orchestrator.transports.ssh.session import Session
+
+if TYPE_CHECKING:
+    from orchestrator.transports.ssh.gateway import Gateway
 
 _KEEPALIVE = 15
 _DIAL_TIMEOUT = 10  # for each of a name's addresses, so that a dead IPv6 route leaves time for IPv4
@@ -25,9 +28,10 @@ _CHECK_ADDRESS = "Check the address and port, and that the device is on and runs
 
 
 class Link:
-    """A chain of sessions, each tunnelled through the one before."""
+    """A chain of sessions, each tunnelled through the one before, and the first through `gateway` if there is one."""
 
-    def __init__(self) -> None:
+    def __init__(self, gateway: Gateway | None = None) -> None:
+        self._gateway = gateway
         self._sessions: list[Session] = []
         self._proxies: list[subprocess.Popen[bytes]] = []
 
@@ -45,6 +49,8 @@ class Link:
             raise ConnectionRefusedError("nothing answers there, or the host in between forbids forwarding") from error
 
     def close(self) -> None:
+        if self._gateway:
+            self._gateway.close()
         for session in self._sessions:  # outermost first: a goodbye through a frozen tunnel would block
             with suppress(OSError, EOFError):
                 session.close()
@@ -52,7 +58,13 @@ class Link:
             proxy.kill()
             proxy.wait()
 
-    def extend(self, hop: Hop, notify: Callable[[str], None], operation: Operation) -> None:
+    def open(self, hops: Sequence[Hop], notify: Callable[[str], None], operation: Operation) -> Link:
+        operation.on_failure(self.close)
+        for hop in hops:
+            self._extend(hop, notify, operation)
+        return self
+
+    def _extend(self, hop: Hop, notify: Callable[[str], None], operation: Operation) -> None:
         password = read_password(hop)
         session = self._handshake(hop, operation)
         self._sessions.append(session)
@@ -86,6 +98,8 @@ class Link:
         try:
             if self._sessions:
                 return self.tunnel(hop.host, hop.port)
+            if self._gateway:
+                return self._gateway.tunnel(hop.host, hop.port, operation)
             if self._uses_proxy(hop):
                 return self._start_proxy(hop, operation)
             sock = socket.create_connection((hop.host, hop.port), _DIAL_TIMEOUT)
@@ -95,7 +109,7 @@ class Link:
             raise unreachable(f"cannot reach {hop}: {reason(error)}", _CHECK_ADDRESS) from error
 
     def _uses_proxy(self, hop: Hop) -> bool:
-        return bool(hop.proxy_command) and not self._sessions
+        return bool(hop.proxy_command) and not self._sessions and not self._gateway
 
     def _start_proxy(self, hop: Hop, operation: Operation) -> socket.socket:
         """paramiko's own ProxyCommand uses no shell, and spins when the command exits."""
@@ -106,13 +120,3 @@ class Link:
         self._proxies.append(proxy)
         operation.on_failure(proxy.kill)
         return ours
-
-
-def open_link(
-    address: Address, login: Login, via: Address | None, notify: Callable[[str], None], operation: Operation
-) -> Link:
-    link = Link()
-    operation.on_failure(link.close)
-    for hop in route(address, login, via):
-        link.extend(hop, notify, operation)
-    return link

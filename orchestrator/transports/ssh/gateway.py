@@ -1,0 +1,99 @@
+"""One ssh connection to a lab PC or jump host, shared by all the devices behind it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import paramiko
+
+from orchestrator.errors import DeviceError
+from orchestrator.transports.address import Address, Login
+from orchestrator.transports.operation import CONNECT_TIMEOUT, Operation
+from orchestrator.transports.ssh.config import Hop, route
+from orchestrator.transports.ssh.link import Link
+
+_ANSWER_S = 10
+
+
+@dataclass
+class _Shared:
+    users: set[Gateway] = field(default_factory=set)
+    link: Link | None = None
+    connecting: threading.Lock = field(default_factory=threading.Lock)
+
+
+_SHARED: dict[object, _Shared] = {}
+_LOCK = threading.Lock()
+
+
+class Gateway:
+    """One user's share of the connection. As with OpenSSH's ControlMaster, whoever needs it first logs in."""
+
+    def __init__(self, hops: Sequence[Hop], notify: Callable[[str], None], operation: Operation) -> None:
+        self._hops, self._notify = hops, notify
+        self._key = tuple((str(hop), hop.known_as, hop.proxy_command) for hop in hops)
+        with _LOCK:
+            self._shared = _SHARED.setdefault(self._key, _Shared())
+            self._shared.users.add(self)
+        operation.on_failure(self.close)
+
+    def tunnel(self, host: str, port: int, operation: Operation) -> paramiko.Channel:
+        """As `Link.tunnel`. If the connection turns out to have dropped, it is made again, once."""
+        link = self._link(operation)
+        operation.on_failure(threading.Thread(target=_close_if_silent, args=(link,), daemon=True).start)
+        try:
+            return link.tunnel(host, port)
+        except ConnectionRefusedError:
+            raise
+        except (paramiko.SSHException, OSError, EOFError):
+            link.close()
+            return self._link(operation).tunnel(host, port)
+
+    def close(self) -> None:
+        with _LOCK:
+            if self._shared.users == {self}:
+                del _SHARED[self._key]
+            self._shared.users.discard(self)
+        self._close_if_unused()
+
+    def _link(self, operation: Operation) -> Link:
+        shared = self._shared
+        with shared.connecting:
+            operation.pause(0)  # it may have run out of time while another user was trying
+            if shared.link is None or not shared.link.session.is_active():
+                if shared.link:
+                    shared.link.close()
+                # An operation of its own, so that this user's later failure does not hang up on the others.
+                own = Operation(str(self._hops[-1]), CONNECT_TIMEOUT)
+                shared.link = own.run(partial(Link().open, self._hops, self._notify, own))
+                self._close_if_unused()
+            return shared.link
+
+    def _close_if_unused(self) -> None:
+        if self._shared.link and not self._shared.users:
+            self._shared.link.close()
+
+
+def _close_if_silent(link: Link) -> None:
+    """After a failure, tell a dead device from a dead PC, whose connection can look open for many minutes."""
+
+    def ask() -> None:
+        with suppress(paramiko.SSHException):  # a refusal is an answer too
+            link.session.open_session().close()
+
+    try:
+        Operation("the host in between", _ANSWER_S).run(ask)
+    except DeviceError:
+        link.close()
+
+
+def open_link(
+    address: Address, login: Login, via: Address | None, notify: Callable[[str], None], operation: Operation
+) -> Link:
+    """A board's own connection, inside the shared one if it has a jump host."""
+    *jumps, board = route(address, login, via)
+    return Link(Gateway(jumps, notify, operation) if jumps else None).open([board], notify, operation)
