@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from orchestrator.farm import run_anywhere
 from orchestrator.results.comparison import THRESHOLD, compare_runs
 from orchestrator.results.store import Store
 from orchestrator.results.types import Comparison, DeviceStatus, Run, RunSummary
 from orchestrator.spec.inventory import load_inventory
 from orchestrator.sweep import requests
 from orchestrator.sweep.observer import Observer
-from orchestrator.sweep.runner import run_plan
 from orchestrator.sweep.settings import Settings
 from orchestrator.sweep.survey import survey
 
@@ -25,11 +25,12 @@ def run(
     jobs: str | Sequence[str] = (),
     store: str | Path | None = None,
     verify: bool = False,
+    scheduler: str | None = None,
 ) -> Run:
     """Run a playbook on an inventory's devices. A job that fails is a result; bad input raises `InputError`."""
     plan = requests.plan_run(Path(inventory), _path(playbook), _many(devices), _many(jobs))
     with Store(store, create=True) as opened:
-        return run_plan(plan, opened, Observer(), Settings(verify=verify))
+        return run_anywhere(plan, opened, Observer(), Settings(verify=verify), scheduler)
 
 
 def bench(
@@ -44,7 +45,7 @@ def bench(
     """Benchmark one model. `device` is a URL or a name in the inventory; other keywords are a playbook's job keys."""
     plan = requests.plan_bench({"model": model, **job}, device, _path(inventory), {}, Observer())
     with Store(store, create=True) as opened:
-        return run_plan(plan, opened, Observer(), Settings(verify=verify))
+        return run_anywhere(plan, opened, Observer(), Settings(verify=verify), None)
 
 
 def list_devices(inventory: str | Path | None = None) -> list[DeviceStatus]:

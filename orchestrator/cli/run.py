@@ -37,6 +37,9 @@ def run(
     rerun_failed: Annotated[
         str | None, typer.Option(metavar="RUN", help="Run only the jobs that failed in this run.")
     ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run through this Dask scheduler's workers.")
+    ] = None,
     wait: WaitFlag = "1h",
     baseline: Annotated[
         str | None, typer.Option(metavar="RUN", help="Compare with this run, and run each suspect again to confirm it.")
@@ -73,7 +76,7 @@ def run(
     if dry_run:
         sweeping.show_plan(plan, as_json=as_json)
         return
-    finished = sweeping.sweep(plan, store, settings)
+    finished = sweeping.sweep(plan, store, settings, scheduler)
     comparison = compare_runs(settings.baseline, finished, settings.threshold) if settings.baseline else None
     show_run(finished, as_json=as_json, details=False, comparison=comparison)
     regressed = comparison and comparison.regressions and finished.state == "finished"

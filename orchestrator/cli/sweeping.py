@@ -6,13 +6,14 @@ import signal
 from pathlib import Path
 
 from orchestrator.cli.common import INTERRUPTED, JOB_FAILED, OK, print_json
+from orchestrator.farm import run_anywhere
 from orchestrator.reports.console import make_console
 from orchestrator.reports.progress import watching
 from orchestrator.reports.terminal import print_plan
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
 from orchestrator.sweep.plan import Plan
-from orchestrator.sweep.runner import Interrupted, run_plan
+from orchestrator.sweep.runner import Interrupted
 from orchestrator.sweep.settings import Settings
 
 
@@ -25,12 +26,12 @@ def show_plan(plan: Plan, *, as_json: bool) -> None:
         print_plan(make_console(), tasks)
 
 
-def sweep(plan: Plan, store: Path | None, settings: Settings) -> Run:
+def sweep(plan: Plan, store: Path | None, settings: Settings, scheduler: str | None = None) -> Run:
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal, unless under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     with Store(store, create=True) as opened, watching(plan) as observer:
         try:
-            return run_plan(plan, opened, observer, settings)
+            return run_anywhere(plan, opened, observer, settings, scheduler)
         except Interrupted as interrupted:
             return interrupted.run
 

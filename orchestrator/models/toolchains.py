@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from orchestrator.errors import InputError, JobError, raise_all, suggest
 from orchestrator.hostcache import cache_root, cached, key_of
@@ -107,6 +108,7 @@ class Toolchains:
     def __init__(self, named: Mapping[str, Path], notify: Callable[[str], None]) -> None:
         self._named, self._notify = named, notify
         self._failures: dict[str, JobError] = {}
+        self.delegate: Callable[..., Any] | None = None  # runs each tool on another machine instead
 
     def python(self, name: str) -> Path:
         if found := self.find(name):

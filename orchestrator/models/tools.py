@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from orchestrator.errors import JobError
 from orchestrator.hostcache import cached, key_of, sha256_of
@@ -52,9 +52,11 @@ class ToolFailed(JobError):
 
 def call(tool: Tool, request: Mapping[str, Any], toolchains: Toolchains, timeout: float) -> Outcome:
     """`request` holds the fields of a worker's `Request`. Its paths count by their content, not by where they are."""
+    if toolchains.delegate:
+        return cast(Outcome, toolchains.delegate(tool, request, timeout))
     python = toolchains.python(tool.toolchain) if tool.toolchain else Path(sys.executable)
     versions = _versions(python, tool) | tool.programs()
-    content = json.dumps(request, sort_keys=True, default=lambda path: sha256_of(path) if path.is_file() else "folder")
+    content = content_of(request)
     key = key_of(tool.function, versions, content, [sha256_of(file) for file in sorted(WORKERS.glob("*.py"))])
     fresh = []
 
@@ -65,6 +67,10 @@ def call(tool: Tool, request: Mapping[str, Any], toolchains: Toolchains, timeout
 
     folder = cached("builds", key, fill)
     return Outcome(folder, json.loads((folder / "report.json").read_bytes()), versions, cached=not fresh)
+
+
+def content_of(request: Mapping[str, Any]) -> str:
+    return json.dumps(request, sort_keys=True, default=lambda path: sha256_of(path) if path.is_file() else "folder")
 
 
 def _run(python: Path, tool: Tool, request: Mapping[str, Any], folder: Path, timeout: float) -> None:

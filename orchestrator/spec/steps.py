@@ -299,4 +299,5 @@ if TYPE_CHECKING:
     StepSpec = _Entry
 else:
     _fields = {name: (options | None, None) for name, options in OPTIONS.items()}
-    StepSpec = Annotated[create_model("Step", __base__=_Entry, **_fields), BeforeValidator(_spell_out)]
+    Step = create_model("Step", __base__=_Entry, **_fields)  # pickle looks for it under its name
+    StepSpec = Annotated[Step, BeforeValidator(_spell_out)]

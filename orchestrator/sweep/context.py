@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
+from orchestrator.devices import kits
+from orchestrator.devices.files import Tree
 from orchestrator.models.toolchains import Toolchains
 from orchestrator.results.store import Store
+from orchestrator.sweep import preparation
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.plan import Task
 from orchestrator.sweep.settings import Settings
@@ -24,6 +29,9 @@ class Context:
     toolchains: Toolchains
     settings: Settings
     cancelled: threading.Event = field(default_factory=threading.Event)
+    # A lab PC leaves these two to its controller.
+    pick_kit: Callable[..., Tree] = kits.pick_kit
+    prepare: Callable[..., Any] = preparation.prepare
 
     def step(self, task: Task, text: str) -> None:
         self.stop_if_cancelled()

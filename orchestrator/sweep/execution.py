@@ -9,7 +9,6 @@ from pathlib import Path
 
 from orchestrator.devices.accelerators import equip, find_accelerator
 from orchestrator.devices.bundle import Bundle
-from orchestrator.devices.kits import pick_kit
 from orchestrator.devices.recipe import save_recipe
 from orchestrator.devices.shell import host_glob
 from orchestrator.devices.tuning import tune
@@ -23,7 +22,6 @@ from orchestrator.sweep.connection import Connection
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.launches import Launches
 from orchestrator.sweep.plan import Task
-from orchestrator.sweep.preparation import prepare
 
 
 class Execution:
@@ -38,7 +36,7 @@ class Execution:
         self.runtime.admit(self.job, task.device, session.facts)
         name = self.runtime.accelerator(self.job, task.device, session.facts)
         self.accelerator = find_accelerator(name) if name else None
-        kit = pick_kit(task.device.kit, session.facts, self.accelerator)
+        kit = context.pick_kit(task.device.kit, session.facts, self.accelerator)
         self.target = Target(task.device, session.facts, kit, context.toolchains.python)
 
     def run(self) -> None:
@@ -68,7 +66,7 @@ class Execution:
             self.job = self.runtime.adapt(self.job, self.target)
 
     def _prepare(self) -> None:
-        self.job, self.result.build = prepare(
+        self.job, self.result.build = self.context.prepare(
             self.job,
             self.runtime,
             self.task.device,

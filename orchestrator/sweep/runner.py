@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from orchestrator.errors import OrchError
 from orchestrator.models.toolchains import Toolchains
@@ -35,14 +35,30 @@ class Interrupted(KeyboardInterrupt):
         self.run = run
 
 
-def run_plan(plan: Plan, store: Store, observer: Observer, settings: Settings) -> Run:
+class Hand(Protocol):
+    """Sees one device's tasks through, as a `Worker` does."""
+
+    def run(self) -> None: ...
+
+    def stop_job(self) -> None: ...
+
+
+Staff = Callable[[list[Task], Board, Context], list[Hand]]
+
+
+def _workers(tasks: list[Task], board: Board, context: Context) -> list[Hand]:
+    devices = {task.device.name: task.device for task in tasks}
+    return [Worker(device, board, context) for device in devices.values()]
+
+
+def run_plan(plan: Plan, store: Store, observer: Observer, settings: Settings, staff: Staff = _workers) -> Run:
     if plan.resumes:
         require_same_inputs(plan, store.plan_of(plan.resumes), plan.resumes)
     run_id = plan.resumes or store.begin_run(plan.planned, plan.inventory, plan.playbook, record_of(plan))
     toolchains = Toolchains(plan.toolchains, partial(observer.notice, "host"))
     with store.running(run_id):
         try:
-            _sweep(_remaining(plan, store, run_id), Context(run_id, store, observer, toolchains, settings))
+            _sweep(_remaining(plan, store, run_id), Context(run_id, store, observer, toolchains, settings), staff)
             store.end_run(run_id, "finished")
         except KeyboardInterrupt:
             store.end_run(run_id, "interrupted")
@@ -64,10 +80,9 @@ def _remaining(plan: Plan, store: Store, run_id: str) -> list[Task]:
     return sorted(tasks, key=lambda task: (task.position not in at_work, task.pool is not None))
 
 
-def _sweep(tasks: list[Task], context: Context) -> None:
+def _sweep(tasks: list[Task], context: Context, staff: Staff) -> None:
     board = Board(tasks)
-    devices = {task.device.name: task.device for task in tasks}
-    workers = [Worker(device, board, context) for device in devices.values()]
+    workers = staff(tasks, board, context)
     running: list[Future[None]] = []
     try:
         running += in_threads(worker.run for worker in workers)

@@ -1,0 +1,83 @@
+"""On the controller: each step of a model's build is a Dask task, run once by whichever worker Dask chooses."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+import threading
+from collections.abc import Mapping
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, KilledWorker
+
+from orchestrator.errors import JobError
+from orchestrator.farm import parcels, station, wire
+from orchestrator.farm.parcels import Parcel, Shelf
+from orchestrator.farm.pc import Pc, PcLost
+from orchestrator.hostcache import cache_root, key_of
+from orchestrator.models import tools
+from orchestrator.models.tools import Outcome, Tool
+from orchestrator.sweep.context import Context
+
+_LOOK_UP_S = 1
+
+
+class Builds:
+    def __init__(self, client: Client, token: str, pcs: Mapping[str, Pc], shelf: Shelf, context: Context) -> None:
+        self._client, self._token, self._pcs, self._shelf, self._context = client, token, pcs, shelf, context
+        self._locks: dict[str, threading.Lock] = {}
+        self._outcomes: dict[str, Outcome] = {}
+
+    def call(self, tool: Tool, request: Mapping[str, Any], timeout: float) -> Outcome:
+        """As `tools.call`."""
+        key = key_of(tool.function, tools.content_of(request))
+        with self._locks.setdefault(key, threading.Lock()), self._context.toolchains.once(f"farm {key} {timeout}"):
+            if key in self._outcomes:
+                return replace(self._outcomes[key], cached=True)
+            # A user's step is the one file that a request names as text.
+            script = Path(request["options"]["function"]) if "extra_files" in request else None
+            outcome = self._on_a_worker(key, self._shelf.pack((tool, request, timeout, script)))
+            self._outcomes[key] = outcome or tools.call(tool, request, self._context.toolchains, timeout)
+            return self._outcomes[key]
+
+    def _on_a_worker(self, key: str, order: Parcel) -> Outcome | None:
+        """None if no worker is left. One that made it in an earlier run has it in its cache, so is asked again."""
+        note = cache_root() / "builders" / key
+        while alive := [pc for pc in self._pcs.values() if not pc.is_lost]:
+            earlier = [pc for pc in alive if note.is_file() and pc.name == note.read_text()]
+            with suppress(PcLost):
+                if ended := self._submit(order, earlier or alive):
+                    name, attempted = ended
+                    if self._pcs[name].is_lost:
+                        continue
+                    outcome: Outcome = parcels.unpack(wire.outcome(attempted), self._pcs[name].read)
+                    note.parent.mkdir(parents=True, exist_ok=True)
+                    note.write_text(name)
+                    return outcome
+        return None
+
+    def _submit(self, order: Parcel, pcs: list[Pc]) -> tuple[str, bytes] | None:
+        """None once all of these PCs are lost, for which Dask itself would wait for ever."""
+        name = f"orch-build-{secrets.token_hex(8)}"
+        future = self._client.submit(station.build, self._token, order, key=name, workers=[pc.address for pc in pcs])
+        try:
+            while not all(pc.is_lost for pc in pcs):
+                self._context.stop_if_cancelled()
+                with suppress(TimeoutError, asyncio.TimeoutError):
+                    ended: tuple[str, bytes] = future.result(_LOOK_UP_S)
+                    return ended
+        except KilledWorker as error:
+            problem = "each worker that took this build died"
+            raise JobError(
+                "build-failed", problem, "Give them more memory: see `dask worker --memory-limit`."
+            ) from error
+        except (CancelledError, OSError):
+            for pc in pcs:
+                pc.lose("the scheduler is gone")
+        finally:
+            future.release()  # or Dask would build it again if its worker died later
+        return None

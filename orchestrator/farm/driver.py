@@ -1,0 +1,97 @@
+"""On a lab PC: one device's `Worker`, whose board, observer and model builds are on the controller."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+from orchestrator.errors import JobError
+from orchestrator.farm.parcels import Parcel, Shelf, unpack
+from orchestrator.farm.relay import Relay
+from orchestrator.farm.spool import Spool
+from orchestrator.models.toolchains import Toolchains
+from orchestrator.results.store import Store
+from orchestrator.results.types import Facts
+from orchestrator.spec.inventory import Device
+from orchestrator.sweep.board import Board
+from orchestrator.sweep.context import Context
+from orchestrator.sweep.observer import Observer
+from orchestrator.sweep.plan import Task
+from orchestrator.sweep.settings import Settings
+from orchestrator.sweep.worker import Worker
+
+
+class Driver(Observer):
+    """Each call to the controller reaches the method of the same name in this device's `Handler`."""
+
+    def __init__(
+        self, device: Device, run_id: str, settings: Settings, toolchains: Toolchains, relay: Relay, shelf: Shelf
+    ) -> None:
+        self._device, self._shelf, self._spool = device, shelf, Spool(run_id, device.name)
+        self._tell, self._ask = partial(relay.tell, device.name), partial(relay.ask, device.name)
+        self._read = partial(relay.ask, None, "read")
+        self._context = Context(run_id, cast(Store, self._spool), self, toolchains, settings)
+        self._context = replace(self._context, pick_kit=self._pick_kit, prepare=self._prepare)
+        self._worker = Worker(device, cast(Board, self), self._context)
+        self._percent_pushed = -1
+
+    def run(self) -> None:
+        try:
+            self._worker.run()
+        except Exception as error:  # noqa: BLE001 (this PC's trouble, such as a full disk, must not stop the others)
+            self._tell("ended", str(error) or repr(error))
+        else:
+            self._tell("ended", None)
+
+    def stop(self) -> None:
+        self._context.cancelled.set()
+        self._worker.stop_job()
+
+    # As the worker's board.
+
+    def take(self, _device: str) -> Task | None:
+        """First delivers what has finished: the last task, or one that a killed controller never heard of."""
+        for done in self._spool.drain():
+            self._ask("record", done.position, done.result, self._shelf.offer(done.archive))
+        while offer := self._ask("take"):
+            try:
+                position, runtime, job, steps, python = self._unpack(offer)
+            except JobError as error:
+                self._ask("refuse", error.code, error.message, error.fix)
+                continue
+            spec = self._device.spec.model_copy(update={"portable_python": python})
+            return Task(position, replace(self._device, spec=spec), runtime, job, steps)
+        self._spool.remove()
+        return None
+
+    def finish(self, _task: Task) -> None:
+        """A task is finished only once the controller has recorded it."""
+
+    def hand_over(self, _task: Task) -> bool:
+        return bool(self._ask("hand_over"))
+
+    # As its observer.
+
+    def notice(self, device: str, text: str) -> None:
+        self._tell("notice", text)
+
+    def step(self, task: Task, text: str) -> None:
+        self._percent_pushed = -1
+        self._tell("step", text)
+
+    def transfer(self, task: Task, sent: int, total: int) -> None:
+        if (percent := 100 * sent // max(total, 1)) != self._percent_pushed:
+            self._percent_pushed = percent
+            self._tell("transfer", sent, total)
+
+    # These two run on the controller, so that a kit's whole tree and a model's calibration data can stay there.
+
+    def _pick_kit(self, _kit: object, facts: Facts, accelerator: object) -> Any:
+        return self._unpack(self._ask("pick_kit", facts, accelerator))
+
+    def _prepare(self, _job: object, _runtime: object, _device: Device, facts: Facts, *_: object) -> Any:
+        return self._unpack(self._ask("prepare", facts))
+
+    def _unpack(self, parcel: Parcel) -> Any:
+        return unpack(parcel, self._read)

@@ -1,0 +1,68 @@
+"""A run's results and artefacts on their way from a lab PC to the store."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import tarfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from orchestrator.hostcache import cache_root, key_of
+from orchestrator.results.types import Result
+
+
+@dataclass(frozen=True)
+class Finished:
+    position: int
+    result: Result
+    archive: Path  # of its artefacts
+
+
+class Spool:
+    """Stands in for the store on a lab PC. It is on disk, so a result outlives a controller that was killed."""
+
+    def __init__(self, run_id: str, device: str) -> None:
+        self._folder = cache_root() / "spool" / f"{run_id}.{key_of(device)}"
+
+    def artifact_folder(self, _run_id: str, position: int, _device: str, _job: str) -> Path:
+        folder = self._folder / str(position)
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def add(self, _run_id: str, position: int, result: Result) -> None:
+        draft = self._folder / f"{position}.draft"
+        draft.write_text(json.dumps(result.model_dump(), default=str))
+        draft.rename(draft.with_suffix(".json"))
+
+    def drain(self) -> Iterator[Finished]:
+        """Each result is forgotten only when the next is asked for, so one that was not delivered stays."""
+        for note in sorted(self._folder.glob("*.json")):
+            artifacts, archive = note.with_suffix(""), note.with_suffix(".tar")
+            with tarfile.open(archive, "w", dereference=True) as tar:
+                tar.add(artifacts, ".")
+            yield Finished(int(note.stem), Result.model_validate(json.loads(note.read_text())), archive)
+            note.unlink()
+            archive.unlink()
+            shutil.rmtree(artifacts)
+
+    def remove(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def extract(archive: IO[bytes], artifacts: Path) -> None:
+    """Only regular files and folders are made, and only inside `artifacts`."""
+    archive.seek(0)
+    with tarfile.open(fileobj=archive, mode="r:") as tar:
+        for member in tar:
+            path = PurePosixPath(member.name)
+            if path.is_absolute() or ".." in path.parts:
+                continue
+            if member.isdir():
+                (artifacts / path).mkdir(parents=True, exist_ok=True)
+            elif member.isfile() and (source := tar.extractfile(member)):
+                (artifacts / path).parent.mkdir(parents=True, exist_ok=True)
+                with source, (artifacts / path).open("wb") as file:
+                    shutil.copyfileobj(source, file)
