@@ -30,6 +30,7 @@ def examine(device: Device, notify: Callable[[str], None]) -> list[Check]:
     checks: list[Check] = []
     spec, scheme = device.spec, device.spec.url.scheme
     try:
+        spec.require_within_reach()
         with closing(Link(spec, notify)) as link:
             facts = read_facts(link, spec)
             checks += [_ok(scheme, f"{spec.url} answers"), _ok("authorization", "granted")]

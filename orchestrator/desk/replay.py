@@ -83,6 +83,7 @@ def _staged(
     job: StoredJob, device: Device, store: Store, observer: Observer, wait: float
 ) -> Iterator[tuple[Session, str]]:
     """Gives the shell text that enters the job's folder. The device is leased meanwhile."""
+    device.spec.require_within_reach()
     context = Context(f"replay-{secrets.token_hex(4)}", store, observer, Toolchains({}, print), Settings(wait=wait))
     session = Session(device, context)
     try:

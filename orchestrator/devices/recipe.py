@@ -54,7 +54,7 @@ def hashes_in(recipe: Path) -> set[str]:
 def _describe(entry: Entry, kept: Path) -> dict[str, Any]:
     match entry:
         case File(source, executable, copy):
-            return {"sha256": _keep(source, kept), "source": str(source), "executable": executable, "copy": copy}
+            return {"sha256": keep(source, kept), "source": str(source), "executable": executable, "copy": copy}
         case Link(target):
             return {"link": target}
         case Inline(content):
@@ -62,7 +62,7 @@ def _describe(entry: Entry, kept: Path) -> dict[str, Any]:
     return {}
 
 
-def _keep(source: Path, kept: Path) -> str:
+def keep(source: Path, kept: Path) -> str:
     """A copy, not a hard link: an editor may write to the original in place."""
     sha256 = sha256_of(source)
     if not (kept / sha256).exists() and source.stat().st_size <= LARGEST_KEPT_BYTES:

@@ -17,7 +17,7 @@ from distributed import Client, KilledWorker
 from orchestrator.errors import JobError
 from orchestrator.farm import parcels, station, wire
 from orchestrator.farm.parcels import Parcel, Shelf
-from orchestrator.farm.pc import Pc, PcLost
+from orchestrator.farm.pc import Pc
 from orchestrator.hostcache import cache_root, key_of
 from orchestrator.models import tools
 from orchestrator.models.tools import Outcome, Tool
@@ -47,17 +47,22 @@ class Builds:
     def _on_a_worker(self, key: str, order: Parcel) -> Outcome | None:
         """None if no worker is left. One that made it in an earlier run has it in its cache, so is asked again."""
         note = cache_root() / "builders" / key
-        while alive := [pc for pc in self._pcs.values() if not pc.is_lost]:
+        unfit: set[str] = set()
+        while alive := [pc for pc in self._pcs.values() if not pc.is_lost and pc.name not in unfit]:
             earlier = [pc for pc in alive if note.is_file() and pc.name == note.read_text()]
-            with suppress(PcLost):
-                if ended := self._submit(order, earlier or alive):
-                    name, attempted = ended
-                    if self._pcs[name].is_lost:
-                        continue
-                    outcome: Outcome = parcels.unpack(wire.outcome(attempted), self._pcs[name].read)
-                    note.parent.mkdir(parents=True, exist_ok=True)
-                    note.write_text(name)
-                    return outcome
+            if (ended := self._submit(order, earlier or alive)) is None or self._pcs[ended[0]].is_lost:
+                continue
+            name, attempted = ended
+            try:
+                outcome: Outcome = parcels.unpack(wire.outcome(attempted), self._pcs[name].read)
+            except JobError as error:
+                if error.code not in ("unreachable", "toolchain"):  # else it is that PC's trouble, not the model's
+                    raise
+                unfit.add(name)
+            else:
+                note.parent.mkdir(parents=True, exist_ok=True)
+                note.write_text(name)
+                return outcome
         return None
 
     def _submit(self, order: Parcel, pcs: list[Pc]) -> tuple[str, bytes] | None:

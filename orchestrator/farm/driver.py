@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, cast
 
 from orchestrator.errors import JobError
-from orchestrator.farm.parcels import Parcel, Shelf, unpack
+from orchestrator.farm.parcels import Parcel, Shelf, send_back, unpack
 from orchestrator.farm.relay import Relay
 from orchestrator.farm.spool import Spool
 from orchestrator.models.toolchains import Toolchains
@@ -34,6 +34,7 @@ class Driver(Observer):
         self._context = Context(run_id, cast(Store, self._spool), self, toolchains, settings)
         self._context = replace(self._context, pick_kit=self._pick_kit, prepare=self._prepare)
         self._worker = Worker(device, cast(Board, self), self._context)
+        self._job: object = None  # as it came; a runtime may adapt it to the device
         self._percent_pushed = -1
 
     def run(self) -> None:
@@ -53,13 +54,15 @@ class Driver(Observer):
     def take(self, _device: str) -> Task | None:
         """First delivers what has finished: the last task, or one that a killed controller never heard of."""
         for done in self._spool.drain():
-            self._ask("record", done.position, done.result, self._shelf.offer(done.archive))
+            archive, *ran_with = map(self._shelf.offer, [done.archive, *done.ran_with])
+            self._ask("record", done.position, done.result, archive, ran_with)
         while offer := self._ask("take"):
             try:
                 position, runtime, job, steps, python = self._unpack(offer)
             except JobError as error:
                 self._ask("refuse", error.code, error.message, error.fix)
                 continue
+            self._job = job
             spec = self._device.spec.model_copy(update={"portable_python": python})
             return Task(position, replace(self._device, spec=spec), runtime, job, steps)
         self._spool.remove()
@@ -90,8 +93,8 @@ class Driver(Observer):
     def _pick_kit(self, _kit: object, facts: Facts, accelerator: object) -> Any:
         return self._unpack(self._ask("pick_kit", facts, accelerator))
 
-    def _prepare(self, _job: object, _runtime: object, _device: Device, facts: Facts, *_: object) -> Any:
-        return self._unpack(self._ask("prepare", facts))
+    def _prepare(self, job: object, _runtime: object, _device: Device, facts: Facts, *_: object) -> Any:
+        return self._unpack(self._ask("prepare", facts, None if job is self._job else send_back(job)))
 
     def _unpack(self, parcel: Parcel) -> Any:
         return unpack(parcel, self._read)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import pickle
 import tempfile
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from orchestrator.devices import recipe
 from orchestrator.devices.accelerators import Accelerator
 from orchestrator.devices.kits import pick_kit
 from orchestrator.errors import JobError
@@ -83,14 +85,18 @@ class Handler:
         failure = Failure(code=code, message=message, fix=fix)
         self._store(self._task, Result(**self._task.describe(), status="failed", error=failure, started_at=now()))
 
-    def record(self, position: int, result: Result, archive: str) -> None:
+    def record(self, position: int, result: Result, archive: str, ran_with: list[str]) -> None:
         if (task := self._unrecorded.get(position)) is None:
             return  # a killed controller stored it, but never said so
         artifacts = self._artifacts(task)
         with tempfile.TemporaryFile(dir=artifacts) as file:
             parcels.download(archive, self._pc.read, file)
             spool.extract(file, artifacts)
-        # Paths in messages should lead to this machine's copies.
+        for digest in ran_with:
+            self._keep(digest)
+        # Paths should lead to this machine's copies.
+        for saved in artifacts.glob(recipe.NAME):
+            saved.write_text(parcels.with_senders_paths(saved.read_text()))
         there, here = (json.dumps(str(folder))[1:-1] for folder in (result.artifacts, artifacts))
         text = parcels.with_senders_paths(json.dumps(result.model_dump()).replace(there, here))
         result = Result.model_validate(json.loads(text))
@@ -100,10 +106,11 @@ class Handler:
     def pick_kit(self, facts: Facts, accelerator: Accelerator | None) -> Parcel:
         return self._shelf.pack(pick_kit(self._device.kit, facts, accelerator))
 
-    def prepare(self, facts: Facts) -> Parcel:
+    def prepare(self, facts: Facts, adapted: bytes | None) -> Parcel:
         task, toolchains = self._task, self._context.toolchains
         on_step = partial(self._context.step, task)
-        built = prepare(task.job, task.runtime, task.device, facts, toolchains, self._artifacts(task), on_step)
+        job = pickle.loads(adapted) if adapted else task.job
+        built = prepare(job, task.runtime, task.device, facts, toolchains, self._artifacts(task), on_step)
         return self._shelf.pack(built)
 
     def notice(self, text: str) -> None:
@@ -127,6 +134,12 @@ class Handler:
             self._held = task
             if not self.hand_over():
                 self.refuse(error.code, error.message, error.fix)
+
+    def _keep(self, digest: str) -> None:
+        """Most of a job's files came from here. The rest, such as its random inputs, were made on the PC."""
+        kept = self._context.store.kept_files
+        if not (kept / digest).exists():
+            recipe.keep(self._shelf.path_of(digest) or parcels.fetch(digest, digest, self._pc.read), kept)
 
     def _store(self, task: Task, result: Result) -> None:
         result.artifacts = str(self._artifacts(task))

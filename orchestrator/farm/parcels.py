@@ -47,6 +47,10 @@ class Shelf:
         self._paths[digest] = path
         return digest
 
+    def path_of(self, digest: str) -> Path | None:
+        path = self._paths.get(digest)
+        return path if path and path.is_file() and sha256_of(path) == digest else None
+
     def read(self, digest: str, offset: int) -> bytes:
         with self._paths[digest].open("rb") as file:
             file.seek(offset)
@@ -75,7 +79,7 @@ def unpack(parcel: Parcel, read: Read) -> Any:
     def lay_out(folder: Path) -> None:
         onnx_folders = tuple(f"{os.path.dirname(name)}/" for name in parcel.files if name.endswith(".onnx"))
         for name, (digest, is_program) in parcel.files.items():
-            content = cached("received", digest, partial(_receive, name, digest, read)) / "content"
+            content = fetch(name, digest, read)
             target = folder / _name(Path("/", name))
             target.parent.mkdir(parents=True, exist_ok=True)
             # Links would share their mode, and onnx refuses external weights that have a second link.
@@ -91,6 +95,22 @@ def unpack(parcel: Parcel, read: Read) -> Any:
 
     root = cached("parcels", key_of(parcel.files), lay_out)
     return Unpacker(io.BytesIO(parcel.pickled)).load()
+
+
+def fetch(name: str, digest: str, read: Read) -> Path:
+    return cached("received", digest, partial(_receive, name, digest, read)) / "content"
+
+
+def send_back(value: object) -> bytes:
+    """A pickle of what was made from an unpacked value, with the sender's own paths."""
+
+    class Returner(Pickler):
+        def reducer_override(self, one: Any) -> Any:
+            return (Path, (with_senders_paths(str(one)),)) if isinstance(one, Path) else NotImplemented
+
+    buffer = io.BytesIO()
+    Returner(buffer).dump(value)
+    return buffer.getvalue()
 
 
 def keep(folder: Path) -> None:

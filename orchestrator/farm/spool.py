@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from orchestrator.devices import recipe
 from orchestrator.hostcache import cache_root, key_of
 from orchestrator.results.types import Result
 
@@ -19,6 +20,7 @@ class Finished:
     position: int
     result: Result
     archive: Path  # of its artefacts
+    ran_with: list[Path]  # the files that the store keeps for a replay
 
 
 class Spool:
@@ -26,6 +28,7 @@ class Spool:
 
     def __init__(self, run_id: str, device: str) -> None:
         self._folder = cache_root() / "spool" / f"{run_id}.{key_of(device)}"
+        self.kept_files = cache_root() / "kept"
 
     def artifact_folder(self, _run_id: str, position: int, _device: str, _job: str) -> Path:
         folder = self._folder / str(position)
@@ -43,7 +46,9 @@ class Spool:
             artifacts, archive = note.with_suffix(""), note.with_suffix(".tar")
             with tarfile.open(archive, "w", dereference=True) as tar:
                 tar.add(artifacts, ".")
-            yield Finished(int(note.stem), Result.model_validate(json.loads(note.read_text())), archive)
+            kept = [self.kept_files / name for one in artifacts.glob(recipe.NAME) for name in recipe.hashes_in(one)]
+            result = Result.model_validate(json.loads(note.read_text()))
+            yield Finished(int(note.stem), result, archive, [file for file in kept if file.exists()])
             note.unlink()
             archive.unlink()
             shutil.rmtree(artifacts)

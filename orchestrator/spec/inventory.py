@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, PlainValidator
 
-from orchestrator.errors import InputError, collecting, raise_all, suggest
+from orchestrator.errors import DeviceError, InputError, collecting, raise_all, suggest
 from orchestrator.spec.document import Map, load_yaml
 from orchestrator.spec.fields import (
     Count,
@@ -114,6 +114,11 @@ class DeviceSpec(Section):
     @property
     def login(self) -> Login:
         return Login(self.identity_file, self.password_env, self.known_hosts, self.legacy_ssh)
+
+    def require_within_reach(self) -> None:
+        """From here, the URL of a worker's device would lead to another device or to none."""
+        if self.worker:
+            raise DeviceError("unreachable", f"only the worker '{self.worker}' reaches it", "Ask on that PC.")
 
     @property
     def push_slot(self) -> PushSlot:

@@ -23,8 +23,7 @@ def survey(devices: Sequence[Device], observer: Observer) -> list[DeviceStatus]:
 def _status(device: Device, observer: Observer) -> DeviceStatus:
     status = DeviceStatus(name=device.name, url=str(device.spec.url), tags=device.spec.tags)
     try:
-        if device.spec.worker:  # from here, its URL would lead to another device or to none
-            raise DeviceError("unreachable", f"only the worker '{device.spec.worker}' reaches it", "Ask on that PC.")
+        device.spec.require_within_reach()
         with closing(Link(device.spec, partial(observer.notice, device.name))) as transport:
             status.facts = read_facts(transport, device.spec)
             holder = current_holder(transport, status.facts)

@@ -107,6 +107,7 @@ def test_a_file_crosses_once_for_each_pc_and_artefacts_come_back(controller, met
     digest = hashlib.sha256(data).hexdigest()
     assert [stdout(result).split()[:2] for result in sums] == [[pc, digest] for pc in ("north", "south", "north")]
     assert Path(returned["artifacts"], "data.bin").read_bytes() == data
+    assert (controller.folder / "store/files" / digest).read_bytes() == data
     assert 2 < sum(meter.sent) / len(data) < 2.2
     meter.sent.clear()
     controller.all_ok("--job", "sum", address=meter.address)
@@ -174,7 +175,9 @@ def test_ctrl_c_stops_the_job_frees_the_device_and_keeps_what_finished(controlle
     controller.all_ok("--wait", "0")
 
 
-def test_tls_comes_from_dasks_own_configuration(start_farm, controller, tmp_path, monkeypatch):
+def test_tls_comes_from_dasks_configuration_and_a_dead_scheduler_ends_the_run(
+    start_farm, controller, tmp_path, monkeypatch
+):
     key, cert = tmp_path / "key.pem", tmp_path / "cert.pem"
     request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=lab -days 1"
     subprocess.run([*request.split(), "-keyout", key, "-out", cert], check=True, capture_output=True)
@@ -185,8 +188,11 @@ def test_tls_comes_from_dasks_own_configuration(start_farm, controller, tmp_path
     monkeypatch.setenv("DASK_CONFIG", str(config))
     secure = start_farm("tls")
     secure.add_workers("north")
-    controller.describe({"job": {"command": "true"}}, {"pc": TWO_PCS["north"]})
-    controller.all_ok(address=secure.address)
+    controller.describe({"quick": {"command": "true"}, **gated(1)}, {"pc": TWO_PCS["north"]})
+    process = controller.begin(address=secure.address)
+    eventually((secure.home("north") / ".orch/starts").exists, 90)
+    secure.scheduler.kill()
+    assert [result["status"] for result in controller.results(process)] == ["ok", "failed"]
     monkeypatch.delenv("DASK_CONFIG")
     refused = controller.orch("run", "--scheduler", secure.address)
     assert (refused.returncode, "certificates" in refused.stderr) == (2, True)
