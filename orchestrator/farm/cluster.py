@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import ipaddress
+import logging
 import secrets
 from concurrent.futures import wait
 from contextlib import suppress
@@ -37,6 +38,8 @@ class Cluster:
         self._toolchains, self._observer = toolchains, observer
         self._token, self._shelf = secrets.token_hex(8), Shelf()
         self._pcs: dict[str, Pc] = {}
+        # Dask logs a traceback for a lost scheduler, which each of its jobs reports in plain words.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         if is_exposed(address):
             observer.notice(address, _OPEN)
         try:
