@@ -16,7 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 import orchestrator
-from tests.farm.support import Sweep, job_processes, jobs_on, leases_on, noted, started
+from tests.faults.support import Sweep, job_processes, jobs_on, leases_on, noted, started
 from tests.lab import Lab, adb, debian, network
 from tests.support import Project, eventually, stdout_of
 

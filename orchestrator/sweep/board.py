@@ -5,8 +5,23 @@ from __future__ import annotations
 import threading
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
+from typing import Literal, Protocol
 
 from orchestrator.sweep.plan import Task
+
+Outlook = Literal["own", "pool"] | None
+
+
+class TaskSource(Protocol):
+    """What a worker needs of the board, which may be on another machine."""
+
+    def outlook(self, device: str) -> Outlook: ...
+
+    def take(self, device: str) -> Task | None: ...
+
+    def finish(self, task: Task) -> None: ...
+
+    def hand_over(self, task: Task) -> bool: ...
 
 
 class Board:
@@ -24,22 +39,21 @@ class Board:
             self._queues[task.device.name].append(task)
             self._offers[task.position][task.device.name] = task
 
-    @property
-    def devices(self) -> list[str]:
-        return list(self._queues)
+    def is_open(self, position: int) -> bool:
+        return position in self._offers
 
-    def upcoming(self, device: str) -> Task | None:
-        """The device's first unfinished task, which a twin may be doing."""
+    def outlook(self, device: str) -> Outlook:
+        """Whose the device's first unfinished task is, if it has one. A twin may be doing a pool's."""
         with self._changed:
             queue = self._queues[device]
             while queue and queue[0].position not in self._offers:
                 queue.popleft()
-            return queue[0] if queue and not self._closed else None
+            return None if self._closed or not queue else "pool" if queue[0].pool else "own"
 
     def take(self, device: str) -> Task | None:
         """The device's next task. While a twin holds one of the device's tasks, this waits: the twin may be lost."""
         with self._changed:
-            while self.upcoming(device):
+            while self.outlook(device):
                 if task := next(filter(self._is_free, self._queues[device]), None):
                     self._taken.add(task.position)
                     return task

@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
 
+from orchestrator.devices import kits
+from orchestrator.devices.files import Tree
 from orchestrator.models.toolchains import Toolchains
-from orchestrator.results.store import Store
+from orchestrator.results.types import Result
+from orchestrator.sweep import preparation
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.plan import Task
 from orchestrator.sweep.settings import Settings
@@ -16,14 +22,30 @@ class Cancelled(Exception):
     """The run was interrupted. The task gets no result."""
 
 
+class Ledger(Protocol):
+    """What a worker needs of the store, which may be on another machine."""
+
+    @property
+    def kept_files(self) -> Path: ...
+
+    def run_folder(self, run_id: str) -> Path: ...
+
+    def artifact_folder(self, run_id: str, position: int, device: str, job: str) -> Path: ...
+
+    def add(self, run_id: str, position: int, result: Result) -> None: ...
+
+
 @dataclass(frozen=True)
 class Context:
     run_id: str
-    store: Store
+    store: Ledger
     observer: Observer
     toolchains: Toolchains
     settings: Settings
     cancelled: threading.Event = field(default_factory=threading.Event)
+    # A lab PC leaves these two to its controller.
+    pick_kit: Callable[..., Tree] = kits.pick_kit
+    prepare: Callable[..., Any] = preparation.prepare
 
     def step(self, task: Task, text: str) -> None:
         self.stop_if_cancelled()

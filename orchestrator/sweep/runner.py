@@ -7,15 +7,16 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from orchestrator.errors import OrchError
 from orchestrator.models.toolchains import Toolchains
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
+from orchestrator.sweep.board import Board
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.observer import Observer
-from orchestrator.sweep.plan import Plan
+from orchestrator.sweep.plan import Plan, Task
 from orchestrator.sweep.resume import record_of, remaining, require_same_inputs
 from orchestrator.sweep.settings import Settings
 from orchestrator.sweep.worker import Worker
@@ -33,14 +34,32 @@ class Interrupted(KeyboardInterrupt):
         self.run = run
 
 
-def run_plan(plan: Plan, store: Store, observer: Observer, settings: Settings) -> Run:
+class Hand(Protocol):
+    """Sees one device's tasks through, as a `Worker` does."""
+
+    def run(self) -> None: ...
+
+    def stop_job(self) -> None: ...
+
+
+Staff = Callable[[list[Task], Board, Context], list[Hand]]
+
+
+def _workers(tasks: list[Task], board: Board, context: Context) -> list[Hand]:
+    devices = {task.device.name: task.device for task in tasks}
+    return [Worker(device, board, context) for device in devices.values()]
+
+
+def run_plan(plan: Plan, store: Store, observer: Observer, settings: Settings, staff: Staff = _workers) -> Run:
     if plan.resumes:
         require_same_inputs(plan, store.plan_of(plan.resumes), plan.resumes)
     run_id = plan.resumes or store.begin_run(plan.planned, plan.inventory, plan.playbook, record_of(plan))
     toolchains = Toolchains(plan.toolchains, partial(observer.notice, "host"))
     with store.running(run_id):
         try:
-            _sweep(plan, Context(run_id, store, observer, toolchains, settings))
+            context = Context(run_id, store, observer, toolchains, settings)
+            board = remaining(plan, store, run_id)
+            _sweep(staff(plan.tasks, board, context), board, context)
             store.end_run(run_id, "finished")
         except KeyboardInterrupt:
             store.end_run(run_id, "interrupted")
@@ -54,10 +73,7 @@ def run_plan(plan: Plan, store: Store, observer: Observer, settings: Settings) -
     return store.load(run_id)
 
 
-def _sweep(plan: Plan, context: Context) -> None:
-    board = remaining(plan, context.store, context.run_id)
-    devices = {task.device.name: task.device for task in plan.tasks}
-    workers = [Worker(device, board, context) for device in devices.values()]
+def _sweep(workers: list[Hand], board: Board, context: Context) -> None:
     running: list[Future[None]] = []
     try:
         running += in_threads(worker.run for worker in workers)

@@ -14,7 +14,7 @@ from orchestrator.results.store import now
 from orchestrator.results.types import Attempt, Failure, Result
 from orchestrator.spec.inventory import Device
 from orchestrator.sweep import journal
-from orchestrator.sweep.board import Board
+from orchestrator.sweep.board import Outlook, TaskSource
 from orchestrator.sweep.connection import Connection
 from orchestrator.sweep.context import Cancelled, Context
 from orchestrator.sweep.execution import Execution
@@ -22,7 +22,7 @@ from orchestrator.sweep.plan import Task
 
 
 class Worker:
-    def __init__(self, device: Device, board: Board, context: Context) -> None:
+    def __init__(self, device: Device, board: TaskSource, context: Context) -> None:
         self._device, self._board, self._context = device, board, context
         self._connection = Connection(device, context)
 
@@ -30,7 +30,7 @@ class Worker:
         """Raises only if the host fails. The task then has no result, and the run can be resumed."""
         try:
             with suppress(Cancelled):
-                if not self._upcoming():
+                if not self._outlook():
                     self._connection.visit()
                 while task := self._take():
                     self._do(task)
@@ -43,14 +43,14 @@ class Worker:
             with suppress(DeviceError):
                 session.workspace.stop()
 
-    def _upcoming(self) -> Task | None:
-        return self._board.upcoming(self._device.name)
+    def _outlook(self) -> Outlook:
+        return self._board.outlook(self._device.name)
 
     def _take(self) -> Task | None:
         """A pool's task is taken only with the lease in hand, or it would wait here while a twin stood idle."""
-        if (task := self._upcoming()) and task.pool and not self._connection.quarantine:
+        if self._outlook() == "pool" and not self._connection.quarantine:
             try:
-                self._connection.session(wanted=self._upcoming)
+                self._connection.session(wanted=self._outlook)
             except DeviceError as error:
                 self._connection.note_fault(error)
         return self._board.take(self._device.name)

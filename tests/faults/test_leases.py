@@ -9,7 +9,7 @@ import pytest
 
 import orchestrator
 from orchestrator.devices import lease
-from tests.farm.support import assert_tidy, codes, held, leases_on, let_go, noted, started
+from tests.faults.support import assert_tidy, codes, held, leases_on, let_go, noted, started
 from tests.support import eventually, workdir_of
 
 BOOT = Path("/proc/sys/kernel/random/boot_id").read_text().strip()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.farm.support import assert_tidy, codes, held, let_go, started
+from tests.faults.support import assert_tidy, codes, held, let_go, started
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import json
 import shlex
 import subprocess
 
-from tests.farm.support import codes, noted, started
+from tests.faults.support import codes, noted, started
 from tests.support import workdir_of
 
 MB = 1_000_000

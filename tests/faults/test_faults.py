@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.farm.support import assert_tidy, codes, held, let_go, noted, started
+from tests.faults.support import assert_tidy, codes, held, let_go, noted, started
 from tests.lab import adb
 from tests.support import stdout_of
 

@@ -11,7 +11,7 @@ import pytest
 import orchestrator
 from orchestrator import hostcache
 from orchestrator.results.store import Store
-from tests.farm.support import assert_tidy, codes, held, leases_on, let_go, started
+from tests.faults.support import assert_tidy, codes, held, leases_on, let_go, started
 from tests.support import eventually, workdir_of
 
 

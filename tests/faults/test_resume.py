@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import orchestrator
-from tests.farm.support import HOLD, assert_tidy, codes, held, jobs_on, leases_on, let_go, noted, started
+from tests.faults.support import HOLD, assert_tidy, codes, held, jobs_on, leases_on, let_go, noted, started
 from tests.support import doubling_model
 
 
