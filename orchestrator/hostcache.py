@@ -17,8 +17,8 @@ from orchestrator.errors import InputError
 
 CHUNK = 1 << 20
 # The folders that `orch clean` empties. ORCH_CACHE may name a folder that holds other things too.
-KINDS = ("agent", "archives", "builds", "builtin", "calibration", "hashes", "inputs", "logs", "probes")
-KINDS += ("builders", "kept", "parcels", "received")  # on a lab PC; its spool holds results, and stays
+KINDS = ["agent", "archives", "builds", "builtin", "calibration", "hashes", "inputs", "logs", "probes"]
+KINDS += ["builders", "kept", "parcels", "received"]  # on a lab PC; its spool holds results, and stays
 IN_USE = ".in-use"
 _COARSEST_TICK_NS = 3 * 10**9
 
