@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from orchestrator.errors import InputError, JobError
-from orchestrator.models.agreement import Agreement, compare
+from orchestrator.models.agreement import TOLERANCES, Agreement, compare
 from orchestrator.models.calibration import calibration_samples
 from orchestrator.models.feed import Fed, Feed
 from orchestrator.models.formats import open_model
@@ -23,7 +23,7 @@ from orchestrator.models.tools import Outcome, ToolFailed, call
 from orchestrator.results.types import BuildStep
 from orchestrator.spec.steps import Calibrated
 
-BROKEN_BELOW = 0.99  # the cosine under which a step that should change nothing has failed
+STEP_TOLERANCE = TOLERANCES["fp16"]  # beyond this, a step has changed the outputs
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,7 @@ class Builder:
             record.notes.append(f"not compared: {reason.message}")
             return
         record.cosine, record.max_error = agreement.cosine, agreement.max_error
-        if agreement.problem or (agreement.cosine is not None and agreement.cosine < BROKEN_BELOW):
-            change = agreement.problem or f"their cosine similarity to its source's is {agreement.cosine:.4f}"
+        if change := agreement.difference(STEP_TOLERANCE):
             if stage.step.effect == "exact":
                 fix = "If the model is random by design, turn the check off. Otherwise the tool mishandles it."
                 raise self._failure(stage, ToolFailed(f"it changed the outputs: {change}", fix, _log(outcome)))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from orchestrator.errors import InputError
-from orchestrator.models.agreement import Agreement, compare
+from orchestrator.models.agreement import TOLERANCES, Agreement, compare
 from orchestrator.models.build import Builder
 from orchestrator.models.feed import Fed, Feed
 from orchestrator.models.model import Model
@@ -92,10 +92,12 @@ def check_models(models: list[Model], feed: Feed, toolchains: Toolchains, least_
         return checked
     agreement = compare(outputs[0], outputs[-1])  # with one model, this finds NaN
     checked.agreement = agreement if len(models) > 1 else None
+    precision = "int8" if any(model.quantized for model in models) else "fp16"
+    difference = agreement.difference(replace(TOLERANCES[precision], similarity=least_cosine))
     if agreement.problem:
         checked.problems.append(agreement.problem)
-    elif agreement.cosine is not None and agreement.cosine < least_cosine and checked.agreement:
-        checked.problems.append(f"the outputs differ: cosine {agreement.cosine:.4f} is below {least_cosine:g}")
+    elif difference and checked.agreement:
+        checked.problems.append(f"the outputs differ: {difference}")
     else:
         checked.passed.append("the outputs agree" if checked.agreement else "it runs on the host's CPU")
     return checked

@@ -4,32 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from orchestrator.errors import InputError, JobError
 from orchestrator.models import tensors
-from orchestrator.models.agreement import compare
+from orchestrator.models.agreement import TOLERANCES, Tolerance, compare
 from orchestrator.models.reference import NoReference, reference_outputs
 from orchestrator.models.tensors import Array
 from orchestrator.models.toolchains import Toolchains
-from orchestrator.results.types import AccuracyEvidence, Result
+from orchestrator.results.types import Result
 from orchestrator.runtimes.base import Job, Measurement
 from orchestrator.spec.playbook import CheckSpec
 from orchestrator.sweep.judge import keep_tensors
 from orchestrator.sweep.preparation import reference_of
 
-
-@dataclass(frozen=True)
-class Tolerance:
-    cosine: float
-    scale: float  # cosine is blind to it: the most that the outputs' length may be off by, as a factor
-
-
-TOLERANCES = {"float": Tolerance(0.999, 1.02), "fp16": Tolerance(0.99, 1.1), "int8": Tolerance(0.9, 1.5)}
 _RANDOM_OPERATORS = ("random", "bernoulli", "multinomial")
 
 
@@ -67,7 +57,7 @@ def judge_accuracy(result: Result, job: Job[Any], measurement: Measurement, tool
         if len(expected) != len(measurement.outputs):
             problem: str | None = f"there are {len(measurement.outputs)} outputs, and the reference has {len(expected)}"
         else:
-            problem = _difference([expected[index] for index in actual], list(actual.values()), check, evidence)
+            problem = _difference(expected, actual, check, result)
     except NoReference as reason:
         evidence.reason = reason.message
         problem = _not_finite(measurement)
@@ -105,33 +95,34 @@ def _precision(job: Job[Any], result: Result) -> str:
     return "fp16" if halved or narrow or result.verdict.placement not in ("cpu", "fallback") else "float"
 
 
-def _difference(expected: list[Array], actual: list[Array], check: CheckSpec, evidence: AccuracyEvidence) -> str | None:
-    tolerance = TOLERANCES[evidence.precision or "float"]
-    agreement = compare(expected, actual, check.top_k or 5)
+def _difference(expected: Sequence[Array], actual: dict[int, Array], check: CheckSpec, result: Result) -> str | None:
+    evidence, indices = result.evidence.accuracy, list(actual)
+    tolerance = _tolerance(check, evidence.precision or "float")
+    agreement = compare([expected[index] for index in indices], list(actual.values()), check.top_k)
     evidence.cosine, evidence.max_error, evidence.top_k = agreement.cosine, agreement.max_error, agreement.top_k
-    evidence.least_cosine = tolerance.cosine if check.cosine is None else check.cosine
-    if agreement.problem:
-        return agreement.problem
-    if agreement.cosine is not None and agreement.cosine < evidence.least_cosine:
-        return f"their cosine similarity to the reference is {agreement.cosine:.4f}, below {evidence.least_cosine:g}"
+    evidence.least_cosine = tolerance.similarity
+    if check.top_k:
+        result.warnings += [
+            f"top_k was not checked for output {indices[position]}: it does not score more than {check.top_k} classes"
+            for position in agreement.without_classes
+        ]
+    if difference := agreement.difference(tolerance):
+        return difference
     if check.max_error is not None and (agreement.max_error or 0) > check.max_error:
         return f"a value is off by {agreement.max_error:.4g}, more than {check.max_error:g}"
     if check.top_k and agreement.top_k is not None and agreement.top_k < 1:
         return f"only {agreement.top_k:.0%} of the top {check.top_k} classes are the reference's"
-    if check.cosine is None and check.max_error is None:  # whoever sets a limit has chosen what matters
-        for scale in map(_scale, expected, actual):
-            if not 1 / tolerance.scale <= scale <= tolerance.scale:
-                return f"an output is {scale:.3g} times as large as the reference"
     return None
 
 
-def _scale(expected: Array, actual: Array) -> float:
-    if expected.dtype.kind not in "fV":  # indices and labels have no scale
-        return 1
-    wanted, got = (
-        float(np.linalg.norm(np.nan_to_num(side.astype("float64"), posinf=0, neginf=0))) for side in (expected, actual)
-    )
-    return got / wanted if wanted else 1
+def _tolerance(check: CheckSpec, precision: str) -> Tolerance:
+    """Whoever sets a limit has chosen what matters, so scale is then not checked."""
+    tolerance = TOLERANCES[precision]
+    if check.cosine is not None:
+        tolerance = replace(tolerance, similarity=check.cosine, scale=math.inf)
+    if check.max_error is not None:
+        tolerance = replace(tolerance, zero_error=check.max_error, scale=math.inf)
+    return tolerance
 
 
 def _not_finite(measurement: Measurement) -> str | None:

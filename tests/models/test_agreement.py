@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from orchestrator.models.agreement import Agreement, compare
+from orchestrator.models.agreement import TOLERANCES, compare
 
 A = np.array
 
@@ -30,7 +30,8 @@ def test_top_k_is_the_share_of_classes_in_common_and_forgives_ties():
     ],
 )
 def test_equal_values_agree(expected, actual):
-    assert compare(expected, actual) == Agreement(1, 0)
+    agreement = compare(expected, actual)
+    assert (agreement.max_error, agreement.difference(TOLERANCES["float"])) == (0, None)
 
 
 def test_zeros_and_wrapped_integers_do_not_pass():
@@ -50,3 +51,29 @@ def test_zeros_and_wrapped_integers_do_not_pass():
 def test_what_cannot_be_compared_is_a_problem(actual, said):
     agreement = compare([np.ones((2, 3))], actual)
     assert said in agreement.problem and agreement.cosine is None
+
+
+@pytest.mark.parametrize(
+    ("expected", "actual", "precision", "said"),
+    [
+        (A([9]), A([3]), "int8", "labels"),
+        (A([9.0]), A([3]), "int8", "labels"),
+        (np.arange(100), A([1, *range(1, 100)]), "float", "99.00%"),
+        (np.arange(100), A([1, *range(1, 100)]), "fp16", None),
+        (np.zeros(5000, bool), np.arange(5000) == 0, "float", None),
+        (A([100, 200], "uint8"), A([101, 199], "uint8"), "float", None),
+        ([np.ones(2), np.ones(2)], [np.full(2, 1.01), np.full(2, 0.5)], "float", "0.5 times"),
+        (np.zeros(3), np.full(3, 1e-9), "float", None),
+        (np.full(3, 1e-9), np.zeros(3), "float", None),
+        (np.zeros(3), np.full(3, 0.1), "int8", "near zero"),
+    ],
+)
+def test_each_kind_of_output_has_its_own_measure(expected, actual, precision, said):
+    difference = compare(expected, actual).difference(TOLERANCES[precision])
+    assert said in difference if said else difference is None
+
+
+def test_a_given_k_applies_to_the_last_axis_of_any_rank():
+    scores = np.arange(48.0).reshape(2, 3, 8)
+    assert compare(scores, scores[..., ::-1], k=1).top_k == 0
+    assert compare(scores, scores).top_k is None

@@ -3,9 +3,11 @@
 import numpy as np
 import onnx
 import pytest
+from onnx.helper import make_node
 
 from orchestrator.models.formats import open_model
 from tests.models.samples import PADDLE, cnn, model_json, run_onnx
+from tests.support import save_onnx
 
 
 @pytest.fixture
@@ -67,3 +69,12 @@ def test_check_fails_a_model_that_the_checker_rejects(project, model):
 def test_wrong_flags_are_bad_input(project, model, flags, said):
     done = project.orch("model", "convert", "m.onnx", *flags)
     assert (done.returncode, said in done.stderr) == (2, True), done.stderr
+
+
+def test_a_change_of_scale_is_noticed_after_a_step_and_by_check(project):
+    ends = {"x": ("FLOAT", [4])}, {"y": ("FLOAT", [4])}
+    save_onnx(project.folder / "a.onnx", [make_node("Mul", ["x", "k"], ["y"])], *ends, {"k": np.float32([2])})
+    project.write("edit.py", "import struct\ndef edit(m): m.graph.initializer[0].raw_data = struct.pack('f', 200)")
+    report = model_json(project, "convert", "a.onnx", "--step", "python: edit.py:edit", "--output", "b.onnx")
+    assert "100 times as large" in report["steps"][0]["notes"][0]
+    assert "100 times as large" in model_json(project, "check", "a.onnx", "b.onnx", status=1)["problems"][0]

@@ -71,3 +71,7 @@ def test_nan_fails_and_a_random_model_is_unchecked(project):
 def test_golden_files_are_counted_before_the_run(project, job):
     with pytest.raises(orchestrator.InputError, match="2 golden files"):
         project.result({**job, "check": {"golden": ["x.txt", "x.txt"]}})
+
+
+def test_a_top_k_that_cannot_apply_draws_a_warning(project, job):
+    assert "top_k was not checked for output 0" in " ".join(project.ok({**job, "check": {"top_k": 8}}).warnings)
