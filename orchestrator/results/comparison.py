@@ -12,7 +12,8 @@ THRESHOLD = 0.05
 SIGNIFICANCE = 0.05
 FEWEST_LAUNCHES = 3  # to call a job unchanged
 
-_OFFLOADED = {"accelerator": 2, "partial": 1, "fallback": 0}
+_OFFLOADED = {"accelerator": 3, "partial": 2, "cpu": 1, "fallback": 0}
+_WRONG_ANSWERS = ("wrong-output", "cpu-fallback")  # news even if the baseline failed in some other way
 _MODEL, _PRIVATE = ".orch/model/", ".orch/"
 
 
@@ -84,14 +85,26 @@ def _by_status(base: Result | None, new: Result | None) -> tuple[Outcome, str]:
 
 
 def _newly_wrong(base: Result, new: Result) -> str | None:
-    if base.status != "ok":
-        return None
-    if new.status == "failed":
-        return f"it now fails with {new.error.code if new.error else 'an error'}"
+    old_code, code = (one.error.code if one.error else "an error" for one in (base, new))
+    newly_wrong = base.status == "failed" and code in _WRONG_ANSWERS and code != old_code
+    if new.status == "failed" and (base.status == "ok" or newly_wrong):
+        return f"it now fails with {code}"
     was, now = base.verdict.placement, new.verdict.placement
-    if was in _OFFLOADED and _OFFLOADED.get(now, 2) < _OFFLOADED[was]:
+    if was in _OFFLOADED and now in _OFFLOADED and _OFFLOADED[now] < _OFFLOADED[was]:
         return f"its placement went from {was} to {now}"
+    before, after = _cpu_operators(base), _cpu_operators(new)
+    # A count of 0 means that the runtime did not list them. Another model may rightly have more.
+    if was == now == "partial" and 0 < before < after and _model_hashes(base) == _model_hashes(new):
+        return f"it leaves {after} operators to the CPU, up from {before}"
     return None
+
+
+def _cpu_operators(result: Result) -> int:
+    return sum(result.evidence.placement.cpu_operators.values())
+
+
+def _model_hashes(result: Result) -> list[str]:
+    return sorted(sha for name, sha in result.files.items() if name.startswith(_MODEL))
 
 
 def _times(result: Result | None) -> list[float]:
@@ -129,7 +142,8 @@ def _changed_values(base: Result, new: Result) -> Iterator[str]:
         facts = result.facts.model_dump(include={"os_version", "kernel", "model", "soc"}) if result.facts else {}
         settings = {key: result.settings.get(key) for key in ("options", "inputs", "warmup", "repeats", "command")}
         thermal = {} if result.verdict.thermal == "unknown" else {"thermal": result.verdict.thermal}
-        return {"runtime": result.runtime, **facts, **result.versions, **settings, **thermal}
+        on_cpu = {"operators on the CPU": _cpu_operators(result)} if result.verdict.placement == "partial" else {}
+        return {"runtime": result.runtime, **facts, **result.versions, **settings, **thermal, **on_cpu}
 
     before, after = values(base), values(new)
     yield from (f"{key}: {before[key]} -> {after[key]}" for key in before if key in after and before[key] != after[key])

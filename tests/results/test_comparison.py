@@ -30,8 +30,17 @@ def scaled(factor, times=QUIET):
     return [time * factor for time in times]
 
 
-FAILED = result([], status="failed", error=Failure(code="wrong-output", message="", fix=""))
-ON_NPU, ON_CPU = (result(verdict=Verdict(placement=place)) for place in ("accelerator", "fallback"))
+def failed(code):
+    return result([], status="failed", error=Failure(code=code, message="", fix=""))
+
+
+def placed(placement, on_cpu=0, model="a"):
+    one = result(verdict=Verdict(placement=placement), files={".orch/model/m": model})
+    one.evidence.placement.cpu_operators = {"Erf": on_cpu}
+    return one
+
+
+FAILED = failed("wrong-output")
 
 
 @pytest.mark.parametrize(
@@ -47,11 +56,24 @@ ON_NPU, ON_CPU = (result(verdict=Verdict(placement=place)) for place in ("accele
         (result(), FAILED, "regression"),
         (FAILED, result(), "improvement"),
         (FAILED, FAILED, "still-failing"),
-        (ON_NPU, ON_CPU, "regression"),
+        (failed("over-budget"), FAILED, "regression"),
+        (failed("over-budget"), failed("cpu-fallback"), "regression"),
+        (FAILED, failed("over-budget"), "still-failing"),
+        (placed("accelerator"), placed("fallback"), "regression"),
+        (placed("accelerator"), placed("cpu"), "regression"),
+        (placed("cpu"), placed("fallback"), "regression"),
+        (placed("cpu"), placed("accelerator"), "unchanged"),
+        (placed("accelerator"), placed("unknown"), "unchanged"),
+        (placed("partial", 1), placed("partial", 5), "regression"),
     ],
 )
 def test_outcomes(base, new, outcome):
     assert compared([base], [new])[0].outcome == outcome
+
+
+def test_more_on_the_cpu_is_only_a_change_if_the_model_is_another():
+    (difference,) = compared([placed("partial", 1)], [placed("partial", 5, model="b")])
+    assert (difference.outcome, difference.changed[-1]) == ("unchanged", "operators on the CPU: 1 -> 5")
 
 
 def test_only_like_is_matched_with_like():
