@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from statistics import median
+from statistics import fmean, median
 
 from orchestrator.results.comparison import THRESHOLD
 from orchestrator.results.statistics import t_quantile
@@ -15,6 +15,7 @@ from orchestrator.results.types import History, Point, Run, StepChange
 LAST_RUNS = 90
 SHORTEST_LEVEL = 3  # runs; anything shorter is a blip
 _SIGNIFICANCE = 0.01
+_OUTLIER_MADS = 4.5  # three standard deviations of normal noise
 
 
 def histories(store: Store, run: Run, threshold: float = THRESHOLD, last: int = LAST_RUNS) -> list[History]:
@@ -31,7 +32,7 @@ def histories(store: Store, run: Run, threshold: float = THRESHOLD, last: int = 
 
 def find_steps(points: Sequence[Point], threshold: float) -> list[StepChange]:
     times = [point.avg_ms for point in points]
-    edges = [0, *_splits(_without_blips([math.log(time) for time in times]), 0), len(times)]
+    edges = [0, *_splits([math.log(time) for time in times], 0), len(times)]
     levels = [median(times[start:end]) for start, end in itertools.pairwise(edges)]
     return [
         StepChange(run_id=points[edge].run_id, before_ms=before, after_ms=after)
@@ -42,26 +43,55 @@ def find_steps(points: Sequence[Point], threshold: float) -> list[StepChange]:
 
 def _without_blips(values: list[float]) -> list[float]:
     """A median of three removes one bad night and keeps a step sharp."""
-    if len(values) < 3:
-        return values
     middle = [median(values[index - 1 : index + 2]) for index in range(1, len(values) - 1)]
     return [middle[0], *middle, middle[-1]]
 
 
 def _splits(values: list[float], offset: int) -> list[int]:
-    """Binary segmentation: cut where the two sides' means differ most, if that is significant, then look in each."""
+    """Binary segmentation: cut where the two sides differ most, if that is significant, then look in each."""
+    cuts = _cuts_best_first(values)
+    for cut in cuts:
+        before, after = values[:cut], values[cut:]
+        if not (_lasts(before, after) and _lasts(after, before)):
+            continue
+        if not _differ(_without_outliers(before, after), _SIGNIFICANCE / len(cuts)):
+            break
+        return [*_splits(before, offset), offset + cut, *_splits(after, offset + cut)]
+    return []
+
+
+def _cuts_best_first(values: list[float]) -> list[int]:
+    """Smoothing only places a cut: it hides noise, so a test on smoothed values would find steps in flat series."""
     count = len(values)
-    cuts = range(SHORTEST_LEVEL, count - SHORTEST_LEVEL + 1)
-    if not cuts:
+    if count < 2 * SHORTEST_LEVEL or min(values) == max(values):
         return []
-    sums = [0.0, *itertools.accumulate(values)]
+    sums = [0.0, *itertools.accumulate(_without_blips(values))]
 
     def explained(cut: int) -> float:
         return (sums[cut] / cut - (sums[-1] - sums[cut]) / (count - cut)) ** 2 * cut * (count - cut) / count
 
-    best = max(cuts, key=explained)
-    residual = math.fsum((value - sums[-1] / count) ** 2 for value in values) - explained(best)
-    needed = t_quantile(count - 2, 1 - _SIGNIFICANCE / 2 / len(cuts))
-    if explained(best) <= needed**2 * max(residual / (count - 2), 1e-12):
-        return []
-    return [*_splits(values[:best], offset), offset + best, *_splits(values[best:], offset + best)]
+    return sorted(range(SHORTEST_LEVEL, count - SHORTEST_LEVEL + 1), key=explained, reverse=True)
+
+
+def _without_outliers(*sides: list[float]) -> list[list[float]]:
+    """Pulls each stray run in towards its side's median, so that it neither makes a step nor hides one."""
+    levels = [(side, median(side)) for side in sides]
+    deviation = median(abs(value - level) for side, level in levels for value in side)
+    reach = max(_OUTLIER_MADS * deviation, THRESHOLD)  # a coarse clock can make the deviation 0
+    return [[min(max(value, level - reach), level + reach) for value in side] for side, level in levels]
+
+
+def _lasts(side: list[float], other: list[float]) -> bool:
+    """Whether enough runs of `side` are nearer to its own level than to the other's."""
+    own, others = median(side), median(other)
+    return sum(abs(value - own) <= abs(value - others) for value in side) >= SHORTEST_LEVEL
+
+
+def _differ(sides: list[list[float]], significance: float) -> bool:
+    """A two-sided Student's t-test."""
+    before, after = sides
+    freedom = len(before) + len(after) - 2
+    levels = [(side, fmean(side)) for side in sides]
+    variance = math.fsum((value - level) ** 2 for side, level in levels for value in side) / freedom
+    error = math.sqrt(max(variance, 1e-12) * (1 / len(before) + 1 / len(after)))
+    return abs(fmean(after) - fmean(before)) > t_quantile(freedom, 1 - significance / 2) * error

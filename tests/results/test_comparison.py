@@ -106,12 +106,24 @@ def test_what_changed_is_named():
     ]
 
 
-def test_steps_are_found_and_blips_and_noise_are_not():
-    def steps(levels, seed):
-        times = np.array(levels) * np.random.default_rng(seed).normal(1, 0.02, len(levels))
-        points = [Point(run_id=str(index), started_at="", avg_ms=time) for index, time in enumerate(times)]
-        return [int(step.run_id) for step in find_steps(points, 0.05)]
+def steps(levels, seed, noise=0.02):
+    times = np.array(levels) * np.random.default_rng(seed).normal(1, noise, len(levels))
+    points = [Point(run_id=str(index), started_at="", avg_ms=time) for index, time in enumerate(times)]
+    return [int(step.run_id) for step in find_steps(points, 0.05)]
 
+
+@pytest.mark.parametrize("noise", [0.05, 0.1])
+def test_a_flat_noisy_history_rarely_shows_a_step(noise):
+    assert sum(bool(steps([10] * 60, seed, noise)) for seed in range(300)) <= 6
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_step_needs_three_runs_at_its_level(noise):
+    assert steps([10] * 30 + [13, 13.1], 0, noise) == []
+    assert steps([10] * 30 + [13, 13.1, 13], 0, noise) == [30]
+
+
+def test_steps_are_found_and_blips_and_noise_are_not():
     for seed in range(20):
         assert steps([10] * 20 + [12] * 15 + [9] * 10, seed) == [20, 35]
         assert steps([10] * 20 + [30] + [10] * 20, seed) == []
