@@ -14,6 +14,7 @@ _GPU, _NPU = re.compile("gpu|mali|kgsl-3d"), re.compile("npu")
 # Android's own sensors, for phones that close sysfs to the shell. Types 0 to 3 and 9 are CPU, GPU, battery, skin, NPU.
 _ANDROID_SENSOR = re.compile(r"Temperature\{mValue=([\d.]+), mType=[01239], mName=([^,]+)")
 _PLAUSIBLE_C = (10, 125)
+_MILLIDEGREES_FROM = 1500
 
 
 def read_sensors(text: str) -> list[Reading]:
@@ -24,8 +25,10 @@ def read_sensors(text: str) -> list[Reading]:
 
 
 def celsius(raw: float) -> float | None:
-    """Zones count in degrees, or tenths, hundredths or thousandths of one. The first plausible one is taken."""
-    return next((raw / unit for unit in (1000, 1, 10, 100) if _PLAUSIBLE_C[0] <= raw / unit < _PLAUSIBLE_C[1]), None)
+    """Zones count in degrees, or tenths or thousandths of one."""
+    if raw >= _MILLIDEGREES_FROM:  # a board outdoors can really be this cold
+        return raw / 1000 if raw / 1000 < _PLAUSIBLE_C[1] else None
+    return next((raw / unit for unit in (1, 10) if _PLAUSIBLE_C[0] <= raw / unit < _PLAUSIBLE_C[1]), None)
 
 
 def _reading(block: str) -> Reading:
