@@ -10,7 +10,7 @@ from orchestrator.errors import InputError, suggest
 from orchestrator.models.model import Model
 from orchestrator.models.route import Stage, plan_route
 from orchestrator.models.steps import FILE_NAMES
-from orchestrator.spec.steps import StepSpec
+from orchestrator.spec.prepare import StepSpec
 
 _FORMAT_OF = {Path(name).suffix: format for format, name in FILE_NAMES.items()}
 

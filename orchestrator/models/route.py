@@ -14,7 +14,8 @@ from orchestrator.models.scripts import script_files
 from orchestrator.models.steps import STEPS, Step
 from orchestrator.models.tools import Tool
 from orchestrator.spec.document import Map, Place
-from orchestrator.spec.steps import OPTIONS, Calibrated, StepOptions, StepSpec, TorchToOnnx, UserStep, split_function
+from orchestrator.spec.prepare import StepSpec
+from orchestrator.spec.steps import OPTIONS, Calibrated, StepOptions, TorchToOnnx, UserStep, split_function
 
 
 @dataclass(frozen=True)

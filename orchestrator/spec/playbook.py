@@ -39,8 +39,9 @@ from orchestrator.spec.fields import (
     must_exist,
 )
 from orchestrator.spec.limits import BudgetSpec, StabilitySpec, ThermalSpec
+from orchestrator.spec.prepare import StepSpec
 from orchestrator.spec.section import Section
-from orchestrator.spec.steps import StepSpec, split_function
+from orchestrator.spec.steps import split_function
 
 BUILTIN = "builtin:"
 MAX_TASKS = 100_000

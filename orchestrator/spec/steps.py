@@ -1,14 +1,13 @@
-"""The entries of a job's `prepare:`, and each step's options."""
+"""Each step's options."""
 
 from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, create_model, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from orchestrator.errors import suggest
 from orchestrator.spec import rknn
 from orchestrator.spec.fields import (
     Count,
@@ -265,38 +264,3 @@ OPTIONS: dict[str, type[StepOptions]] = {
     "rknn": Rknn,
     "coreml": CoreML,
 }
-
-
-class _Entry(Section):
-    """A mapping with one key: the step's name, which holds its options."""
-
-    @property
-    def name(self) -> str:
-        return next(iter(self.model_fields_set))
-
-    @property
-    def options(self) -> StepOptions:
-        options: StepOptions = getattr(self, self.name)
-        return options
-
-
-def _spell_out(entry: Any) -> dict[str, Any]:
-    """`name` and `{name: value}` are short for `{name: {option: value}}`."""
-    entry = entry if isinstance(entry, dict) else {str(entry): None}
-    if len(entry) != 1:
-        fix = "Start each step with '- ', and indent its options under its name."
-        raise Problem(f"an entry must be one step, not {list(entry)}", fix)
-    ((name, value),) = entry.items()
-    if name not in OPTIONS:
-        raise Problem(f"unknown step '{name}'", suggest(name, OPTIONS))
-    shorthand = OPTIONS[name].shorthand
-    if value is None:
-        return {name: {}}
-    return {name: {shorthand: value} if shorthand and not isinstance(value, dict) else value}
-
-
-if TYPE_CHECKING:
-    StepSpec = _Entry
-else:
-    _fields = {name: (options | None, None) for name, options in OPTIONS.items()}
-    StepSpec = Annotated[create_model("Step", __base__=_Entry, **_fields), BeforeValidator(_spell_out)]

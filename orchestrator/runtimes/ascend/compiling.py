@@ -19,7 +19,8 @@ from orchestrator.runtimes.agent import model_files
 from orchestrator.runtimes.ascend.npu_smi import NPU_SMI, read_chips
 from orchestrator.runtimes.ascend.options import Options
 from orchestrator.runtimes.base import Job, Measurement, Target
-from orchestrator.spec.steps import Atc, StepSpec
+from orchestrator.spec.prepare import StepSpec
+from orchestrator.spec.steps import Atc
 
 _PRINT_SOC = """\
 import ctypes
