@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from orchestrator.models.inputs import Input
 from orchestrator.models.model import Model
 from orchestrator.models.scripts import script_files
-from orchestrator.spec.steps import StepOptions, UserStep, split_function
+from orchestrator.spec.steps import Atc, StepOptions, UserStep, split_function
 
 
 def model_fields(model: Model) -> dict[str, Any]:
@@ -19,7 +21,9 @@ def model_fields(model: Model) -> dict[str, Any]:
 def option_fields(options: StepOptions) -> dict[str, Any]:
     fields: dict[str, Any] = {"options": options.model_dump(mode="json", exclude={"timeout", "calibration"})}
     if isinstance(options, UserStep):
-        fields["extra_files"] = script_files(split_function(options.function)[0])
+        fields["extra_files"] = script_files(split_function(options.function)[0], options.arguments)
+    if isinstance(options, Atc):
+        fields["extra_files"] = [Path(value) for value in options.flags.values() if os.path.isabs(value)]
     return fields
 
 

@@ -10,17 +10,34 @@ from pathlib import Path
 from orchestrator.errors import InputError
 
 
-def script_files(script: Path) -> list[Path]:
-    """The script, the modules beside it that it imports, and the files and folders whose paths they spell out."""
+def script_files(script: Path, arguments: object = None) -> list[Path]:
+    """The script, the modules beside it that it imports, and the files and folders that they or `arguments` name."""
     found = {script: None}
     sources = [script]
     for source in sources:
         for path, imported in _mentions(source, script.parent, strict=source == script):
-            files = sorted(path.rglob("*.py" if imported else "*")) if os.path.isdir(path) else [path]
-            new = [file for file in files if file not in found and os.path.isfile(file) and file.suffix != ".pyc"]
+            new = [file for file in _files(path, "*.py" if imported else "*") if file not in found]
             found |= dict.fromkeys(new)
             sources += new if imported else []
+    for path in _named_paths(arguments, script.parent):
+        found |= dict.fromkeys(_files(path, "*"))
     return list(found)
+
+
+def _files(path: Path, pattern: str) -> list[Path]:
+    files = sorted(path.rglob(pattern)) if os.path.isdir(path) else [path]
+    return [file for file in files if os.path.isfile(file) and file.suffix != ".pyc"]
+
+
+def _named_paths(value: object, folder: Path) -> Iterator[Path]:
+    """Among a string, or the strings in nested lists and mappings."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _named_paths(item, folder)
+    elif isinstance(value, str) and "\0" not in value:
+        path = Path(os.path.normpath(folder / os.path.expanduser(value)))
+        if os.path.isfile(path) or folder in path.parents:  # "/" and ".." are not the script's data
+            yield path
 
 
 def _mentions(source: Path, folder: Path, *, strict: bool) -> Iterator[tuple[Path, bool]]:
@@ -36,7 +53,5 @@ def _mentions(source: Path, folder: Path, *, strict: bool) -> Iterator[tuple[Pat
             modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else [node.module or ""]
             for top in filter(None, (module.partition(".")[0] for module in modules)):
                 yield from [(folder / f"{top}.py", True), (folder / top, True)]
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and "\0" not in node.value:
-            path = Path(os.path.normpath(folder / os.path.expanduser(node.value)))
-            if os.path.isfile(path) or folder in path.parents:  # "/" and ".." are not the script's data
-                yield path, False
+        elif isinstance(node, ast.Constant):
+            yield from ((path, False) for path in _named_paths(node.value, folder))

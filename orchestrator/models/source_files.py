@@ -26,7 +26,9 @@ SINGLE_FILES = {
 
 def read_single_file(path: Path, kind: identify.Kind) -> Model:
     format, name = SINGLE_FILES[kind]
-    return Model(format, path, {path.name: path}, details={"kind": name})
+    # A pickle only names its classes. Their code is imported from beside it.
+    code = sorted(path.parent.glob("*.py")) if kind == identify.PICKLED_MODULE else []
+    return Model(format, path, {file.name: file for file in [path, *code] if file.is_file()}, details={"kind": name})
 
 
 def read_script(path: Path, function: str) -> Model:

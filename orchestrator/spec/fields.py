@@ -78,13 +78,18 @@ def expand_variables(text: str) -> str:
     return re.sub(r"\$\{(\w+)\}", value_of, text)
 
 
+def folder_of(context: Any) -> Path:
+    """The folder of the file that is being validated."""
+    folder: Path = (context or {}).get("folder", Path())
+    return folder
+
+
 def host_path(value: Any, info: ValidationInfo) -> Path:
     """A path on the host, relative to the file that names it."""
     text = as_text(value)
     if not isinstance(text, str) or not text:
         raise Problem("must be a path")
-    folder: Path = (info.context or {}).get("folder", Path())
-    return (folder / os.path.expanduser(expand_variables(text))).absolute()
+    return (folder_of(info.context) / os.path.expanduser(expand_variables(text))).absolute()
 
 
 def must_exist(path: Path) -> Path:

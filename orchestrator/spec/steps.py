@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -20,6 +21,7 @@ from orchestrator.spec.fields import (
     as_list,
     as_text,
     choose,
+    folder_of,
     host_path,
     must_exist,
     one_of,
@@ -69,6 +71,12 @@ def _atc_flags(flags: dict[str, str]) -> dict[str, str]:
     if taken := flags.keys() & {"framework", "model", "output", "soc_version", "input_shape"}:
         raise Problem(f"orch sets --{min(taken)} itself", "Remove it. Shapes come from 'inputs'.")
     return flags
+
+
+def _find_files(flags: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+    """atc runs in the cache, so a value that names a file becomes its absolute path."""
+    paths = {name: (folder_of(info.context) / os.path.expanduser(value)).absolute() for name, value in flags.items()}
+    return flags | {name: str(path) for name, path in paths.items() if os.path.isfile(path)}
 
 
 AscendSoc = Annotated[str, BeforeValidator(_ascend_soc)]
@@ -180,7 +188,9 @@ class Atc(StepOptions):
     shorthand = "target"
 
     target: AscendSoc | None = Field(None, description="The chip, such as `Ascend310P3`. Default: the device's.")
-    flags: AtcFlags = Field({}, description="More flags for `atc`, such as `{precision_mode: force_fp32}`.")
+    flags: Annotated[AtcFlags, AfterValidator(_find_files)] = Field(
+        {}, description="More flags for `atc`, such as `{precision_mode: force_fp32}`."
+    )
 
 
 class PaddleOpt(StepOptions):

@@ -12,6 +12,8 @@ import pytest
 from onnx.helper import make_node
 
 from orchestrator.errors import InputError, JobError
+from orchestrator.models.identify import PICKLED_MODULE
+from orchestrator.models.source_files import read_single_file
 from orchestrator.models.toolchains import Toolchains
 from tests.models.samples import build, cnn, images, run_onnx
 from tests.support import eventually, save_onnx
@@ -159,6 +161,20 @@ def test_the_cache_follows_content_and_not_paths(model, project):
     assert producer_and_cached(Path(shutil.copy(model, project.folder / "copy"))) == ("first", True)
     project.write("name.txt", "second")
     assert producer_and_cached(model) == ("second", False)
+
+
+def test_the_cache_follows_a_file_among_a_steps_arguments(model):
+    user_step(model, "model.producer_name = open(arguments['paths'][0]).read()")
+    step = {"python": {"function": "edit.py:edit", "arguments": {"paths": ["name.txt"]}}}
+    for name in ("first", "second"):
+        model.with_name("name.txt").write_text(name)
+        assert build(model, step, check=False).result.model.details["producer"] == name
+
+
+def test_the_code_beside_a_pickled_module_is_part_of_it(project):
+    project.write("net.pt", "")
+    project.write("net.py", "")
+    assert list(read_single_file(project.folder / "net.pt", PICKLED_MODULE).files) == ["net.pt", "net.py"]
 
 
 def test_a_step_runs_with_telemetry_and_installers_off(model, monkeypatch):

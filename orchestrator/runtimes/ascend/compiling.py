@@ -54,7 +54,7 @@ def with_host_step(job: Job[Options], target: Target) -> Job[Options]:
         "timeout": asked.timeout,
     }
     steps = [step for step in job.spec.prepare if step.name != "atc"]
-    steps.append(TypeAdapter(StepSpec).validate_python({"atc": options}))
+    steps.append(TypeAdapter(StepSpec).validate_python({"atc": options}, context={"folder": job.options.folder}))
     return replace(job, spec=job.spec.model_copy(update={"prepare": steps}))
 
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+from typing import Any
+
 from pydantic import Field
 
-from orchestrator.spec.fields import Count, ExistingPath
+from orchestrator.spec.fields import Count, ExistingPath, folder_of
 from orchestrator.spec.section import Section
 from orchestrator.spec.steps import AscendSoc, AtcFlags
 
@@ -16,3 +19,13 @@ class Options(Section):
         None, description="The chip to compile for, such as `Ascend310P3`. Default: the device's."
     )
     atc_flags: AtcFlags = Field({}, description="More flags for `atc`, such as `{precision_mode: force_fp32}`.")
+
+    _folder: Path = Path()
+
+    def model_post_init(self, context: Any, /) -> None:
+        self._folder = folder_of(context).absolute()
+
+    @property
+    def folder(self) -> Path:
+        """Where the paths in `atc_flags` start from, if it turns out that the host compiles."""
+        return self._folder
