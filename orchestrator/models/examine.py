@@ -16,6 +16,7 @@ from orchestrator.models.requests import model_fields
 from orchestrator.models.route import Stage, plan_route
 from orchestrator.models.toolchains import Toolchains
 from orchestrator.models.tools import Tool, call
+from orchestrator.spec.rknn import is_chip
 from orchestrator.spec.steps import PADDLE_NPUS, PaddleOpt
 
 _CHECKER = Tool(None, "onnx_edit:check", ("onnx",))
@@ -54,6 +55,9 @@ def summary(model: Model) -> dict[str, Any]:
 
 def support_of(model: Model, target: str, builder: Builder) -> Support:
     """By Paddle Lite's tables, so any other format is first converted to Paddle."""
+    if is_chip(target):
+        fix = f"Use `orch model convert MODEL --target {target} --output model.rknn`, which reports them."
+        raise InputError(f"only an RKNN build tells which operators {target} refuses or leaves to the CPU", fix)
     target = Stage("paddle-opt", PaddleOpt()).aimed_at(target, "--target").settings["target"]
     if model.format == "nb":
         return _support_of_nb(model, target)

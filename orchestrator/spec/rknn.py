@@ -77,6 +77,10 @@ VENDOR_KEYS = {
 }
 
 
+def is_chip(name: str) -> bool:
+    return name.lower() in (*TOOLKIT_1.chips, *TOOLKIT_2.chips, *CHIP_ALIASES)
+
+
 def generation_of(chip: str | None) -> Generation:
     return TOOLKIT_1 if chip in TOOLKIT_1.chips else TOOLKIT_2
 

@@ -78,3 +78,8 @@ def test_a_change_of_scale_is_noticed_after_a_step_and_by_check(project):
     report = model_json(project, "convert", "a.onnx", "--step", "python: edit.py:edit", "--output", "b.onnx")
     assert "100 times as large" in report["steps"][0]["notes"][0]
     assert "100 times as large" in model_json(project, "check", "a.onnx", "b.onnx", status=1)["problems"][0]
+
+
+def test_inspect_sends_a_rockchip_target_to_convert(project, model):
+    done = project.orch("model", "inspect", "m.onnx", "--target", "rk3588")
+    assert (done.returncode, "orch model convert" in " ".join(done.stderr.split())) == (2, True)
