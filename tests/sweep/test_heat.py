@@ -78,8 +78,8 @@ def test_no_sensor_means_unknown(project, dropbear):
 
 @pytest.mark.parametrize(
     ("zone", "degrees"),
-    [("cpu|9500", 9.5), ("cpu|45000", 45), ("cpu|450", 45), ("cpu|45", 45), ("cpu|0", None), ("cpu|-40000", None), ("cpu|274000", None),
-     ("soc|95", None), ("pm8150-vbat-lvl0|4100", None), ("soc-thermal|61111", 61.111)],
+    [("cpu|45000", 45), ("cpu|450", 45), ("cpu|45", 45), ("cpu|0", None), ("cpu|-40000", None), ("cpu|274000", None),
+     ("soc|95", None), ("pm8150-vbat-lvl0|4100", None), ("soc-thermal|61111", 61.111), ("cpu|9500", 9.5)],
 )  # fmt: skip
 def test_zones_use_different_units_and_some_are_junk(zone, degrees):
     assert read_sensors(f"reading|1.5 2\nzone|{zone}\n")[0].temperature_c == degrees
