@@ -54,7 +54,8 @@ def _splits(values: list[float], offset: int) -> list[int]:
         before, after = values[:cut], values[cut:]
         if not (_lasts(before, after) and _lasts(after, before)):
             continue
-        if not _differ(_without_outliers(before, after), _SIGNIFICANCE / len(cuts)):
+        views = [before, after], _without_brief_extremes(before, after)  # the second alone understates the noise
+        if not all(_differ(_without_outliers(*sides), _SIGNIFICANCE / len(cuts)) for sides in views):
             break
         return [*_splits(before, offset), offset + cut, *_splits(after, offset + cut)]
     return []
@@ -71,6 +72,13 @@ def _cuts_best_first(values: list[float]) -> list[int]:
         return (sums[cut] / cut - (sums[-1] - sums[cut]) / (count - cut)) ** 2 * cut * (count - cut) / count
 
     return sorted(range(SHORTEST_LEVEL, count - SHORTEST_LEVEL + 1), key=explained, reverse=True)
+
+
+def _without_brief_extremes(*sides: list[float]) -> list[list[float]]:
+    """Caps each side at its third furthest run from the other, so that two runs cannot carry a step."""
+    low, high = sorted(sides, key=median)
+    floor, ceiling = sorted(low)[SHORTEST_LEVEL - 1], sorted(high)[-SHORTEST_LEVEL]
+    return [[max(value, floor) for value in low], [min(value, ceiling) for value in high]]
 
 
 def _without_outliers(*sides: list[float]) -> list[list[float]]:

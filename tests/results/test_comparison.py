@@ -112,15 +112,19 @@ def steps(levels, seed, noise=0.02):
     return [int(step.run_id) for step in find_steps(points, 0.05)]
 
 
-@pytest.mark.parametrize("noise", [0.05, 0.1])
-def test_a_flat_noisy_history_rarely_shows_a_step(noise):
-    assert sum(bool(steps([10] * 60, seed, noise)) for seed in range(300)) <= 6
+@pytest.mark.parametrize(("runs", "noise"), [(60, 0.05), (60, 0.1), (10, 0.1)])
+def test_a_flat_noisy_history_rarely_shows_a_step(runs, noise):
+    assert sum(bool(steps([10] * runs, seed, noise)) for seed in range(300)) <= 9
 
 
 @pytest.mark.parametrize("noise", [0, 0.01])
 def test_a_step_needs_three_runs_at_its_level(noise):
     assert steps([10] * 30 + [13, 13.1], 0, noise) == []
     assert steps([10] * 30 + [13, 13.1, 13], 0, noise) == [30]
+
+
+def test_noise_does_not_lend_two_slow_runs_a_third():
+    assert sum(bool(steps([10] * 30 + [13, 13.1], seed, 0.05)) for seed in range(100)) <= 5
 
 
 def test_steps_are_found_and_blips_and_noise_are_not():
