@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from orchestrator.errors import InputError
-from orchestrator.models.agreement import Agreement, compare
+from orchestrator.models.agreement import TOLERANCES, Agreement, compare
 from orchestrator.models.build import Builder
 from orchestrator.models.feed import Fed, Feed
 from orchestrator.models.model import Model
@@ -16,6 +16,7 @@ from orchestrator.models.requests import model_fields
 from orchestrator.models.route import Stage, plan_route
 from orchestrator.models.toolchains import Toolchains
 from orchestrator.models.tools import Tool, call
+from orchestrator.spec.rknn import is_chip
 from orchestrator.spec.steps import PADDLE_NPUS, PaddleOpt
 
 _CHECKER = Tool(None, "onnx_edit:check", ("onnx",))
@@ -54,6 +55,9 @@ def summary(model: Model) -> dict[str, Any]:
 
 def support_of(model: Model, target: str, builder: Builder) -> Support:
     """By Paddle Lite's tables, so any other format is first converted to Paddle."""
+    if is_chip(target):
+        fix = f"Use `orch model convert MODEL --target {target} --output model.rknn`, which reports them."
+        raise InputError(f"only an RKNN build tells which operators {target} refuses or leaves to the CPU", fix)
     target = Stage("paddle-opt", PaddleOpt()).aimed_at(target, "--target").settings["target"]
     if model.format == "nb":
         return _support_of_nb(model, target)
@@ -92,10 +96,12 @@ def check_models(models: list[Model], feed: Feed, toolchains: Toolchains, least_
         return checked
     agreement = compare(outputs[0], outputs[-1])  # with one model, this finds NaN
     checked.agreement = agreement if len(models) > 1 else None
+    precision = "int8" if any(model.quantized for model in models) else "fp16"
+    difference = agreement.difference(replace(TOLERANCES[precision], similarity=least_cosine))
     if agreement.problem:
         checked.problems.append(agreement.problem)
-    elif agreement.cosine is not None and agreement.cosine < least_cosine and checked.agreement:
-        checked.problems.append(f"the outputs differ: cosine {agreement.cosine:.4f} is below {least_cosine:g}")
+    elif difference and checked.agreement:
+        checked.problems.append(f"the outputs differ: {difference}")
     else:
         checked.passed.append("the outputs agree" if checked.agreement else "it runs on the host's CPU")
     return checked

@@ -1,14 +1,14 @@
-"""The entries of a job's `prepare:`, and each step's options."""
+"""Each step's options."""
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, create_model, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from orchestrator.errors import suggest
 from orchestrator.spec import rknn
 from orchestrator.spec.fields import (
     Count,
@@ -21,6 +21,7 @@ from orchestrator.spec.fields import (
     as_list,
     as_text,
     choose,
+    folder_of,
     host_path,
     must_exist,
     one_of,
@@ -70,6 +71,12 @@ def _atc_flags(flags: dict[str, str]) -> dict[str, str]:
     if taken := flags.keys() & {"framework", "model", "output", "soc_version", "input_shape"}:
         raise Problem(f"orch sets --{min(taken)} itself", "Remove it. Shapes come from 'inputs'.")
     return flags
+
+
+def _find_files(flags: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+    """atc runs in the cache, so a value that names a file becomes its absolute path."""
+    paths = {name: (folder_of(info.context) / os.path.expanduser(value)).absolute() for name, value in flags.items()}
+    return flags | {name: str(path) for name, path in paths.items() if os.path.isfile(path)}
 
 
 AscendSoc = Annotated[str, BeforeValidator(_ascend_soc)]
@@ -181,7 +188,9 @@ class Atc(StepOptions):
     shorthand = "target"
 
     target: AscendSoc | None = Field(None, description="The chip, such as `Ascend310P3`. Default: the device's.")
-    flags: AtcFlags = Field({}, description="More flags for `atc`, such as `{precision_mode: force_fp32}`.")
+    flags: Annotated[AtcFlags, AfterValidator(_find_files)] = Field(
+        {}, description="More flags for `atc`, such as `{precision_mode: force_fp32}`."
+    )
 
 
 class PaddleOpt(StepOptions):
@@ -265,39 +274,3 @@ OPTIONS: dict[str, type[StepOptions]] = {
     "rknn": Rknn,
     "coreml": CoreML,
 }
-
-
-class _Entry(Section):
-    """A mapping with one key: the step's name, which holds its options."""
-
-    @property
-    def name(self) -> str:
-        return next(iter(self.model_fields_set))
-
-    @property
-    def options(self) -> StepOptions:
-        options: StepOptions = getattr(self, self.name)
-        return options
-
-
-def _spell_out(entry: Any) -> dict[str, Any]:
-    """`name` and `{name: value}` are short for `{name: {option: value}}`."""
-    entry = entry if isinstance(entry, dict) else {str(entry): None}
-    if len(entry) != 1:
-        fix = "Start each step with '- ', and indent its options under its name."
-        raise Problem(f"an entry must be one step, not {list(entry)}", fix)
-    ((name, value),) = entry.items()
-    if name not in OPTIONS:
-        raise Problem(f"unknown step '{name}'", suggest(name, OPTIONS))
-    shorthand = OPTIONS[name].shorthand
-    if value is None:
-        return {name: {}}
-    return {name: {shorthand: value} if shorthand and not isinstance(value, dict) else value}
-
-
-if TYPE_CHECKING:
-    StepSpec = _Entry
-else:
-    _fields = {name: (options | None, None) for name, options in OPTIONS.items()}
-    Step = create_model("Step", __base__=_Entry, **_fields)  # pickle looks for it under its name
-    StepSpec = Annotated[Step, BeforeValidator(_spell_out)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -48,7 +49,7 @@ class Execution:
             self.result.warnings += self.session.preflight.check(bundle, self.accelerator)
         self.context.step(self.task, "syncing")
         if probe := self.runtime.probe(self.job, self.target):
-            self.target = replace(self.target, probed=self.session.probes.answer(probe, bundle, self._stage))
+            self._learn(partial(self.session.probes.answer, probe, bundle, self._stage))
             bundle = self._bundle()
         self.result.files = hashes_of(bundle.files)
         self._adopt_or_stage(bundle)
@@ -61,9 +62,12 @@ class Execution:
 
     def _survey(self) -> None:
         if survey := self.runtime.survey(self.job, self.target):
-            printed = self.session.probes.output_of(self._completed(survey), self._stage)
-            self.target = replace(self.target, probed=printed)
+            self._learn(partial(self.session.probes.output_of, self._completed(survey), self._stage))
             self.job = self.runtime.adapt(self.job, self.target)
+
+    def _learn(self, ask: Callable[[], str]) -> None:
+        earlier = journal.probed_in(self.artifacts)
+        self.target = replace(self.target, probed=ask() if earlier is None else earlier)
 
     def _prepare(self) -> None:
         self.job, self.result.build = self.context.prepare(
@@ -100,7 +104,7 @@ class Execution:
             return
         journal.set_aside(self.artifacts)  # whatever an interrupted run left here
         self._stage(bundle)
-        journal.write(self.artifacts, self.task.position, self.task.device.name, workspace.job)
+        journal.write(self.artifacts, self.task.position, self.task.device.name, workspace.job, self.target.probed)
 
     def _launch(self, bundle: Bundle) -> list[Measurement]:
         measure = partial(self.runtime.measure, self.job, self.target)

@@ -11,13 +11,19 @@ from orchestrator.devices import recipe
 _NAME = ".in-progress"
 
 
-def write(artifacts: Path, position: int, device: str, job: str) -> None:
-    (artifacts / _NAME).write_text(json.dumps({"position": position, "device": device, "job": job}))
+def write(artifacts: Path, position: int, device: str, job: str, probed: str | None = None) -> None:
+    (artifacts / _NAME).write_text(json.dumps({"position": position, "device": device, "job": job, "probed": probed}))
 
 
 def job_in(artifacts: Path) -> str | None:
     job = _read(artifacts / _NAME).get("job")
     return job if isinstance(job, str) else None
+
+
+def probed_in(artifacts: Path) -> str | None:
+    """What the device answered before the job was staged. Asking it again would run beside that job."""
+    probed = _read(artifacts / _NAME).get("probed")
+    return probed if isinstance(probed, str) else None
 
 
 def devices_at_work(run_folder: Path) -> dict[object, object]:

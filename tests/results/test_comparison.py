@@ -30,8 +30,17 @@ def scaled(factor, times=QUIET):
     return [time * factor for time in times]
 
 
-FAILED = result([], status="failed", error=Failure(code="wrong-output", message="", fix=""))
-ON_NPU, ON_CPU = (result(verdict=Verdict(placement=place)) for place in ("accelerator", "fallback"))
+def failed(code):
+    return result([], status="failed", error=Failure(code=code, message="", fix=""))
+
+
+def placed(placement, on_cpu=0, model="a"):
+    one = result(verdict=Verdict(placement=placement), files={".orch/model/m": model})
+    one.evidence.placement.cpu_operators = {"Erf": on_cpu}
+    return one
+
+
+FAILED = failed("wrong-output")
 
 
 @pytest.mark.parametrize(
@@ -47,11 +56,24 @@ ON_NPU, ON_CPU = (result(verdict=Verdict(placement=place)) for place in ("accele
         (result(), FAILED, "regression"),
         (FAILED, result(), "improvement"),
         (FAILED, FAILED, "still-failing"),
-        (ON_NPU, ON_CPU, "regression"),
+        (failed("over-budget"), FAILED, "regression"),
+        (failed("over-budget"), failed("cpu-fallback"), "regression"),
+        (FAILED, failed("over-budget"), "still-failing"),
+        (placed("accelerator"), placed("fallback"), "regression"),
+        (placed("accelerator"), placed("cpu"), "regression"),
+        (placed("cpu"), placed("fallback"), "regression"),
+        (placed("cpu"), placed("accelerator"), "unchanged"),
+        (placed("accelerator"), placed("unknown"), "unchanged"),
+        (placed("partial", 1), placed("partial", 5), "regression"),
     ],
 )
 def test_outcomes(base, new, outcome):
     assert compared([base], [new])[0].outcome == outcome
+
+
+def test_more_on_the_cpu_is_only_a_change_if_the_model_is_another():
+    (difference,) = compared([placed("partial", 1)], [placed("partial", 5, model="b")])
+    assert (difference.outcome, difference.changed[-1]) == ("unchanged", "operators on the CPU: 1 -> 5")
 
 
 def test_only_like_is_matched_with_like():
@@ -84,12 +106,28 @@ def test_what_changed_is_named():
     ]
 
 
-def test_steps_are_found_and_blips_and_noise_are_not():
-    def steps(levels, seed):
-        times = np.array(levels) * np.random.default_rng(seed).normal(1, 0.02, len(levels))
-        points = [Point(run_id=str(index), started_at="", avg_ms=time) for index, time in enumerate(times)]
-        return [int(step.run_id) for step in find_steps(points, 0.05)]
+def steps(levels, seed, noise=0.02):
+    times = np.array(levels) * np.random.default_rng(seed).normal(1, noise, len(levels))
+    points = [Point(run_id=str(index), started_at="", avg_ms=time) for index, time in enumerate(times)]
+    return [int(step.run_id) for step in find_steps(points, 0.05)]
 
+
+@pytest.mark.parametrize(("runs", "noise"), [(60, 0.05), (60, 0.1), (10, 0.1)])
+def test_a_flat_noisy_history_rarely_shows_a_step(runs, noise):
+    assert sum(bool(steps([10] * runs, seed, noise)) for seed in range(300)) <= 9
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_step_needs_three_runs_at_its_level(noise):
+    assert steps([10] * 30 + [13, 13.1], 0, noise) == []
+    assert steps([10] * 30 + [13, 13.1, 13], 0, noise) == [30]
+
+
+def test_noise_does_not_lend_two_slow_runs_a_third():
+    assert sum(bool(steps([10] * 30 + [13, 13.1], seed, 0.05)) for seed in range(100)) <= 5
+
+
+def test_steps_are_found_and_blips_and_noise_are_not():
     for seed in range(20):
         assert steps([10] * 20 + [12] * 15 + [9] * 10, seed) == [20, 35]
         assert steps([10] * 20 + [30] + [10] * 20, seed) == []

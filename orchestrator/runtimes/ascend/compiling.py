@@ -19,7 +19,8 @@ from orchestrator.runtimes.agent import model_files
 from orchestrator.runtimes.ascend.npu_smi import NPU_SMI, read_chips
 from orchestrator.runtimes.ascend.options import Options
 from orchestrator.runtimes.base import Job, Measurement, Target
-from orchestrator.spec.steps import Atc, StepSpec
+from orchestrator.spec.prepare import StepSpec
+from orchestrator.spec.steps import Atc
 
 _PRINT_SOC = """\
 import ctypes
@@ -53,7 +54,7 @@ def with_host_step(job: Job[Options], target: Target) -> Job[Options]:
         "timeout": asked.timeout,
     }
     steps = [step for step in job.spec.prepare if step.name != "atc"]
-    steps.append(TypeAdapter(StepSpec).validate_python({"atc": options}))
+    steps.append(TypeAdapter(StepSpec).validate_python({"atc": options}, context={"folder": job.options.folder}))
     return replace(job, spec=job.spec.model_copy(update={"prepare": steps}))
 
 
