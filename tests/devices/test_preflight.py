@@ -1,6 +1,7 @@
 """Preflight against real loaders: what it refuses must really fail on the device, and what it passes must run."""
 
 import subprocess
+import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -72,7 +73,7 @@ class Link:
     def really_runs(self, bundle):
         workspace = workspace_on(self.transport, self.facts)
         workspace.stage(bundle, lambda sent, total: None)
-        return workspace.launch(1, 30, self.artifacts).exit_status == 0
+        return workspace.launch(1, 30, Path(tempfile.mkdtemp(dir=self.artifacts))).exit_status == 0
 
     def passes(self, bundle):
         assert self.check(bundle, None) == []
