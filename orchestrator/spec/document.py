@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from orchestrator.errors import InputError, raise_all
+from orchestrator.spec.syntax import readings_of
 from orchestrator.spec.text import read_text
 
 MAX_BYTES = 2 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
+_TOO_DEEP = f"the file is nested deeper than {MAX_DEPTH} levels"
 
 
 @dataclass(frozen=True)
@@ -77,20 +76,15 @@ class Seq(list[Any]):
 
 
 def load_yaml(path: Path) -> Map:
-    text = read_text(path, MAX_BYTES)
-    builder = _Builder(str(path))
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # an anchor may be defined again
-            root = YAML(typ="safe", pure=True).compose(text)
-    except YAMLError as error:
-        raise _syntax_error(error, path, text) from error
+        readings, ambiguity = readings_of(read_text(path, MAX_BYTES), path)
     except RecursionError:
-        raise InputError(
-            f"{path}: nested deeper than {MAX_DEPTH} levels", "Check that this is the right file."
-        ) from None
-    document = None if root is None else builder.build(root, 0)
-    raise_all(builder.errors)
+        raise InputError(f"{path}: {_TOO_DEEP}", "Check that this is the right file.") from None
+    builders = [_Builder(str(path)) for _ in readings]
+    document, *others = (root and builder.build(root, 0) for builder, root in zip(builders, readings, strict=True))
+    if ambiguity and any(other != document for other in others):
+        raise ambiguity
+    raise_all(builders[0].errors)
     if not isinstance(document, Map):
         problem = "is empty" if document is None else "is not a YAML mapping"
         raise InputError(
@@ -113,14 +107,23 @@ def scalar(text: str) -> bool | int | float | str:
     return text
 
 
-def _syntax_error(error: YAMLError, path: Path, text: str) -> InputError:
-    if not isinstance(error, MarkedYAMLError) or error.problem_mark is None:
-        return InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}", "Save the file as plain UTF-8 text.")
-    line = error.problem_mark.line
-    if "\t" in "".join(text.split("\n")[line : line + 1]):
-        return InputError(f"{path}:{line + 1}: YAML does not allow a tab here", "Replace the tabs with spaces.")
-    fix = "Check the indentation here and on the line above, and quote any value that holds ': ', '#', '{' or '*'."
-    return InputError(f"{path}:{line + 1}: not valid YAML: {error.problem}", fix)
+def _text(node: ScalarNode) -> str:
+    """JSON writes a rare character as two escapes, which YAML leaves apart."""
+    text: str = node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
+
+
+def _entries(node: MappingNode) -> list[tuple[Node, Node]]:
+    """YAML reads `{shape: 1,3,8}` as three keys, two of them bare numbers. They are put back in the value."""
+    entries: list[tuple[Node, Node]] = []
+    for key, item in node.value:
+        is_bare_number = node.flow_style and str(key.value).isdecimal() and item.value == "" and not item.style
+        if is_bare_number and entries and isinstance((last := entries[-1][1]), ScalarNode):
+            joined = ScalarNode("tag:yaml.org,2002:str", f"{last.value},{key.value}", last.start_mark)
+            entries[-1] = (entries[-1][0], joined)
+        else:
+            entries.append((key, item))
+    return entries
 
 
 class _Builder:
@@ -136,8 +139,10 @@ class _Builder:
 
     def build(self, node: Node, depth: int) -> Any:
         self.count += 1
-        if depth > MAX_DEPTH or self.count > MAX_VALUES:
-            problem = f"expands to more than {MAX_VALUES:,} values or {MAX_DEPTH} levels"
+        if depth > MAX_DEPTH:
+            raise InputError(f"{self.place(node)}: {_TOO_DEEP}", "Look for an alias inside its own anchor.")
+        if self.count > MAX_VALUES:
+            problem = f"expands to more than {MAX_VALUES:,} values"
             raise InputError(f"{self.place(node)}: the file {problem}", "Look for aliases that repeat each other.")
         if isinstance(node, MappingNode):
             return self.mapping(node, depth)
@@ -147,11 +152,12 @@ class _Builder:
             return items
         if str(node.tag).endswith(":null"):
             return None
-        return node.value if getattr(node, "style", None) or str(node.tag).endswith(":str") else scalar(node.value)
+        assert isinstance(node, ScalarNode)
+        return _text(node) if node.style or str(node.tag).endswith(":str") else scalar(node.value)
 
     def mapping(self, node: MappingNode, depth: int) -> Map:
         own, bases = Map(self.place(node)), []
-        for key, item in node.value:
+        for key, item in _entries(node):
             place, value = self.place(key), self.build(item, depth + 1)
             if not isinstance(key, ScalarNode):
                 self.errors.append(
@@ -159,11 +165,11 @@ class _Builder:
                 )
             elif str(key.tag).endswith(":merge"):
                 bases += value if isinstance(value, list) else [value]
-            elif key.value in own:
-                problem = f"duplicate name '{key.value}', first used on line {own.places[key.value].line}"
+            elif (name := _text(key)) in own:
+                problem = f"duplicate name '{name}', first used on line {own.places[name].line}"
                 self.errors.append(InputError(f"{place}: {problem}", "Rename or remove one of them."))
             else:
-                own.put(key.value, value, place)
+                own.put(name, value, place)
         for base in bases:
             if isinstance(base, Map):
                 own = own.over(base)

@@ -92,7 +92,7 @@ def must_exist(path: Path) -> Path:
         return path
     if os.path.islink(path):
         raise Problem(f"{path} is a link to {os.readlink(path)}, which does not exist", "Restore or remove the link.")
-    beside = os.listdir(path.parent) if os.access(path.parent, os.R_OK) and path.parent.is_dir() else []
+    beside = os.listdir(path.parent) if os.access(path.parent, os.R_OK) and os.path.isdir(path.parent) else []
     fix = suggest(path.name, beside)
     if not fix.startswith("Did you mean"):
         fix = "Check the path. A relative path starts from the file that names it."
@@ -125,7 +125,7 @@ def duration_of(value: Any) -> Any:
 
 
 def _bytes(value: Any) -> Any:
-    match = re.fullmatch(r"\s*(\d*\.?\d+)\s*([kmgt])i?b?\s*", str(value).lower())
+    match = re.fullmatch(r"\s*(\d{0,15}\.?\d{1,15})\s*([kmgt])i?b?\s*", str(value).lower())
     if not match:
         raise Problem(f"'{value}' is not a size", "Write a number with a unit: 500MB, 4GB.")
     return int(float(match[1]) * 1000 ** ("kmgt".index(match[2]) + 1))
@@ -136,7 +136,7 @@ def _share(value: Any) -> Any:
     if isinstance(value, str) and re.fullmatch(r"\s*\d*\.?\d+\s*%\s*", value):
         return float(value.replace("%", "")) / 100
     if isinstance(value, int | float) and value >= 1:
-        raise Problem(f"{value} would be {value:.0%}", f"Write {value}% if that is meant.")
+        raise Problem(f"{value} would be {value * 100}%", f"Write {value}% if that is meant.")
     return value
 
 
@@ -151,7 +151,7 @@ def _cores(value: Any) -> list[int]:
 def _shape(value: Any) -> tuple[int, ...]:
     text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     words = re.split(r"[,xX*\u00d7\u3001\s]+", unicodedata.normalize("NFKC", text).strip("[]() "))
-    if not all(word.isdecimal() for word in words if word):
+    if not all(word.isdecimal() and len(word) < 19 for word in words if word):
         raise Problem(f"'{text}' is not a shape", "Give every dimension as a whole number, such as [1, 3, 224, 224].")
     return tuple(int(word) for word in words if word)
 

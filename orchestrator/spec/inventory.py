@@ -53,7 +53,7 @@ def _usable_as_workdir(path: str) -> str:
 
 def _folders_only(paths: list[Path]) -> list[Path]:
     for path in paths:
-        if not path.is_dir():
+        if not os.path.isdir(path):
             raise Problem(f"{path} is not a folder", "Unpack an archive first. List single files under 'files'.")
     return paths
 
@@ -157,7 +157,7 @@ def find_inventory(path: Path) -> Path:
         if os.path.exists(candidate):
             return candidate
     nearby = [file.name for folder in (path.parent, Path("inventory")) for file in folder.glob("*.y*ml")]
-    fix = suggest(path.name, nearby) if nearby else "Name an inventory with --inventory FILE."
+    fix = suggest(path.name, nearby) if nearby else "Write one with `orch init`, or name one with --inventory FILE."
     raise InputError(f"the inventory {path} does not exist", fix)
 
 

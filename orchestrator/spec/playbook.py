@@ -44,6 +44,7 @@ from orchestrator.spec.steps import StepSpec, split_function
 
 BUILTIN = "builtin:"
 MAX_TASKS = 100_000
+_SWITCHES = {**dict.fromkeys(("true", "yes", "on"), True), **dict.fromkeys(("false", "no", "off"), False)}
 
 
 def _model(value: Any, info: ValidationInfo) -> Path | str:
@@ -83,6 +84,7 @@ class CheckSpec(Section):
 
 
 def _switch(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    value = _SWITCHES.get(str(value).lower(), value)
     if not isinstance(value, bool | dict | CheckSpec):
         raise Problem(f"'{value}' is not accepted", "Write true, false, or limits such as {cosine: 0.98}.")
     return False if value is False else validate({} if value is True else value)
@@ -110,7 +112,7 @@ class JobSpec(Section):
     repeats: Positive = Field(20, description="Inferences to time in each launch.")
     launches: Positive | None = Field(None, description="Fresh processes to start. Default: 3, or 1 for a `command`.")
     timeout: Seconds = Field(600, description="The deadline of each launch, in seconds or as `10m`.")
-    seed: Count = Field(0, description="The seed of random inputs.")
+    seed: Annotated[Count, Field(lt=2**32)] = Field(0, description="The seed of random inputs.")
     thermal: ThermalSpec = Field(ThermalSpec(), description="When a device is [too hot or flat](verdicts.md#heat).")
     cores: Cores = Field([], description="Pin the job to these CPU cores, such as `4-7`.")
     lock_clocks: bool = Field(False, description="Hold the CPU, GPU and NPU at their top clocks. Needs root.")
@@ -160,30 +162,37 @@ def make_playbook(document: Map, folder: Path, path: Path | None = None) -> Play
         PlaybookFile.parse(document, folder)
     with collecting(errors):
         jobs, defaults = document.section("jobs"), document.section("defaults")
+        axes = {}
         for name in jobs:
             with collecting(errors):
-                cells += _cells(name, jobs.section(name), defaults, folder, MAX_TASKS - len(cells))
+                axes[name] = _axes(jobs.section(name).over(defaults).section("matrix"))
+        if sum(math.prod(map(len, each.values())) for each in axes.values()) > MAX_TASKS:
+            raise InputError(f"{jobs.place}: the playbook has more than {MAX_TASKS:,} jobs", "Shrink its matrices.")
+        for name in axes:
+            with collecting(errors):
+                cells += _cells(name, jobs.section(name), defaults, folder, axes[name])
     raise_all(errors)
     if not cells:
         raise InputError(f"{document.where('jobs')}: there are no jobs", "Add one: demo: {model: builtin:mobilenet_v1}")
     return Playbook(cells, folder, path)
 
 
-def _cells(name: str, own: Map, defaults: Map, folder: Path, room: int) -> Iterator[Cell]:
+def _cells(name: str, own: Map, defaults: Map, folder: Path, axes: dict[str, list[Any]]) -> Iterator[Cell]:
     job = own.over(defaults)
     job["env"] = own.section("env").over(defaults.section("env"))
     options = own.section("options").over(defaults.section("options"))
     shared = {*defaults.section("options"), *defaults.section("matrix")}
     shared -= {*own.section("options"), *own.section("matrix")}
     matrix = job.section("matrix")
-    for params in _combinations(matrix, room):
+    for values in itertools.product(*axes.values()):
+        params = dict(zip(axes, values, strict=True))
         entry, cell_options = Map(job.place, job), Map(options.place, options)
         for key, value in params.items():
             (entry if key in JobSpec.model_fields else cell_options).put(key, value, matrix.where(key))
         yield Cell(name, params, JobSpec.parse(entry, folder), cell_options, frozenset(shared))
 
 
-def _combinations(matrix: Map, room: int) -> Iterator[dict[str, Any]]:
+def _axes(matrix: Map) -> dict[str, list[Any]]:
     axes = {key: as_list(values) for key, values in matrix.items()}
     for key, values in axes.items():
         if key in ("matrix", "options", "devices"):
@@ -192,6 +201,4 @@ def _combinations(matrix: Map, room: int) -> Iterator[dict[str, Any]]:
             raise InputError(f"{matrix.where(key)}: '{key}' has no values", "List at least one, or remove the key.")
         if len(set(map(repr, values))) < len(values):
             raise InputError(f"{matrix.where(key)}: '{key}' repeats a value", "To run it more often, raise 'launches'.")
-    if math.prod(map(len, axes.values())) > room:
-        raise InputError(f"{matrix.place}: the playbook has more than {MAX_TASKS:,} jobs", "Shrink the matrix.")
-    return (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
+    return axes

@@ -287,6 +287,7 @@ def _spell_out(entry: Any) -> dict[str, Any]:
         fix = "Start each step with '- ', and indent its options under its name."
         raise Problem(f"an entry must be one step, not {list(entry)}", fix)
     ((name, value),) = entry.items()
+    name = name.lower()
     if name not in OPTIONS:
         raise Problem(f"unknown step '{name}'", suggest(name, OPTIONS))
     shorthand = OPTIONS[name].shorthand

@@ -106,18 +106,23 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
                 find_accelerator(device.spec.accelerator)
     raise_all(errors)
 
-    reader, tasks = JobReader(playbook), list[Task]()
+    placed: list[tuple[Cell, list[Device]]] = []
+    count = 0  # known before any model is read
     for cell in _select_jobs(playbook, jobs):
         with collecting(errors):
-            with cell.spec.blame("devices"):
-                targets = [device for device in inventory.select(cell.spec.devices) if device.name in kits]
-            with cell.spec.blame("pool"):
-                members = {device.name for device in inventory.select([cell.spec.pool] if cell.spec.pool else [])}
+            placed.append((cell, [device for device in _devices_of(cell, inventory) if device.name in kits]))
+            count += len(placed[-1][1])
+        if count > MAX_TASKS:
+            raise InputError(f"the plan has more than {MAX_TASKS:,} jobs", "Narrow it with --device or --job.")
+
+    reader, tasks = JobReader(playbook), list[Task]()
+    for cell, targets in placed:
+        with collecting(errors):
             runtime, job = reader.read(cell)
             with cell.spec.blame("check"):
                 check_golden(job)
             first = tasks[-1].position + 1 if tasks else 0
-            for offset, device in enumerate(device for device in targets if device.name in members):
+            for offset, device in enumerate(targets):
                 with cell.spec.blame():
                     runtime.check(job, device)
                 with cell.spec.blame("prepare"):
@@ -125,12 +130,18 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
                 with cell.spec.blame("files"):
                     merge(dict(kits[device.name]), job.files)
                 tasks.append(Task(first if cell.spec.pool else first + offset, device, runtime, job, steps))
-        if len(tasks) > MAX_TASKS:
-            raise InputError(f"the plan has more than {MAX_TASKS:,} jobs", "Narrow it with --device or --job.")
     raise_all(errors)
     if not tasks:
         raise InputError("none of the chosen jobs applies to the chosen devices", "Check each job's 'devices'.")
     return Plan(tasks, inventory.path, playbook.path, inventory.toolchains, devices, jobs)
+
+
+def _devices_of(cell: Cell, inventory: Inventory) -> list[Device]:
+    with cell.spec.blame("devices"):
+        named = inventory.select(cell.spec.devices)
+    with cell.spec.blame("pool"):
+        members = {device.name for device in inventory.select([cell.spec.pool] if cell.spec.pool else [])}
+    return [device for device in named if device.name in members]
 
 
 def _select_jobs(playbook: Playbook, selectors: Sequence[str]) -> list[Cell]:

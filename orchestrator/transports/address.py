@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 from orchestrator.errors import InputError
 
-_FORMS = "Write local://, adb://SERIAL, adb://HOST:PORT or ssh://USER@HOST:PORT."
-_SSH = re.compile(r"(?:(?P<user>.+)@)?(?:\[(?P<ipv6>[^\]\s]+)\]|(?P<host>[^:@/\s\[\]]+))(?::(?P<port>\d+))?")
+_FORMS = "Write local://, adb://SERIAL, adb://HOST:PORT or ssh://USER@HOST:PORT, with an IPv6 host in [brackets]."
+_SSH = re.compile(r"(?:(?P<user>.+)@)?(?:\[(?P<ipv6>[^\]\s]+)\]|(?P<host>[^:@/\s\[\]]+))(?::(?P<port>\d{1,5}))?")
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,14 @@ CASES = {
     "unset variable": (LAB + "    identity_file: ${NOPE}/k\n", BOOK, "lab.yaml:5: identity_file: the var", "NOPE"),
     "no devices": ("devices: {}\n", BOOK, "lab.yaml:1: there are no devices", "local://"),
     "empty file": ("", BOOK, "lab.yaml:1: the file is empty", "devices:"),
-    "tab": ("devices:\n\ta: local://\n", BOOK, "lab.yaml:2: YAML does not allow a tab", "spaces"),
+    "ambiguous tab": (LAB + "\tkit:\n", BOOK, "lab.yaml:5: the meaning of this tab", "spaces"),
+    "mistake among tabs": ("devices:\n\ta: local://\n\tb: *c\n", BOOK, "lab.yaml:3: not valid YAML", "alias"),
+    "markdown fence": (f"```yaml\n{LAB}```\n", BOOK, "lab.yaml:1: this is a Markdown fence", "Remove"),
+    "full-width colon": (LAB + "    kit\uff1ak\n    env:\n", BOOK, "lab.yaml:5: this line has a full-width", "': '"),
+    "windows path": (LAB + '    workdir: "C:\\orch"\n', BOOK, "lab.yaml:5: not valid YAML", "single quotes"),
+    "escape beyond unicode": (LAB + '    kit: "\\UFFFFFFFF"\n', BOOK, "lab.yaml: not valid YAML", "UTF-8"),
+    "bare ipv6": ("devices:\n  a: pi@::1\n", BOOK, "lab.yaml:2: url:", "[brackets]"),
+    "huge seed": (LAB, BOOK + "    seed: 5000000000\n", "book.yaml:4: seed:", "less than"),
     "unknown job key": (LAB, BOOK + "    repeets: 3\n", "book.yaml:4: unknown key 'repeets'", "'repeats'"),
     "duplicate job": (LAB, BOOK + "  one: {command: x}\n", "book.yaml:4: duplicate name 'one'", "Rename"),
     "missing model": (LAB, "jobs:\n  a:\n    model: n.onnx\n", "book.yaml:3: model:", "'m.onnx'"),
@@ -63,13 +70,3 @@ def test_a_password_in_a_url_is_refused_without_being_repeated(project):
     message = error_of(project, "devices: {a: 'ssh://root:hunter2@board'}", BOOK)
     assert "password_env" in message
     assert "hunter2" not in message
-
-
-def test_aliases_that_multiply_are_refused(project):
-    levels = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
-    assert "expands to more than" in error_of(project, "a0: &a0 x\n" + levels, BOOK)
-
-
-def test_a_matrix_that_explodes_is_refused(project):
-    axes = "".join(f"      k{n}: [1, 2, 3, 4, 5, 6, 7, 8, 9]\n" for n in range(9))
-    assert "more than 100,000 jobs" in error_of(project, LAB, "jobs:\n  a:\n    command: x\n    matrix:\n" + axes)

@@ -19,6 +19,31 @@ def test_any_common_encoding_and_line_ending_is_read(project, encoding):
     assert [device.name for device in load_inventory(path).devices] == ["测试机"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\tinputs:\n\t\t\t- name: x\n\t\t\t  shape: 1x3\n",
+        "\tinputs:\n\t\t-\tname:\tx\t# aligned\n\t\t\tshape:\t1x3\t\n",
+        "\tinputs: [{name: x, shape: 1,3}]\n",
+        "\tinputs:\n\t\t-\u00a0{name: x, shape: [1, 3]}\n\t\tseed:\u00a01\n",
+    ],
+)
+def test_tabs_and_pasted_spaces_are_read_where_they_have_one_meaning(project, text):
+    (cell,) = load_playbook(project.write("book.yaml", f"jobs:\n\ta:\n\t{text}")).cells
+    assert [(one.name, one.shape) for one in cell.spec.inputs] == [("x", (1, 3))]
+
+
+def test_a_tab_inside_a_command_is_kept(project):
+    assert job_of(project, "command: |\n      cut -d'\t'").command == "cut -d'\t'\n"
+
+
+@pytest.mark.parametrize("word", ["False", "FALSE", "no", "off"])
+def test_a_switch_or_a_step_may_be_spelt_in_any_case(project, word):
+    job = job_of(project, f"{{check: {word}, preflight: {word}, prepare: [FP16, {{RKNN: RK3588S}}]}}")
+    assert (job.check, job.preflight) == (False, False)
+    assert (job.prepare[0].name, job.prepare[1].options.target) == ("fp16", "rk3588")
+
+
 def test_names_that_look_like_numbers_stay_text(project):
     text = "devices:\n  0123: {url: 'ADB://1e5', tags: [no, 1.10, 007, true, 12]}\n"
     (device,) = load_inventory(project.write("lab.yaml", text)).devices
