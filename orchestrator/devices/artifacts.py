@@ -41,7 +41,7 @@ class LaunchFiles:
         status = self.text("status").strip()
         if status == "timeout":
             return None
-        if not status.isdecimal():
+        if not re.fullmatch(r"\d{1,3}", status):
             fix = f"Check that the device has free space, and that the job leaves {PRIVATE} and its supervisor alone."
             raise JobError("incomplete-output", "the launch left no exit status", fix)
         return int(status)

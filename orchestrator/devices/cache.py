@@ -54,7 +54,7 @@ def missing(blobs: Iterable[Blob], listing: str, *, hashed: bool) -> list[Blob]:
 
 
 def free_bytes(listing: str) -> int | None:
-    match = re.search(r"^df .* (\d+) +(\d+) +(\d+) +\d+% ", listing, re.MULTILINE)
+    match = re.search(r"^df .* (\d{1,18}) +(\d+) +(\d{1,18}) +\d+% ", listing, re.MULTILINE)
     return int(match[3]) * 1024 if match and int(match[1]) else None  # some file systems report a size of zero
 
 

@@ -17,6 +17,7 @@ from orchestrator.transports.base import Transport
 ANDROID_ABIS = {3: "x86", 40: "armeabi-v7a", 62: "x86_64", 183: "arm64-v8a", 243: "riscv64"}
 LINUX_ABIS = {3: "x86", 40: "armhf", 62: "x86_64", 183: "arm64", 243: "riscv64"}
 _USUALLY_ALSO_RUNS = {"android/arm64-v8a": "armeabi-v7a", "android/x86_64": "x86", "macos/arm64": "x86_64"}
+_NUMBER = re.compile(r"\d{1,18}")
 
 _DEFAULT_WORKDIR = (
     '"$(if [ -x /system/bin/getprop ] && [ -w /data/local/tmp ]; '
@@ -42,7 +43,7 @@ def read_facts(transport: Transport, spec: DeviceSpec) -> Facts:
     settings = f"workdir={workdir_word(spec)}\npython={quote_path(python_of(spec))}\nnodes={quote(nodes)}\n"
     done = transport.run("sh -s facts", stdin=[settings.encode() + script("facts.sh")], timeout=30)
     raw = _key_values(done.stdout.decode(errors="replace"))
-    if "end" not in raw:
+    if not raw.keys() >= {"os", "workdir", "end"}:
         said = done.stderr.decode(errors="replace").strip() or f"status {done.status}"
         raise DeviceError("unreachable", f"the device's shell did not run orch's probe: {said}", "It needs a POSIX sh.")
     return parse_facts(raw)
@@ -59,14 +60,14 @@ def parse_facts(raw: dict[str, str]) -> Facts:
         return next((raw[key] for key in keys if key in raw), None)
 
     def number(key: str, unit: int = 1) -> int | None:
-        return int(raw[key]) // unit if raw.get(key, "").isdecimal() else None
+        return int(raw[key]) // unit if _NUMBER.fullmatch(raw.get(key, "")) else None
 
     # A device tree lists "vendor,board" first, then the chip, and perhaps its family. Some put a space after the comma.
     compatible = raw.get("compatible", "").replace(", ", ",").split()
     if compatible:
         raw = {"brand": compatible[0].partition(",")[0], **raw}
     soc = _soc(raw, [entry.rpartition(",")[2] for entry in reversed(compatible)])
-    python = re.fullmatch(r"Python (\d+\.\d+\S*).*", raw.get("python", ""))
+    python = re.fullmatch(r"Python (\d\.\d{1,3}(?:\.\S*)?)(?: .*)?", raw.get("python", ""))
     return Facts(
         os=raw["os"],
         os_version=first("ro.build.version.release", "os_version"),
@@ -77,7 +78,7 @@ def parse_facts(raw: dict[str, str]) -> Facts:
         soc=soc,
         abi=first("ro.product.cpu.abi") or abi_of(from_octal(raw.get("elf_header", "")), raw["os"]) or first("machine"),
         cores=number("cores"),
-        core_mhz=[int(word) // 1000 for word in raw.get("core_khz", "").split() if word.isdecimal()],
+        core_mhz=[int(word) // 1000 for word in raw.get("core_khz", "").split() if _NUMBER.fullmatch(word)],
         memory_mb=number("memory_kb", 1 << 10) or number("memory_bytes", 1 << 20),
         python=python[1] if python else None,
         root=raw.get("uid") == "0",

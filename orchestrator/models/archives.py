@@ -51,7 +51,8 @@ def _unpack(archive: Path, folder: Path) -> None:
                         raise InputError(f"{archive} expands to more than {limit >> 20} MB", _BY_HAND)
     except (*_DAMAGED, OSError) as error:
         fix = "Free some space in the cache." if getattr(error, "errno", 0) == errno.ENOSPC else "Download it again."
-        raise InputError(f"cannot unpack {archive}: {str(error).splitlines()[0]}", fix) from error
+        reason = str(error).partition("\n")[0] or "it is cut short"
+        raise InputError(f"cannot unpack {archive}: {reason}", fix) from error
 
 
 def _members(archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:

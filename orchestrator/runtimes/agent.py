@@ -33,7 +33,7 @@ from orchestrator.runtimes.failures import process_failure
 MODEL = f"{PRIVATE}/model"
 _MAIN = "import sys\nfrom device_agents.agent import main\nsys.exit(main())\n"
 
-Milliseconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Milliseconds = Annotated[float, Field(ge=0, le=1e12)]
 
 
 class _Tensor(BaseModel):
@@ -163,7 +163,7 @@ def _read_output(tensor: _Tensor, folder: Path) -> tuple[Output, tensors.Array |
         return Output(name=tensor.name, dtype=tensor.dtype, shape=tensor.shape, count=math.prod(tensor.shape)), None
     try:
         array = tensors.read_raw(folder / tensor.file, tensor.dtype, tensor.shape)
-    except (OSError, ValueError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, TypeError, AttributeError, SyntaxError, OverflowError) as error:
         problem = f"output '{tensor.name}' did not come back whole: {error}"
         raise JobError("incomplete-output", problem, "Check the device's free space.") from error
     return tensors.summarise(tensor.name, array), array

@@ -3,7 +3,6 @@
 import io
 import os
 import pickle
-import random
 import shutil
 import tarfile
 import zipfile
@@ -11,10 +10,9 @@ import zipfile
 import pytest
 
 from orchestrator.errors import InputError
-from orchestrator.models import archives
 from orchestrator.models.formats import open_model
 from orchestrator.models.nb_file import Kernel, nb_kernels
-from tests.models.samples import PADDLE, cnn
+from tests.models.samples import PADDLE
 
 PROGRAM, PARAMS = ((PADDLE / f"models/tiny/inference{suffix}").read_bytes() for suffix in (".pdmodel", ".pdiparams"))
 NB = (PADDLE / "nb/tiny.nb").read_bytes()
@@ -94,12 +92,6 @@ def test_a_model_is_found_inside_an_archive(project, pack):
     assert [file.read_bytes() for file in opened.files.values()] == [PROGRAM, PARAMS]
 
 
-def test_an_archive_may_not_expand_without_limit(project, monkeypatch):
-    monkeypatch.setattr(archives, "ALWAYS_ALLOWED", 1 << 20)
-    with pytest.raises(InputError, match="expands to more than 1 MB"):
-        open_model(project.write("m.zip", zipped({"m.onnx": bytes(2 << 20)})))
-
-
 BAD_FILES = {
     "empty": ({"m.onnx": b""}, "is empty"),
     "lfs": ({"m.onnx": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n"}, "git lfs pull"),
@@ -141,20 +133,3 @@ def test_a_pipe_is_refused_rather_than_waited_for(tmp_path):
     os.mkfifo(tmp_path / "m.onnx")
     with pytest.raises(InputError, match="not a plain file"):
         open_model(tmp_path / "m.onnx")
-
-
-@pytest.mark.parametrize("name", ["m.onnx", "m.pdmodel", "m.pdiparams", "m.nb"])
-def test_damage_anywhere_is_read_or_refused_and_never_a_crash(project, name):
-    cnn(project.folder / "m.onnx")
-    for other, content in {"m.pdmodel": PROGRAM, "m.pdiparams": PARAMS, "m.nb": NB}.items():
-        project.write(other, content)
-    whole, chance, refused = (project.folder / name).read_bytes(), random.Random(0), 0
-    for _ in range(60):
-        damaged = bytearray(whole)
-        for _ in range(8):
-            damaged[chance.randrange(len(whole))] = chance.randrange(256)
-        try:
-            open_model(project.write(name, bytes(damaged)))
-        except InputError:
-            refused += 1
-    assert refused

@@ -12,7 +12,7 @@ from orchestrator.runtimes.text import number
 NPU_SMI = 'PATH="$PATH:/usr/local/bin:/usr/local/sbin" timeout 30 npu-smi info'
 
 _CELL = r"\s*([^|]*?)\s*\|"
-_ROW = re.compile(rf"\s*\|\s*(\d+)\b{_CELL * 3}\s*")  # the process table's rows have a fourth cell
+_ROW = re.compile(rf"\s*\|\s*(\d{{1,9}})\b{_CELL * 3}\s*")  # the process table's rows have a fourth cell
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,13 @@ def _is_chip(upper: re.Match[str], lower: re.Match[str]) -> bool:
 
 def _chip(upper: re.Match[str], lower: re.Match[str]) -> Chip:
     power, temperature = [*upper[4].split(), "", ""][:2]
-    usages = [Usage(int(used), int(total)) for used, total in re.findall(r"(\d+)\s*/\s*(\d+)", lower[4])]
+    usages = [Usage(int(used), int(total)) for used, total in re.findall(r"\b(\d{1,18})\s*/\s*(\d{1,18})", lower[4])]
     present = [usage if usage.total else None for usage in usages]  # a chip with only HBM shows "0 / 0"
     memory, hbm = [*present, None, None][:2]
     return Chip(
         npu=int(upper[1]),
         chip=int(lower[1]),
-        device=int(lower[2]) if lower[2].isdecimal() else None,
+        device=int(lower[2]) if re.fullmatch(r"\d{1,9}", lower[2]) else None,
         name=upper[2],
         health=upper[3],
         bus_id=None if lower[3] == "NA" else lower[3],
@@ -77,7 +77,7 @@ def _chip(upper: re.Match[str], lower: re.Match[str]) -> Chip:
 
 def chosen_chip(chips: list[Chip], device_id: int, visible_devices: str | None) -> Chip | None:
     """AscendCL counts from 0 whatever the cards' numbers are, and only among ASCEND_RT_VISIBLE_DEVICES if it is set."""
-    positions = [int(word) for word in re.findall(r"\d+", visible_devices or "")] or range(len(chips))
+    positions = [int(word) for word in re.findall(r"\d{1,9}", visible_devices or "")] or range(len(chips))
     try:
         return chips[positions[device_id]]
     except IndexError:

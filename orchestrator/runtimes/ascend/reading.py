@@ -15,7 +15,8 @@ NPU_SMI_LOG = "npu-smi.log"
 
 def read_launch(launch: LaunchFiles, device_id: int) -> Measurement:
     measurement = read_engine_report(launch)
-    details = measurement.details = dict(launch.envelope["report"].get("ascend", {}))
+    reported = launch.envelope["report"].get("ascend")
+    details = measurement.details = dict(reported) if isinstance(reported, dict) else {}
     measurement.placement = "accelerator"
     measurement.evidence.reasons = [
         f"aclmdlExecute ran the compiled model on NPU {device_id} ({details.get('soc') or 'unnamed'})",
@@ -31,7 +32,7 @@ def _add_chips(measurement: Measurement, table: str, device_id: int) -> None:
     measurement.details["chips"] = list(map(asdict, chips))
     if version := read_version(table):
         measurement.versions["npu-smi"] = version
-    chip = chosen_chip(chips, device_id, measurement.details.get("visible_devices"))
+    chip = chosen_chip(chips, device_id, str(measurement.details.get("visible_devices") or ""))
     if chip is None:
         measurement.warnings.append(f"`npu-smi info` did not show NPU {device_id}; see the launch's {NPU_SMI_LOG}")
         return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,19 +73,19 @@ def _npy_file(one: Input) -> Path:
 def read_report(stdout: str) -> Report:
     before, _, timed = stdout.partition("Begin perf")
     inputs, _, outputs = before.partition("output tensors:")
-    memory = {name: int(size) for name, size in re.findall(r"total (\w+)(?: used)? size: (\d+)", before)}
+    memory = {name: int(size) for name, size in re.findall(r"total (\w+)(?: used)? size: (\d{1,18})", before)}
     return Report(_tensors(inputs), _tensors(outputs), _times(before), _times(timed), memory)
 
 
 def _tensors(text: str) -> list[dict[str, Any]]:
     return [
-        {"name": name, "shape": list(map(int, re.findall(r"\d+", dims))), "layout": layout, "type": kind}
+        {"name": name, "shape": list(map(int, re.findall(r"\d{1,18}", dims))), "layout": layout, "type": kind}
         for name, dims, layout, kind in _TENSOR.findall(text)
     ]
 
 
 def _times(text: str) -> list[float]:
-    return list(map(float, re.findall(r"Elapse Time = (\d+\.\d+)ms", text)))
+    return list(map(float, re.findall(r"Elapse Time = (\d{1,9}\.\d+)ms", text)))
 
 
 def read_benchmark(job: Job[Options], launch: LaunchFiles) -> Measurement:
@@ -105,7 +106,7 @@ def read_benchmark(job: Job[Options], launch: LaunchFiles) -> Measurement:
     for index, declared in enumerate(report.outputs):
         name, shape = declared["name"], declared["shape"]
         array = _take_output(launch.folder / f"rt_output{index}.npy")
-        blank = Output(name=name, shape=shape, count=int(np.prod(shape)))
+        blank = Output(name=name, shape=shape, count=math.prod(shape))
         measurement.outputs.append(blank if array is None else tensors.summarise(name, array))
         measurement.tensors.append(array)
     return measurement
@@ -129,7 +130,7 @@ def _failure(launch: LaunchFiles) -> JobError:
     if not (complaint := _COMPLAINT.search(launch.stdout)):
         return process_failure(launch, BENCHMARK)
     said = complaint[0].strip()
-    code = re.search(r"-\d+$", said)
+    code = re.search(r"-\d{1,9}$", said)
     meaning = f", which means {_CODES[int(code[0])]}" if code and int(code[0]) in _CODES else ""
     fix = f"Check that the inputs suit the model, and see {launch.folder}."
     return JobError("crashed", f"{BENCHMARK} said '{said}'{meaning}", fix)

@@ -34,10 +34,10 @@ def monitored(command: str) -> str:
 
 def read_monitor(log: str) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    loads = [list(map(int, re.findall(r"(\d+)%", line))) for line in re.findall(r"NPU load:.*", log)]
+    loads = [list(map(int, re.findall(r"\b(\d{1,3})%", line))) for line in re.findall(r"NPU load:.*", log)]
     if any(loads):
         found["peak_load_percent"] = [max(core) for core in zip(*filter(None, loads), strict=False)]
-    if clocks := re.findall(r"^frequency: (\d+) ?(\w*)", log, re.MULTILINE):
+    if clocks := re.findall(r"^frequency: (\d{1,18})\b ?(\w*)", log, re.MULTILINE):
         megahertz = [int(hertz) / 1e6 for hertz, _ in clocks]
         found |= {"min_mhz": min(megahertz), "max_mhz": max(megahertz), "governor": clocks[-1][1] or None}
     return found

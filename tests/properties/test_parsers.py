@@ -1,0 +1,192 @@
+"""Whatever a device sends back gives a value or an error with a code."""
+
+import json
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import strategies as st
+
+from orchestrator.devices.artifacts import LaunchFiles
+from orchestrator.devices.cache import Blob, free_bytes, missing
+from orchestrator.devices.facts import read_facts
+from orchestrator.devices.lease import current_holder
+from orchestrator.devices.sensors import read_sensors, throttling_signs
+from orchestrator.results.types import Facts
+from orchestrator.runtimes.agent import has_python, read_engine_report
+from orchestrator.runtimes.ascend import reading as ascend
+from orchestrator.runtimes.ascend.npu_smi import read_chips
+from orchestrator.runtimes.ort.perf_test import read_perf_test
+from orchestrator.runtimes.ort.profile import read_profile
+from orchestrator.runtimes.paddle_lite.profiles import layers_of, read_layer_values, read_tables
+from orchestrator.runtimes.paddle_lite.reading import read_run
+from orchestrator.runtimes.rknn.benchmark import read_benchmark
+from orchestrator.runtimes.rknn.monitor import read_monitor
+from orchestrator.spec.playbook import JobSpec
+from orchestrator.sweep.requests import device_at
+from tests.properties.damage import damaged_document, damaged_text, for_all, read_or_refused
+from tests.runtimes.paddle_lite.support import RUNS
+from tests.runtimes.rknn.support import STAND_INS
+
+JOB = SimpleNamespace(spec=JobSpec(warmup=0, repeats=2))
+HERE = device_at("local://")
+BLOB = Blob(Path("tool"), "ab12", 7, executable=True)
+
+PADDLE_OUT, PADDLE_ERR = ([path.read_text() for path in sorted(RUNS.glob(glob))] for glob in ("*.out", "*.err"))
+PADDLE_PROFILE = """Timing cycle = 2
+===== Concise Dispatch Profiler Summary: N/A, Exclude 1 warm-ups =====
+OperatorType KerneAttr(Place) KernelFuncName Avg(ms) Avg(%) MFLOPs CalledTimes
+conv2d arm/float/NCHW conv_3x3 1.250 99.00% 21.5 1
+"""
+PERF_TEST = (
+    "Session creation time cost: 0.25 s\nFirst inference time cost: 12 ms\nPeak working set size: 524288 bytes\n"
+)
+PERF_TEST_SAMPLES = "model,1e-03,524288,97,0\nmodel,0.002,524288,97,1\n"
+ORT_PROFILE = [{"cat": "Node", "name": "a_kernel_time", "dur": 7, "args": {"op_name": "Mul", "provider": "CPU"}}]
+RKNN = """total weight size: 12
+output tensors:
+  index=0, name=y, n_dims=2, dims=[1, 3], n_elems=3, fmt=NCHW, type=FP16
+custom string:
+Begin perf ...
+   0: Elapse Time = 1.00ms, FPS = 1.00
+   1: Elapse Time = 2.00ms, FPS = 1.00
+"""
+RKNN_MONITOR = "NPU load: Core0: 71%, Core1: 0%\nfrequency: 900000000 userspace\n"
+NPU_SMI = subprocess.check_output(["sh", STAND_INS / "cann/npu-smi", "info"], text=True)
+SENSORS = """reading|12.5 40.1
+zone|cpu|45000
+cooling|cpufreq-0|1
+cpu|policy0|1800000|2000000
+devfreq|npu|900000000
+supply|Battery|80|Charging|
+Thermal Status: 1
+Current temperatures from HAL:
+Temperature{mValue=41.5, mType=0, mName=CPU0, mStatus=0}
+  level: 80
+"""
+FACTS = """os=android
+workdir=/data/local/tmp/orch
+[ro.build.version.sdk]: [29]
+compatible=radxa,rock-5b rockchip,rk3588
+cores=8
+core_khz=1800000 2400000
+memory_kb=8000000
+elf_header=177 105 114 106
+python=Python 3.7.1
+end=end
+"""
+LEASE = 'held|run.1|boot 20.5|boot 10.5|no|{"user": "me", "host": "pc", "machine": "m", "pid": 7}\n'
+LISTING = "-r-xr-xr-x 1 0 0 7 2001-09-09 01:46 ab12.x\ndf /dev/a 1000 400 600 40% /data\n"
+ENVELOPE = {
+    "versions": {"onnxruntime": "1.20"},
+    "peak_memory_mb": 20.5,
+    "report": {
+        "init_ms": 1,
+        "first_ms": 1,
+        "samples_ms": [1.5, 2],
+        "outputs": [
+            {"name": "y", "dtype": "float32", "shape": [1], "file": "output-0.bin"},
+            {"name": "z", "dtype": "string", "shape": [2]},
+        ],
+        "ascend": {"soc": "Ascend310", "visible_devices": "0"},
+    },
+}
+
+
+@pytest.fixture
+def launch(project):
+    """The files of a launch that succeeded, with these added."""
+
+    def write(files):
+        for name, content in {"status": "0", "result.json": "{}", "output-0.bin": bytes(4), **files}.items():
+            project.write(name, content)
+        return LaunchFiles(project.folder)
+
+    return write
+
+
+def answering(text):
+    """A transport on which every command prints this."""
+    return SimpleNamespace(run=lambda *_, **__: SimpleNamespace(status=0, stdout=text.encode(), stderr=b""))
+
+
+def holder_in(text):
+    return current_holder(answering(text), Facts(os="linux", workdir="/w"))
+
+
+def python_in(facts):
+    return has_python(SimpleNamespace(device=HERE, facts=read_facts(answering(facts), HERE.spec)))
+
+
+def test_the_samples_are_good_before_they_are_damaged(launch):
+    assert layers_of(read_tables(PADDLE_PROFILE))[0].avg_ms == 1.25
+    assert read_perf_test(JOB, launch({"stdout.log": PERF_TEST, "samples.csv": PERF_TEST_SAMPLES})).latency.init == 250
+    assert read_benchmark(JOB, launch({"stdout.log": RKNN})).outputs[0].count == 3
+    assert len(read_engine_report(launch({"result.json": ENVELOPE})).outputs) == len(read_chips(NPU_SMI)) == 2
+    assert (read_profile(ORT_PROFILE)[0].name, read_sensors(SENSORS)[0].temperature_c) == ("a", 45)
+    assert (python_in(FACTS), str(holder_in(LEASE))) == (True, "me@pc (run run)")
+    assert (missing([BLOB], LISTING, hashed=False), free_bytes(LISTING)) == ([], 600 * 1024)
+
+
+@for_all(st.sampled_from([0, 0, 1, 134, 139]), damaged_text(*PADDLE_OUT), damaged_text(*PADDLE_ERR))
+def test_paddle_reports_and_failures(status, stdout, stderr):
+    read_or_refused(read_run, status, stdout, stderr, "nnadapter", None)
+
+
+@for_all(damaged_text(PADDLE_PROFILE, (RUNS / "precision_nb.err").read_text()))
+def test_paddle_profiles(stderr):
+    layers_of(read_tables(stderr))
+    read_layer_values(stderr)
+
+
+@for_all(damaged_text(PERF_TEST), damaged_text(PERF_TEST_SAMPLES) | st.just(PERF_TEST_SAMPLES))
+def test_perf_test(launch, stdout, samples):
+    read_or_refused(read_perf_test, JOB, launch({"stdout.log": stdout, "samples.csv": samples}))
+
+
+@for_all(damaged_document(ORT_PROFILE))
+def test_onnx_runtimes_profile(events):
+    read_or_refused(read_profile, events)
+
+
+@for_all(damaged_text(RKNN, "rknn_init fail! ret=-13\n" + RKNN + "rknn run error -1\n"), damaged_text(RKNN_MONITOR))
+def test_rknn(launch, stdout, monitor):
+    read_or_refused(read_benchmark, JOB, launch({"stdout.log": stdout}))
+    read_monitor(monitor)
+
+
+@for_all(damaged_text(NPU_SMI))
+def test_npu_smi(table):
+    read_chips(table)
+
+
+@for_all(damaged_text(SENSORS * 2))
+def test_sensors(text):
+    throttling_signs(read_sensors(text), 80)
+
+
+@for_all(damaged_text(FACTS))
+def test_facts(text):
+    read_or_refused(python_in, text)
+
+
+@for_all(damaged_text(LEASE))
+def test_leases(text):
+    str(holder_in(text))
+
+
+@for_all(damaged_text(LISTING), st.booleans())
+def test_the_caches_listing(text, hashed):
+    assert missing([BLOB], text, hashed=hashed) in ([], [BLOB])
+    assert (free_bytes(text) or 0) / 1e6 >= 0
+
+
+@for_all(damaged_text("0\n", "timeout\n"), examples=50)
+def test_an_exit_status(launch, text):
+    read_or_refused(lambda: launch({"status": text}).exit_status)
+
+
+@for_all(damaged_document(ENVELOPE).map(json.dumps) | damaged_text(json.dumps(ENVELOPE)), examples=200)
+def test_the_agents_report(launch, text):
+    read_or_refused(ascend.read_launch, launch({"result.json": text}), 0)  # the common report, and an engine's part
