@@ -33,9 +33,7 @@ def diverge(
     with Store(store) as opened:
         for reference in (first, second):
             run, job, device = [*reference.split("/", 2), None, None][:3]
-            result = choose_result(opened.load(run or "latest"), job, device)
-            if device not in (None, result.device):
-                raise InputError(f"{reference}: that job did not run on '{device}'", f"It ran on {result.device}.")
+            result = choose_result(opened.load(run or "latest"), job or None, device)
             if not result.layer_values:
                 fix = "Run it with a benchmark_bin built with --with_precision_profile=ON."
                 raise InputError(f"{reference} has no per-layer precision data", fix)

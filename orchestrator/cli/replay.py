@@ -56,7 +56,7 @@ def replay(
     from orchestrator.results.store import Store
 
     with Store(store) as opened:
-        stored = _load(opened, run, job, origin or device, file, env)
+        stored = _load(opened, run, job, origin, device, file, env)
         if export:
             withheld = exporting.export(stored, export)
             print(f"wrote {export}; unpack it and run: sh {exporting.FOLDER}/reproduce.sh adb")
@@ -91,18 +91,24 @@ def shell(
     from orchestrator.results.store import Store
 
     with Store(store) as opened:
-        stored = _load(opened, run, job, origin or device, file, env)
+        stored = _load(opened, run, job, origin, device, file, env)
         open_shell(stored, stored.device(device, inventory), opened, Lines(), seconds(wait))
 
 
 def _load(
-    store: Store, run: str, job: str | None, device: str | None, files: list[Path] | None, env: list[str] | None
+    store: Store,
+    run: str,
+    job: str | None,
+    origin: str | None,
+    device: str | None,
+    files: list[Path] | None,
+    env: list[str] | None,
 ) -> StoredJob:
     from orchestrator.desk.choosing import choose_result
     from orchestrator.desk.replay import StoredJob
 
     found = store.load(run)
-    return StoredJob.load(store, found, choose_result(found, job, device), files or [], options_from(env))
+    return StoredJob.load(store, found, choose_result(found, job, origin, device), files or [], options_from(env))
 
 
 def _show(output: bytes) -> None:

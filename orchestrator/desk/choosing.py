@@ -7,8 +7,11 @@ from orchestrator.reports.words import job_label
 from orchestrator.results.types import Result, Run
 
 
-def choose_result(run: Run, job: str | None, device: str | None) -> Result:
-    """`job` is a name, with parameters if need be. Of several results, a lone failure is the one meant."""
+def choose_result(run: Run, job: str | None, device: str | None, preferred: str | None = None) -> Result:
+    """`job` is a name, with parameters if need be. Of several results, a lone failure is the one meant.
+
+    The job must have run on `device`. The result from `preferred` is taken only if there is one.
+    """
     words = set((job or "").split())
     labels = {id(result): job_label(result.job, result.params) for result in run.results}
     named = [
@@ -19,12 +22,15 @@ def choose_result(run: Run, job: str | None, device: str | None) -> Result:
     named = named or [one for one in run.results if labels[id(one)] == job]
     if not named:
         raise InputError(f"run {run.run_id} has no job '{job}'", suggest(job or "", labels.values()))
-    found = [one for one in named if one.device == device] or named
+    if device and device not in (devices := {one.device for one in named}):
+        raise InputError(f"run {run.run_id} has no such result from '{device}'", suggest(device, devices))
+    found = [one for one in named if one.device == (device or preferred)] or named
     ran = [one for one in found if one.status != "skipped"] or found
     failed = [one for one in ran if one.status == "failed"]
     if len(ran) == 1 or len(failed) == 1:
         return (failed or ran)[0]
     options = "; ".join(f"'{labels[id(one)]}' on {one.device}" for one in ran[:8])
     raise InputError(
-        f"{len(ran)} results match: {options}", "Name the job with its parameters, in quotes, and its device."
+        f"{len(ran)} results match: {options}",
+        "Name the job with its parameters, in quotes, and the device that ran it.",
     )

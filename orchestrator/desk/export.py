@@ -23,6 +23,8 @@ _CREDENTIALS_IN_URL = re.compile(r"://[^/\s]*:[^/\s]*@")
 
 def export(job: StoredJob, path: Path) -> list[str]:
     """Returns the names of the variables that were left out as secrets. No address, login or host path is written."""
+    if not path.name.endswith((".tar.gz", ".tgz", ".tar")):
+        raise InputError(f"{path} is not the name of a tar archive", f"Write {path.stem or 'job'}.tar.gz.")
     bundle = job.recipe.bundle
     secrets = [name for name, value in bundle.env if _SECRET.search(name) or _CREDENTIALS_IN_URL.search(value)]
     public = replace(bundle, env=[(name, value) for name, value in bundle.env if name not in secrets])

@@ -22,7 +22,7 @@ from orchestrator.spec.inventory import Device
 from orchestrator.spec.playbook import JobSpec
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.observer import Observer
-from orchestrator.sweep.requests import DEFAULT_INVENTORY, device_at, find_device
+from orchestrator.sweep.requests import device_at, find_device
 from orchestrator.sweep.session import Session
 from orchestrator.sweep.settings import Settings
 from orchestrator.transports.base import Sink
@@ -52,7 +52,7 @@ class StoredJob:
         inventory = inventory or (Path(self.run.inventory) if self.run.inventory else None)
         if name in (None, self.result.device) and not (inventory and inventory.exists()):
             return device_at(self.recipe.device["url"], self.recipe.device)
-        return find_device(name or self.result.device, inventory or DEFAULT_INVENTORY)
+        return find_device(name or self.result.device, inventory)
 
     def bundle_for(self, device: Device, has_python: bool) -> Bundle:
         bundle = self.recipe.bundle

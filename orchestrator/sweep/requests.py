@@ -72,6 +72,8 @@ def plan_bench(
 ) -> Plan:
     """`job` holds a playbook's job keys. `settings` holds device keys, for a device that is not in an inventory."""
     book = _playbook_of(job, shared_options or {})
+    if device and not inventory and not _is_url(device) and not _has_default_inventory():
+        device = str(find_device(device, None).spec.url)
     if not _is_url(device or "") and (inventory or device):
         if settings:
             raise InputError(f"'{next(iter(settings))}' applies only to a device URL", "Set it in the inventory.")
@@ -91,15 +93,14 @@ def discover() -> list[Device]:
 
 
 def find_devices(selector: str | None, inventory: Path | None) -> list[Device]:
-    """By URL, or from the inventory. With neither a selector nor an inventory to be found, what is attached."""
+    """By URL, or from the inventory. Where there is none, from what is attached."""
     if selector and _is_url(selector):
         return [device_at(selector)]
-    if selector or inventory or any((folder / DEFAULT_INVENTORY).exists() for folder in (Path(), Path("inventory"))):
-        return load_inventory(inventory or DEFAULT_INVENTORY).select([selector] if selector else [])
-    return discover()
+    lab = load_inventory(inventory or DEFAULT_INVENTORY) if inventory or _has_default_inventory() else None
+    return (lab or Inventory(discover())).select([selector] if selector else [])
 
 
-def find_device(selector: str, inventory: Path) -> Device:
+def find_device(selector: str, inventory: Path | None) -> Device:
     first, *others = find_devices(selector, inventory)
     if others:
         raise InputError(f"'{selector}' selects {1 + len(others)} devices", f"Name one, such as {first.name}.")
@@ -113,6 +114,10 @@ def device_at(url: str, settings: Mapping[str, Any] | None = None) -> Device:
         kits[str(entry["kit"])] = Kit.parse(Map(_ARGUMENTS, {"root": entry["kit"]}), Path())
     device = make_device("", entry, Path(), kits)
     return Device(device.spec.url.host or THIS_MACHINE, device.spec, device.kit)
+
+
+def _has_default_inventory() -> bool:
+    return any((folder / DEFAULT_INVENTORY).exists() for folder in (Path(), Path("inventory")))
 
 
 def _is_url(text: str) -> bool:

@@ -110,6 +110,18 @@ def test_an_ambiguous_job_lists_the_choices(project):
     project.run({"job": {"command": "echo $ORCH_OPT_N", "matrix": {"n": [1, 2]}}})
     assert "'job n=1' on here; 'job n=2' on here" in project.orch("replay", "latest", "job").stderr
     assert project.orch("replay", "latest", "job n=2").stdout == "2\n"
+    assert "Did you mean 'here'?" in project.orch("replay", "latest", "job n=2", "--from", "hare").stderr
+    assert "bug.tar.gz" in project.orch("replay", "latest", "job n=2", "--export", "bug.zip").stderr
+
+
+def test_without_an_inventory_a_phone_goes_by_the_name_that_is_listed(project, android):
+    serial = android.url.removeprefix("adb://")
+    assert serial in project.orch("devices").stdout
+    assert f"{android.url} answers" in project.orch("doctor", serial).stdout
+    planned = project.orch(
+        "bench", MODELS / "tiny", "--device", serial, "--kit", STAND_IN.parent, "--dry-run", "--json"
+    )
+    assert json.loads(planned.stdout)["plan"][0]["device"] == serial
 
 
 def test_an_export_runs_with_plain_adb_and_holds_no_secrets(project, lab, android, openssh):
