@@ -14,7 +14,10 @@ def compare(
     store: StoreFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Say which jobs got slower or started to fail, and what changed. Exits with 3 on a regression."""
+    """Say which jobs got slower or started to fail, and what changed. Exits with 3 on a regression.
+
+    Example: orch compare BASE latest --threshold 3%
+    """
     from orchestrator.reports.changes import print_comparison
     from orchestrator.reports.console import make_console
     from orchestrator.results.comparison import compare_runs

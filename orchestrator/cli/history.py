@@ -14,7 +14,10 @@ def history(
     store: StoreFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show each job's timings across runs, and the runs at which they changed for good."""
+    """Show each job's timings across runs, and the runs at which they changed for good.
+
+    Example: orch history latest --last 30
+    """
     from orchestrator.reports.changes import print_histories
     from orchestrator.reports.console import make_console
     from orchestrator.results.history import histories

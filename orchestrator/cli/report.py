@@ -29,7 +29,10 @@ def report(
     threshold: ThresholdFlag = "5%",
     store: StoreFlag = None,
 ) -> None:
-    """Write a stored run as one HTML page, or as CSV, JUnit or Markdown."""
+    """Write a stored run as one HTML page, or as CSV, JUnit or Markdown.
+
+    Example: orch report latest --output report.html
+    """
     from orchestrator.reports.formats import RENDERERS, choose_format
     from orchestrator.reports.report import Report
     from orchestrator.results.comparison import compare_runs

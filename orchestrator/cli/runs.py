@@ -12,7 +12,10 @@ def runs(
     store: StoreFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List the stored runs, newest first."""
+    """List the stored runs, newest first.
+
+    Example: orch runs --limit 5
+    """
     from orchestrator.reports.console import make_console
     from orchestrator.reports.terminal import print_runs
     from orchestrator.results.store import Store

@@ -15,7 +15,10 @@ def show(
     store: StoreFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show a stored run in full."""
+    """Show a stored run in full.
+
+    Example: orch show latest
+    """
     from orchestrator.results.store import Store
 
     with Store(store) as opened:

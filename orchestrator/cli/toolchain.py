@@ -14,7 +14,10 @@ Names = Annotated[list[str], typer.Argument(help="Toolchains, as `orch toolchain
 
 @app.command("list")
 def list_toolchains(as_json: JsonFlag = False) -> None:
-    """List the toolchains, and which are installed."""
+    """List the toolchains, and which are installed.
+
+    Example: orch toolchain list --json
+    """
     from orchestrator.models.toolchains import ENVIRONMENTS, Toolchains
     from orchestrator.reports.console import make_console, table
 
@@ -31,7 +34,10 @@ def list_toolchains(as_json: JsonFlag = False) -> None:
 
 @app.command()
 def install(names: Names) -> None:
-    """Install toolchains now, rather than on first need."""
+    """Install toolchains now, rather than on first need.
+
+    Example: orch toolchain install rknn
+    """
     from orchestrator.models.toolchains import Toolchains, check_names
 
     check_names(dict.fromkeys(names))
@@ -41,7 +47,10 @@ def install(names: Names) -> None:
 
 @app.command()
 def remove(names: Names) -> None:
-    """Delete toolchains that orch installed."""
+    """Delete toolchains that orch installed.
+
+    Example: orch toolchain remove rknn
+    """
     from orchestrator.models import toolchains
 
     toolchains.check_names(dict.fromkeys(names))
