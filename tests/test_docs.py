@@ -45,6 +45,8 @@ def test_a_yaml_example_loads(project, monkeypatch, block):
     monkeypatch.setattr("glob.has_magic", lambda _: False)
     path = project.write("example.yaml", block)
     document = load_yaml(path)
+    if document.keys() & {"distributed", "on"}:  # Dask's settings and a CI workflow need only be YAML
+        return
     if document.keys() & {"devices", "kits", "toolchains"}:
         load_inventory(project.write(path.name, {"devices": {"here": "local://"}, **document}))
         return

@@ -62,7 +62,7 @@ def _members(archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
             for entry in zipped.infolist():
                 if stat.S_ISLNK(entry.external_attr >> 16):
                     raise _not_plain(archive, entry.filename)
-                yield entry.filename, None if entry.is_dir() else zipped.open(entry)
+                yield entry.filename, None if entry.filename.endswith("/") else zipped.open(entry)
         return
     with tarfile.open(archive) as tar:
         for member in tar:

@@ -31,7 +31,7 @@ from tests.runtimes.rknn.support import STAND_INS
 
 JOB = SimpleNamespace(spec=JobSpec(warmup=0, repeats=2))
 HERE = device_at("local://")
-BLOB = Blob(Path("tool"), "ab12", 7, executable=True)
+BLOB = Blob(Path("tool"), "ab12" * 16, 7, executable=True)
 
 PADDLE_OUT, PADDLE_ERR = ([path.read_text() for path in sorted(RUNS.glob(glob))] for glob in ("*.out", "*.err"))
 PADDLE_PROFILE = """Timing cycle = 2
@@ -77,7 +77,7 @@ python=Python 3.7.1
 end=end
 """
 LEASE = 'held|run.1|boot 20.5|boot 10.5|no|{"user": "me", "host": "pc", "machine": "m", "pid": 7}\n'
-LISTING = "-r-xr-xr-x 1 0 0 7 2001-09-09 01:46 ab12.x\ndf /dev/a 1000 400 600 40% /data\n"
+LISTING = f"-r-xr-xr-x 1 0 0 7 2001-09-09 01:46 {BLOB.name}\ndf /dev/a 1000 400 600 40% /data\n"
 ENVELOPE = {
     "versions": {"onnxruntime": "1.20"},
     "peak_memory_mb": 20.5,
