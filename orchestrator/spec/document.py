@@ -11,13 +11,10 @@ from typing import Any
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from orchestrator.errors import InputError, raise_all
-from orchestrator.spec.syntax import readings_of
+from orchestrator.spec.syntax import check_size, readings_of
 from orchestrator.spec.text import read_text
 
 MAX_BYTES = 2 << 20
-MAX_DEPTH = 32
-MAX_VALUES = 200_000
-_TOO_DEEP = f"the file is nested deeper than {MAX_DEPTH} levels"
 
 
 @dataclass(frozen=True)
@@ -76,10 +73,7 @@ class Seq(list[Any]):
 
 
 def load_yaml(path: Path) -> Map:
-    try:
-        readings, ambiguity = readings_of(read_text(path, MAX_BYTES), path)
-    except RecursionError:
-        raise InputError(f"{path}: {_TOO_DEEP}", "Check that this is the right file.") from None
+    readings, ambiguity = readings_of(read_text(path, MAX_BYTES), path)
     builders = [_Builder(str(path)) for _ in readings]
     document, *others = (root and builder.build(root, 0) for builder, root in zip(builders, readings, strict=True))
     if ambiguity and any(other != document for other in others):
@@ -139,11 +133,7 @@ class _Builder:
 
     def build(self, node: Node, depth: int) -> Any:
         self.count += 1
-        if depth > MAX_DEPTH:
-            raise InputError(f"{self.place(node)}: {_TOO_DEEP}", "Look for an alias inside its own anchor.")
-        if self.count > MAX_VALUES:
-            problem = f"expands to more than {MAX_VALUES:,} values"
-            raise InputError(f"{self.place(node)}: the file {problem}", "Look for aliases that repeat each other.")
+        check_size(self.place(node), depth, self.count, "Look for aliases that repeat or contain each other.")
         if isinstance(node, MappingNode):
             return self.mapping(node, depth)
         if isinstance(node, SequenceNode):

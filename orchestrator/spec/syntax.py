@@ -5,12 +5,17 @@ from __future__ import annotations
 import re
 import warnings
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import Node
 
 from orchestrator.errors import InputError
+
+MAX_DEPTH = 32
+MAX_VALUES = 200_000
 
 _TAB_WIDTHS = (2, 4, 8)
 _BEFORE_A_VALUE = re.compile(r"^(?:[^\S\n]|-)*(?:[\w.-]+:[^\S\n]*)?", re.MULTILINE)  # indentation, dashes and a key
@@ -23,19 +28,48 @@ _CAUSES = {
 }
 
 
+class _TooLarge(InputError):
+    """No other reading of the text would be smaller."""
+
+
+def check_size(place: object, depth: int, values: int, fix: str) -> None:
+    if depth > MAX_DEPTH:
+        raise _TooLarge(f"{place}: the file is nested deeper than {MAX_DEPTH} levels", fix)
+    if values > MAX_VALUES:
+        raise _TooLarge(f"{place}: the file expands to more than {MAX_VALUES:,} values", fix)
+
+
+class _BoundedComposer(Composer):
+    """Stops at a limit. Parsing all of a file that is beyond one could take minutes."""
+
+    path: Path
+    levels = values = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.values += index is not None  # a key is not a value
+        place = f"{self.path}:{self.parser.peek_event().start_mark.line + 1}"
+        check_size(place, self.levels, self.values, "Check that this is the right file.")
+        self.levels += 1
+        node = super().compose_node(parent, index)
+        self.levels -= 1
+        return node
+
+
 def readings_of(text: str, path: Path) -> tuple[list[Node | None], InputError | None]:
     """What the text may mean. Tabs that YAML refuses give a reading for each width, and the error if those differ."""
     text = _BEFORE_A_VALUE.sub(lambda match: match[0].translate(_PLAIN_SPACES), text)
     try:
         return [_compose(text, path)], None
     except InputError as error:
-        if "\t" not in text:
+        if "\t" not in text or isinstance(error, _TooLarge):
             raise
         tab_error = error
     readings, errors = [], []
     for width in _TAB_WIDTHS:
         try:
             readings.append(_compose(_without_tabs(text, width), path))
+        except _TooLarge:
+            raise
         except InputError as error:
             errors.append(error)
     if not readings:  # so the tabs are not the cause
@@ -49,10 +83,13 @@ def _without_tabs(text: str, width: int) -> str:
 
 
 def _compose(text: str, path: Path) -> Node | None:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Composer = _BoundedComposer
+    yaml.composer.path = path
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # an anchor may be defined again
-            root: Node | None = YAML(typ="safe", pure=True).compose(text)
+            root: Node | None = yaml.compose(text)
     except (YAMLError, ValueError, OverflowError, AssertionError) as error:  # the rest: a bad escape or %YAML line
         raise _explain(error, path, text) from error
     return root

@@ -47,6 +47,16 @@ def test_aliases_that_multiply(project):
     assert_refused("200,000", load_yaml, project.write("lab.yaml", "a0: &a0 x\n" + levels))
 
 
+@pytest.mark.parametrize(
+    ("beyond", "limit"), [("[" * 40, "32 levels"), ("[" + "1, " * 2000, "100 values")], ids=["deep", "long"]
+)
+def test_parsing_stops_at_a_limit(project, monkeypatch, beyond, limit):
+    """It never comes to the missing bracket at the end."""
+    monkeypatch.setattr("orchestrator.spec.syntax.MAX_VALUES", 100)
+    with pytest.raises(OrchError, match=limit):
+        load_yaml(project.write("lab.yaml", f"a: {beyond}"))
+
+
 @pytest.mark.parametrize(("jobs", "axes", "devices"), [(1, 9, 1), (11, 4, 1), (1, 3, 101)])
 def test_jobs_are_counted_before_a_model_is_read(project, monkeypatch, jobs, axes, devices):
     monkeypatch.delattr("orchestrator.sweep.plan.JobReader")
