@@ -92,6 +92,8 @@ def _explain(detail: ErrorDetails, source: Map) -> list[InputError]:
         return [cause.error.at(prefix)]
     if detail["type"] == "missing":
         return [InputError(f"{prefix} is missing", f"Add '{key}:' here.")]
+    if detail["input"] is None:
+        return [InputError(f"{prefix}: a value is empty", 'Give one, or remove it. Empty text is written "".')]
     wanted = detail["msg"].removeprefix("Input should be ").split(", unable to")[0]
     if detail["type"] in ("dict_type", "model_type"):
         wanted = "a mapping of 'key: value'"

@@ -107,4 +107,6 @@ def _explain(error: Exception, path: Path, text: str) -> InputError:
     fix = "Check the indentation here and on the line above, and quote any value that holds ': ', '#', '{' or '*'."
     if "escape" in str(error.problem):
         fix = "Write the value in single quotes, where a backslash means itself."
+    if "another document" in str(error.problem):
+        return InputError(f"{path}:{error.problem_mark.line + 1}: a second document starts here", "Remove the '---'.")
     return InputError(f"{path}:{error.problem_mark.line + 1}: not valid YAML: {error.problem}", fix)

@@ -25,6 +25,8 @@ CASES = {
     "full-width colon": (LAB + "    kit\uff1ak\n    env:\n", BOOK, "lab.yaml:5: this line has a full-width", "': '"),
     "windows path": (LAB + '    workdir: "C:\\orch"\n', BOOK, "lab.yaml:5: not valid YAML", "single quotes"),
     "escape beyond unicode": (LAB + '    kit: "\\UFFFFFFFF"\n', BOOK, "lab.yaml: not valid YAML", "UTF-8"),
+    "second document": (LAB + "---\n", BOOK, "lab.yaml:5: a second document", "'---'"),
+    "empty variable": (LAB + "    env:\n      A:\n", BOOK, "lab.yaml:6: A: a value is empty", '""'),
     "bare ipv6": ("devices:\n  a: pi@::1\n", BOOK, "lab.yaml:2: url:", "[brackets]"),
     "huge seed": (LAB, BOOK + "    seed: 5000000000\n", "book.yaml:4: seed:", "less than"),
     "unknown job key": (LAB, BOOK + "    repeets: 3\n", "book.yaml:4: unknown key 'repeets'", "'repeats'"),
