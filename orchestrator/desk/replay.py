@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from orchestrator.devices.facts import python_of
 from orchestrator.devices.files import PRIVATE, Inline, gather
 from orchestrator.devices.recipe import Recipe, load_recipe
 from orchestrator.devices.shell import quote_path, script
+from orchestrator.errors import DeviceError, JobError
 from orchestrator.models.toolchains import Toolchains
 from orchestrator.results.store import Store
 from orchestrator.results.types import Result, Run
@@ -70,7 +72,14 @@ def replay(job: StoredJob, device: Device, store: Store, observer: Observer, wai
             f"{enter} && {{ {REPLAY}; echo $? >{PRIVATE}/ended; sh {PRIVATE}/supervisor.sh stop; }} 2>&1 </dev/null"
         )
         command += f'; exit "$(cat {PRIVATE}/ended || echo 1)"'
-        return session.link.run(command, stdout=show, timeout=timeout, is_job=True).status
+        deadline = time.monotonic() + timeout
+        try:
+            return session.link.run(command, stdout=show, timeout=timeout, is_job=True).status
+        except DeviceError as error:
+            if time.monotonic() < deadline:
+                raise
+            problem = f"the job was still running at its timeout of {timeout:g} s"
+            raise JobError("timeout", problem, "Run it from `orch shell`, which sets no deadline.") from error
 
 
 def open_shell(job: StoredJob, device: Device, store: Store, observer: Observer, wait: float) -> None:

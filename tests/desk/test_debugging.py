@@ -99,6 +99,13 @@ def test_a_replay_streams_on_another_device_and_ctrl_c_stops_it(project, dropbea
     eventually(lambda: "sleep 301" not in openssh.processes())
 
 
+def test_a_replay_that_hangs_blames_the_job_and_not_the_link(project, android):
+    project.run({"job": {"command": "${NAP:-true}", "timeout": 2}}, android)
+    done = project.orch("replay", "--env", "NAP=sleep 302")
+    assert (done.returncode, "still running at its timeout of 2 s" in done.stderr) == (1, True)
+    eventually(lambda: "sleep 302" not in android.processes())
+
+
 def test_a_benchmark_made_without_an_inventory_replays_and_verbose_shows_commands(project):
     orchestrator.bench(doubling_model(project.folder / "m.onnx"), device="local://", launches=1)
     done = project.orch("replay", "-v")
