@@ -51,8 +51,9 @@ class StoredJob:
 
     def device(self, name: str | None, inventory: Path | None) -> Device:
         """By default the one that ran it, as its inventory describes it now."""
-        inventory = inventory or (Path(self.run.inventory) if self.run.inventory else None)
-        if name in (None, self.result.device) and not (inventory and inventory.exists()):
+        if inventory is None and self.run.inventory and Path(self.run.inventory).exists():
+            inventory = Path(self.run.inventory)
+        if inventory is None and name in (None, self.result.device):
             return device_at(self.recipe.device["url"], self.recipe.device)
         return find_device(name or self.result.device, inventory)
 

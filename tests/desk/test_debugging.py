@@ -113,6 +113,13 @@ def test_a_benchmark_made_without_an_inventory_replays_and_verbose_shows_command
     assert " ms, status 0: sh -s facts" in done.stderr
 
 
+def test_a_replay_heeds_the_inventory_that_it_is_given(project):
+    project.run({"job": {"command": "pwd"}})
+    project.write("inventory/other.yaml", {"devices": {"here": {"url": "local://", "workdir": "elsewhere"}}})
+    assert "/elsewhere/" in project.orch("replay", "--inventory", "other.yaml").stdout
+    assert "othr.yaml does not exist" in project.orch("replay", "--inventory", "othr.yaml").stderr
+
+
 def test_an_ambiguous_job_lists_the_choices(project):
     project.run({"job": {"command": "echo $ORCH_OPT_N", "matrix": {"n": [1, 2]}}})
     assert "'job n=1' on here; 'job n=2' on here" in project.orch("replay", "latest", "job").stderr
