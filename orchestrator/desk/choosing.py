@@ -32,5 +32,6 @@ def choose_result(run: Run, job: str | None, device: str | None, preferred: str 
     options = "; ".join(f"'{labels[id(one)]}' on {one.device}" for one in ran[:8])
     raise InputError(
         f"{len(ran)} results match: {options}",
-        "Name the job with its parameters, in quotes, and the device that ran it.",
+        "Name the job with its parameters, in quotes, and the device that ran it: --from NAME, or for "
+        "`orch diverge`, RUN/JOB/DEVICE.",
     )
