@@ -46,8 +46,9 @@ def export(job: StoredJob, path: Path) -> list[str]:
 
 
 def _job_files(bundle: Bundle, os: str) -> Tree:
-    # adb push does not always keep modes.
-    modes = [
+    # adb push leaves empty folders out, and does not always keep modes.
+    modes = [f"mkdir -p {quote('./' + name)}\n" for name, one in bundle.files.items() if isinstance(one, Folder)]
+    modes += [
         f"chmod +x {quote('./' + name)}\n"
         for name, one in bundle.files.items()
         if isinstance(one, File) and one.executable

@@ -138,6 +138,14 @@ def test_without_an_inventory_a_phone_goes_by_the_name_that_is_listed(project, a
     assert json.loads(planned.stdout)["plan"][0]["device"] == serial
 
 
+def reproduce_with_adb(project, lab, android):
+    subprocess.run(["tar", "xf", "job.tar.gz"], cwd=project.folder, check=True)
+    argv = ["sh", project.folder / "orch-job/reproduce.sh", "adb", "-s", android.url.removeprefix("adb://")]
+    adb = project.write("bin/adb", f'#!/bin/sh\nexec {lab.packages.program("adb")} "$@"', 0o755)
+    env = {**os.environ, **lab.packages.env, "PATH": f"{adb.parent}:{os.environ['PATH']}"}
+    return subprocess.run(argv, env=env, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+
+
 def test_an_export_runs_with_plain_adb_and_holds_no_secrets(project, lab, android, openssh):
     job = {"model": MODELS / "tiny", "env": {"API_TOKEN": "hunter2", "MIRROR": "https://me:hunter2@example.org"}}
     replay(project, openssh, "ok_nb", job)
@@ -147,12 +155,15 @@ def test_an_export_runs_with_plain_adb_and_holds_no_secrets(project, lab, androi
     for private in ("hunter2", "127.0.0.1", str(project.folder), sys.executable):
         assert private.encode() not in everything
 
-    subprocess.run(["tar", "xf", "job.tar.gz"], cwd=project.folder, check=True)
-    argv = ["sh", project.folder / "orch-job/reproduce.sh", "adb", "-s", android.url.removeprefix("adb://")]
-    adb = project.write("bin/adb", f'#!/bin/sh\nexec {lab.packages.program("adb")} "$@"', 0o755)
-    env = {**os.environ, **lab.packages.env, "PATH": f"{adb.parent}:{os.environ['PATH']}"}
-    done = subprocess.run(argv, env=env, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    done = reproduce_with_adb(project, lab, android)
     assert (done.returncode, done.stdout) == (0, (RUNS / "ok_nb.out").read_text()), done.stderr
+
+
+def test_an_export_keeps_empty_folders(project, lab, android):
+    (project.folder / "bundle/out").mkdir(parents=True)
+    project.ok({"command": "echo 1 >bundle/out/x", "files": "bundle"}, android)
+    assert "reproduce.sh adb" in project.orch("replay", "--export", "job.tar.gz").stdout
+    assert reproduce_with_adb(project, lab, android).returncode == 0
 
 
 def test_a_pasted_command_line_works_as_it_is(project, android):
