@@ -59,7 +59,8 @@ def replay(
         stored = _load(opened, run, job, origin, device, file, env)
         if export:
             withheld = exporting.export(stored, export)
-            print(f"wrote {export}; unpack it and run: sh {exporting.FOLDER}/reproduce.sh adb")
+            where, how = ("", " adb") if stored.recipe.device["url"].startswith("adb:") else (" on the device", "")
+            print(f"wrote {export}; unpack it{where} and run: sh {exporting.FOLDER}/reproduce.sh{how}")
             if withheld:
                 print(f"left out as possible secrets: {', '.join(withheld)}")
             return

@@ -149,7 +149,9 @@ def reproduce_with_adb(project, lab, android):
 def test_an_export_runs_with_plain_adb_and_holds_no_secrets(project, lab, android, openssh):
     job = {"model": MODELS / "tiny", "env": {"API_TOKEN": "hunter2", "MIRROR": "https://me:hunter2@example.org"}}
     replay(project, openssh, "ok_nb", job)
-    assert "API_TOKEN, MIRROR" in project.orch("replay", "--export", "job.tar.gz").stdout
+    said = project.orch("replay", "--export", "job.tar.gz").stdout
+    assert "on the device and run: sh orch-job/reproduce.sh\n" in said
+    assert "API_TOKEN, MIRROR" in said
     with tarfile.open(project.folder / "job.tar.gz") as archive:
         everything = b"".join(archive.extractfile(member).read() for member in archive if member.isfile())
     for private in ("hunter2", "127.0.0.1", str(project.folder), sys.executable):
