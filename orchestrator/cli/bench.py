@@ -73,13 +73,14 @@ def bench(
     from orchestrator.sweep.requests import plan_bench
     from orchestrator.sweep.settings import Settings
 
-    path, pasted = split_arguments(model or [], kit)
+    path, pasted, env = split_arguments(model or [], kit)
     job = given(
         model=path,
         runtime=runtime or ("paddle-lite" if pasted else None),
         check=False if no_check else None,
         inputs=inputs_from(shape=shape, data=data, dtype=dtype),
         options=pasted | options_from(option) | given(threads=threads),
+        env=env,
         warmup=warmup,
         repeats=repeats,
         launches=launches,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -13,9 +15,9 @@ _OUTPUTS = ("result_path", "output_data_path")
 _SWITCHES = ("enable_memory_profile", "enable_op_time_profile", "show_output_elem")
 
 
-def split_arguments(words: Sequence[str], kit: Path | None) -> tuple[str | None, dict[str, Any]]:
-    """The model, and the pasted flags. The program's own name may be among them."""
-    rest = [word for word in words if word.strip() not in ("", "\\") and PurePosixPath(word).name != "benchmark_bin"]
+def split_arguments(words: Sequence[str], kit: Path | None) -> tuple[str | None, dict[str, Any], dict[str, str]]:
+    """The model, the pasted flags, and the variables that were set in front of the program's name."""
+    rest, env = _without_program([word for given in words for word in _unquoted(given) if word.strip("\\ \n")])
     model = rest.pop(0) if rest and not rest[0].startswith("-") else None
     flags: dict[str, Any] = {}
     while rest:
@@ -35,7 +37,31 @@ def split_arguments(words: Sequence[str], kit: Path | None) -> tuple[str | None,
         flags[name] = ":".join(PurePosixPath(path).name for path in flags[name].split(":"))
     if model is None and not flags:
         raise InputError("there is no model", "Name one, such as builtin:mobilenet_v1, or paste its flags after --.")
-    return model, flags
+    return model, flags, env
+
+
+def _unquoted(word: str) -> list[str]:
+    """A whole command line may come as one word, as it is written for `adb shell`."""
+    if not re.search(r"benchmark_bin[\s\\]+-", word):
+        return [word]
+    try:
+        return shlex.split(word.replace("\\\n", " "))
+    except ValueError as error:
+        raise InputError(f"cannot read the pasted line: {error}", "Check its quotes.") from error
+
+
+def _without_program(words: list[str]) -> tuple[list[str], dict[str, str]]:
+    names = [None if word.startswith("-") else PurePosixPath(word).name for word in words]
+    if "benchmark_bin" not in names:
+        return words, {}
+    position = names.index("benchmark_bin")
+    before = words[2:position] if words[:2] == ["adb", "shell"] else words[:position]
+    env = {match[1]: match[2] for word in before if (match := re.fullmatch(r"(\w+)=(.*)", word, re.ASCII))}
+    others = [word for word in before if word.partition("=")[0] not in env]
+    if len(others) > 1:  # one is the model
+        problem = f"'{' '.join(others)}' cannot come before benchmark_bin"
+        raise InputError(problem, "Paste from the program's name on. Only NAME=VALUE may stand in front of it.")
+    return [*others, *words[position + 1 :]], env
 
 
 def _on_host(path: str, kit: Path | None) -> str:

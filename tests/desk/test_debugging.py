@@ -13,6 +13,7 @@ from contextlib import contextmanager
 import pytest
 
 import orchestrator
+from orchestrator.cli.pasted import split_arguments
 from tests.runtimes.paddle_lite.support import MODELS, RUNS, STAND_IN, given, replay
 from tests.support import doubling_model, eventually, workdir_of
 
@@ -170,13 +171,12 @@ def test_an_export_keeps_empty_folders(project, lab, android):
 
 def test_a_pasted_command_line_works_as_it_is(project, android):
     (project.folder / "kit").mkdir()
-    wrapper = f"#!/bin/sh\nREPLAY=ok_nb; {STAND_IN.read_text()}".replace(
-        'exit "${STATUS:-0}"', "cp given-flags result.txt"
-    )
+    wrapper = STAND_IN.read_text().replace('exit "${STATUS:-0}"', "cp given-flags result.txt")
     project.write("kit/benchmark_bin", wrapper, 0o755)
     shutil.copy(RUNS / "ok_nb.out", project.folder / "kit")
     shutil.copytree(MODELS / "tiny", project.folder / "tiny")
-    line = """./benchmark_bin --model_file=/data/local/tmp/tiny/inference.pdmodel --param_file tiny/inference.pdiparams
+    line = """REPLAY=ok_nb ./benchmark_bin
+        --model_file=/data/local/tmp/tiny/inference.pdmodel --param_file tiny/inference.pdiparams
         --input_shape=1,3,8,8 -warmup=3 --backend=x86 --show_output_elem --result_path=/data/local/tmp/result.txt"""
     done = project.orch("bench", "--kit", "kit", "--no-check", "--launches", "1", "--", *line.split())
     assert done.returncode == 0, done.stdout + done.stderr
@@ -184,6 +184,18 @@ def test_a_pasted_command_line_works_as_it_is(project, android):
     shutil.copy(f"{result.artifacts}/result.txt", f"{result.artifacts}/given-flags")
     assert result.facts.os == "android"
     assert given(result, "flags").items() >= {"warmup": "3", "show_output_elem": "true", "backend": "x86"}.items()
+
+
+@pytest.mark.parametrize("prefix", [[], ["adb", "shell"]])
+def test_a_pasted_line_may_be_in_quotes(prefix):
+    line = "GLOG_v=4 /tmp/benchmark_bin \\\n --threads=2 --nnadapter_context_properties='A=1;B=2'"
+    flags = {"threads": "2", "nnadapter_context_properties": "A=1;B=2"}
+    assert split_arguments([*prefix, line], None) == (None, flags, {"GLOG_v": "4"})
+
+
+def test_a_command_in_front_of_a_pasted_line_is_refused_and_not_dropped():
+    with pytest.raises(orchestrator.InputError, match="'taskset f0' cannot come before"):
+        split_arguments(["taskset", "f0", "./benchmark_bin", "--threads=2"], None)
 
 
 def test_bench_prints_the_slowest_layers(project):
