@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Annotated, Any
 
 import typer
@@ -22,7 +23,7 @@ def inputs_from(**flags: list[str] | None) -> list[dict[str, str]]:
     for key, values in flags.items():
         for position, text in enumerate(values or []):
             name, named, value = text.partition("=")
-            if named:
+            if named and not os.path.exists(text):  # a path may hold "=" too
                 by_name.setdefault(name, {"name": name})[key] = value
             else:
                 by_position.setdefault(position, {})[key] = text

@@ -198,6 +198,13 @@ def test_a_command_in_front_of_a_pasted_line_is_refused_and_not_dropped():
         split_arguments(["taskset", "f0", "./benchmark_bin", "--threads=2"], None)
 
 
+def test_a_data_file_may_have_an_equals_sign_in_its_path(project):
+    doubling_model(project.folder / "m.onnx")
+    project.write("lr=0.1/x.txt", "1 2 3 4")
+    for data in ("lr=0.1/x.txt", "x=lr=0.1/x.txt"):
+        assert project.orch("bench", "m.onnx", "-d", "local://", "--data", data, "--dry-run").returncode == 0
+
+
 def test_bench_prints_the_slowest_layers(project):
     doubling_model(project.folder / "m.onnx")
     assert "the 1 slowest of 1 layers" in project.orch("bench", "m.onnx", "--profile", "--launches", "1").stdout
