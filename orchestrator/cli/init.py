@@ -29,13 +29,16 @@ def init(
     from orchestrator.reports.console import make_console
     from orchestrator.reports.progress import Lines
     from orchestrator.reports.terminal import print_devices
+    from orchestrator.spec.document import Map, Place
+    from orchestrator.spec.playbook import JobSpec
     from orchestrator.sweep.requests import device_at, discover
     from orchestrator.sweep.survey import survey
 
     if not force and (existing := [name for name in (INVENTORY, PLAYBOOK) if os.path.lexists(name)]):
         raise InputError(f"{existing[0]} exists already", "Move it away, or replace it with --force.")
-    if kit and not kit.is_dir():
+    if kit and not os.path.isdir(os.path.expanduser(kit)):
         raise InputError(f"the kit {kit} is not a folder", "Name the folder that holds its programs.")
+    JobSpec.parse(Map(Place("arguments"), {"model": model}), Path())  # refuses a model that is not there
     devices = {str(device.spec.url): device for device in [*map(device_at, urls or []), *discover()]}
     found = survey(list(devices.values()), Lines())
     Path(INVENTORY).write_text(inventory_text(found, str(kit) if kit else None), encoding="utf-8")

@@ -28,6 +28,13 @@ def test_init_detects_accelerators_and_keeps_a_board_that_it_cannot_reach(projec
     assert "# Not reached" in (project.folder / "lab.yaml").read_text()
 
 
+def test_init_writes_only_files_that_load(project):
+    (Path.home() / "sdk").mkdir()
+    assert "no.onnx does not exist" in project.orch("init", "--model", "no.onnx").stderr
+    assert project.orch("init", "--kit=~/sdk").returncode == 0
+    assert project.orch("run", "--dry-run").returncode == 0
+
+
 def test_doctor_finds_nothing_on_a_healthy_board_and_each_fault_on_a_sick_one(project, openssh):
     assert troubles(openssh.entry) == {}
     (openssh.sys / "class/thermal/thermal_zone0/temp").write_text("95000\n")
