@@ -78,6 +78,10 @@ def main() -> None:
         _fail(error)
     except OSError as error:
         _fail(OrchError(str(error), "Check that file's permissions, and the disk's free space."))
+    except UnicodeEncodeError as error:
+        if error.encoding == "utf-8":
+            raise
+        _fail(OrchError(f"the locale's encoding, {error.encoding}, cannot hold a name", "Export PYTHONUTF8=1."))
 
 
 def _fail(error: OrchError) -> None:

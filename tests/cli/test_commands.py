@@ -6,6 +6,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
 import orchestrator
 from tests.support import doubling_model
 
@@ -109,3 +111,11 @@ def test_a_project_folder_need_not_have_a_utf8_name(project):
     doubling_model(project.folder / "m.onnx")
     project.describe({"job": {"model": "m.onnx", "launches": 1}})
     assert project.orch("run", "--store", "here").returncode == 0
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="its file names are always UTF-8")
+def test_a_name_that_the_locale_cannot_hold_is_explained(project, monkeypatch):
+    project.describe({"任务": {"command": "true"}})
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    assert "PYTHONUTF8=1" in project.orch("run").stderr
