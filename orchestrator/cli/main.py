@@ -79,9 +79,8 @@ def main() -> None:
     except OSError as error:
         _fail(OrchError(str(error), "Check that file's permissions, and the disk's free space."))
     except UnicodeEncodeError as error:
-        if error.encoding == "utf-8":
-            raise
-        _fail(OrchError(f"the locale's encoding, {error.encoding}, cannot hold a name", "Export PYTHONUTF8=1."))
+        fix = "Rename the file or folder in UTF-8." if error.encoding == "utf-8" else "Export PYTHONUTF8=1."
+        _fail(OrchError(f"a name cannot be written in {error.encoding}", fix))
 
 
 def _fail(error: OrchError) -> None:

@@ -1,5 +1,7 @@
 """A mistake in an inventory or playbook is named, with its file, line and fix."""
 
+import os
+
 import pytest
 
 import orchestrator
@@ -72,3 +74,8 @@ def test_a_password_in_a_url_is_refused_without_being_repeated(project):
     message = error_of(project, "devices: {a: 'ssh://root:hunter2@board'}", BOOK)
     assert "password_env" in message
     assert "hunter2" not in message
+
+
+def test_a_model_with_a_name_in_gbk_is_refused_before_it_runs():
+    with pytest.raises(orchestrator.InputError, match="is not in UTF-8"):
+        orchestrator.bench(os.fsdecode("模型.onnx".encode("gbk")), device="local://")
