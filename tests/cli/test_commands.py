@@ -119,3 +119,11 @@ def test_a_name_that_the_locale_cannot_hold_is_explained(project, monkeypatch):
     for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
         monkeypatch.setenv(name, value)
     assert "PYTHONUTF8=1" in project.orch("run").stderr
+
+
+def test_a_sweep_of_commands_imports_no_heavy_library(project, dropbear, monkeypatch):
+    project.describe({"job": {"command": "true"}}, dropbear)
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    imported = {line.rpartition("|")[2].strip() for line in project.orch("run", "-i", "lab.yaml").stderr.splitlines()}
+    assert "paramiko" in imported
+    assert not imported & {"numpy", "onnx", "onnxruntime", "scipy", "jinja2", "adbutils", "distributed"}
