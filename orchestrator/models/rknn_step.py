@@ -10,7 +10,6 @@ from orchestrator.lazy import np
 from orchestrator.models.inputs import Input
 from orchestrator.models.model import Model
 from orchestrator.models.tools import Tool
-from orchestrator.models.workers.rknn_inputs import for_npu
 from orchestrator.spec.rknn import TOOLKIT_1, TOOLKIT_2
 from orchestrator.spec.steps import Rknn, StepOptions
 
@@ -24,6 +23,8 @@ def other_tool(options: StepOptions) -> Tool | None:
 
 
 def npu_input(one: Input, options: StepOptions) -> Input:
+    from orchestrator.models.workers.rknn_inputs import for_npu  # which imports numpy
+
     settings = options.model_dump(include={"mean", "scale", "rknn_batch_size"})
     array = for_npu(one.array(), settings)
 

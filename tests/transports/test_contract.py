@@ -214,5 +214,5 @@ def test_a_local_command_is_out_of_reach_of_the_terminal(reach):
 
 
 def test_libraries_are_imported_only_for_the_scheme_in_use():
-    check = "import sys, orchestrator.transports; assert not {'paramiko', 'fabric', 'adbutils'} & set(sys.modules)"
+    check = "import sys, orchestrator.transports; assert not {'paramiko', 'adbutils'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)

@@ -77,8 +77,7 @@ def test_a_broken_config_is_named(text, reach, configure, fails):
         reach("ssh://a")
 
 
-def test_the_config_files_of_fabric_are_never_loaded(openssh, dropbear, reach, configure, ssh_folder):
-    (ssh_folder.parent / ".fabric.py").write_text("raise RuntimeError")
+def test_a_proxy_jump_may_name_a_port(openssh, dropbear, reach, configure):
     configure(f"Host board\n  Port {dropbear.port}\n  ProxyJump gate:{openssh.port}")
     assert is_busybox(reach("ssh://board"))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import getpass
 import glob
 import re
 import shlex
@@ -9,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import fabric
 import paramiko
 
 from orchestrator.errors import InputError
@@ -71,22 +71,18 @@ def _resolve(address: Address, login: Login, config: str) -> tuple[Hop, str]:
     """The hop itself, and its ProxyJump setting."""
     # The first value wins, so the URL's user and port go on top, where %r and %p see them too.
     given = "".join(f"{key} {value}\n" for key, value in (("User", address.user), ("Port", address.port)) if value)
-    # `lazy` and `gateway=False` keep fabric from loading fabric.py and its kin, which are not meant for orch.
-    settings = fabric.Config(ssh_config=paramiko.SSHConfig.from_text(given + config), lazy=True)
-    found = fabric.Connection(address.host, config=settings, gateway=False, forward_agent=False, connect_timeout=0)
-    options = found.ssh_config
+    options = paramiko.SSHConfig.from_text(given + config).lookup(address.host)
+    host, port = options["hostname"], int(options.get("port", 22))
     identity_files = [login.identity_file] if login.identity_file else []
     identity_files += [Path(name) for name in options.get("identityfile", []) if name.lower() != "none"]
     hop = Hop(
-        host=found.host,
-        port=found.port,
-        user=found.user,
+        host=host,
+        port=port,
+        user=options.get("user") or getpass.getuser(),
         identity_files=tuple(path.expanduser() for path in identity_files),
         identities_only=options.get("identitiesonly", "").lower() == "yes",
-        known_hosts=_known_hosts(login, options.get("userknownhostsfile", ""), found.host),
-        known_as=options.get(
-            "hostkeyalias", found.host if found.port == 22 else f"[{found.host}]:{found.port}"
-        ).lower(),
+        known_hosts=_known_hosts(login, options.get("userknownhostsfile", ""), host),
+        known_as=options.get("hostkeyalias", host if port == 22 else f"[{host}]:{port}").lower(),
         proxy_command=options.get("proxycommand"),
         password_env=login.password_env,
         legacy=login.legacy_ssh,
