@@ -32,7 +32,10 @@ def bench(
     device: Annotated[
         str | None,
         typer.Option(
-            "--device", "-d", metavar="NAME_OR_URL", help="Default: the only attached phone, else this machine."
+            "--device",
+            "-d",
+            metavar="NAME_OR_URL",
+            help="Default: all of --inventory, else the only attached phone, else this machine.",
         ),
     ] = None,
     inventory: InventoryFlag = None,

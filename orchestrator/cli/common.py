@@ -27,11 +27,19 @@ InventoryFlag = Annotated[
     ),
 ]
 ThresholdFlag = Annotated[
-    str, typer.Option("--threshold", metavar="PERCENT", help="The smallest change that counts. Default: 5%.")
+    str,
+    typer.Option(
+        "--threshold", metavar="PERCENT", help="The smallest change that counts. Default: 5%.", show_default=False
+    ),
 ]
 WaitFlag = Annotated[
     str,
-    typer.Option("--wait", metavar="TIME", help="How long to wait for a device that another run holds. Default: 1h."),
+    typer.Option(
+        "--wait",
+        metavar="TIME",
+        help="How long to wait for a device that another run holds. Default: 1h.",
+        show_default=False,
+    ),
 ]
 
 

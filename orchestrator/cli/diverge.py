@@ -14,7 +14,7 @@ def diverge(
     first: Annotated[str, typer.Argument(help=f"A result, as {_FORM}")],
     second: Annotated[str, typer.Argument(help="Another, of the same model and input.")],
     tolerance: Annotated[
-        str, typer.Option(metavar="PERCENT", help="The least difference that counts. Default: 1%.")
+        str, typer.Option(metavar="PERCENT", help="The least difference that counts. Default: 1%.", show_default=False)
     ] = "1%",
     store: StoreFlag = None,
     as_json: JsonFlag = False,

@@ -9,7 +9,7 @@ from orchestrator.cli.common import JsonFlag, StoreFlag, ThresholdFlag, print_js
 
 def history(
     run: Annotated[str, typer.Argument(help="The run whose jobs to trace back.")] = "latest",
-    last: Annotated[int, typer.Option(min=1, help="How many runs to look at. Default: 90.")] = 90,
+    last: Annotated[int, typer.Option(min=1, help="How many runs to look at. Default: 90.", show_default=False)] = 90,
     threshold: ThresholdFlag = "5%",
     store: StoreFlag = None,
     as_json: JsonFlag = False,

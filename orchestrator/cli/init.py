@@ -16,7 +16,7 @@ def init(
         Path | None, typer.Option(metavar="DIR", help="A Paddle Lite build tree, or a folder of programs.")
     ] = None,
     model: Annotated[
-        str, typer.Option(help="The playbook's model. Default: builtin:mobilenet_v1.")
+        str, typer.Option(help="The playbook's model. Default: builtin:mobilenet_v1.", show_default=False)
     ] = "builtin:mobilenet_v1",
     force: Annotated[bool, typer.Option("--force", help="Replace the files if they exist.")] = False,
     _verbose: VerboseFlag = False,

@@ -92,7 +92,9 @@ def convert(
 def check(
     model: ModelArgument,
     other: Annotated[str | None, typer.Argument(help="A model that should give the same outputs.")] = None,
-    cosine: Annotated[float, typer.Option(min=-1, max=1, help="The least similarity to accept. Default: 0.99.")] = 0.99,
+    cosine: Annotated[
+        float, typer.Option(min=-1, max=1, help="The least similarity to accept. Default: 0.99.", show_default=False)
+    ] = 0.99,
     shape: ShapeFlag = None,
     data: DataFlag = None,
     dtype: DtypeFlag = None,

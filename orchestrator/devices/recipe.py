@@ -39,7 +39,7 @@ def load_recipe(artifacts: Path, kept: Path) -> Recipe:
         document = json.loads((artifacts / NAME).read_text())
     except (OSError, ValueError) as error:
         problem = "this job's files were never chosen: it ended before that, as when its device cannot be reached"
-        raise InputError(problem, "Run it again with `orch run --rerun-failed`.") from error
+        raise InputError(problem, "Run it again with `orch run --rerun-failed RUN`.") from error
     saved = document["bundle"]
     files = {name: _restore(name, entry, kept) for name, entry in saved["files"].items()}
     return Recipe(Bundle(**{**saved, "files": files, "env": list(map(tuple, saved["env"]))}), document["device"])

@@ -14,6 +14,7 @@ from orchestrator.errors import InputError, raise_all
 from orchestrator.spec.syntax import check_size, readings_of
 from orchestrator.spec.text import read_text
 
+SCRATCH_PREFIX = "x-"  # of top-level keys that only hold anchors, as in a Compose file
 MAX_BYTES = 2 << 20
 
 
@@ -84,6 +85,8 @@ def load_yaml(path: Path) -> Map:
         raise InputError(
             f"{path}:1: the file {problem}", "Start an inventory with 'devices:', a playbook with 'jobs:'."
         )
+    for key in [key for key in document if key.startswith(SCRATCH_PREFIX)]:
+        del document[key]
     return document
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from orchestrator.spec.document import SCRATCH_PREFIX
 from orchestrator.spec.inventory import DeviceSpec, InventoryFile, Kit
 from orchestrator.spec.playbook import JobSpec, PlaybookFile
 
@@ -30,6 +31,7 @@ def schema_of(name: str) -> dict[str, Any]:
     schema = FILES[name].model_json_schema()
     for section in schema.get("$defs", {}).values():
         section.pop("required", None)  # `defaults` may supply any key
+    schema["patternProperties"] = {f"^{SCRATCH_PREFIX}": {}}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_relaxed(schema), "title": f"orch {name}"}
 
 

@@ -129,4 +129,5 @@ def _playbook_of(job: Mapping[str, Any], shared_options: Mapping[str, Any]) -> P
     sources = (job.get("model"), *map(options.get, ("model_file", "uncombined_model_dir", "optimized_model_file")))
     model = str(next(filter(None, sources), "model"))
     name = model[len(BUILTIN) :] if model.lower().startswith(BUILTIN) else Path(model).absolute().stem
+    name = name.removesuffix(".tar") or name
     return make_playbook(Map(_ARGUMENTS, {"defaults": {"options": shared_options}, "jobs": {name: dict(job)}}), Path())

@@ -55,8 +55,9 @@ def test_defaults_and_merge_keys_fill_in_what_a_device_leaves_out(project):
     text = """
 defaults: {python: py, tags: all, env: {A: 1, B: 1}}
 kits:
+x-common: &common {workdir: ~/w}
 devices:
-  a: &board {url: pi@a, workdir: ~/w, env: {B: 2}}
+  a: &board {<<: *common, url: pi@a, env: {B: 2}}
   b: {<<: *board, url: "ssh://pi@[::1]:2222", python: other}
 """
     a, b = (device.spec for device in load_inventory(project.write("lab.yaml", text)).devices)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator
+from shlex import quote
 
 from orchestrator.devices.preflight.binaries import Binary, architecture
 from orchestrator.devices.preflight.survey import Survey
@@ -34,7 +35,7 @@ def start_problems(program: Binary, survey: Survey, facts: Facts) -> Iterator[Jo
     elif program.interpreter:
         yield from _script_problems(program, program.interpreter, survey)
     if not program.executable:
-        yield JobError("wrong-abi", f"{program.name} is not executable", f"Run: chmod +x {program.source}")
+        yield JobError("wrong-abi", f"{program.name} is not executable", f"Run: chmod +x {quote(str(program.source))}")
     if survey.noexec_mount:
         problem = f"no program can run in {facts.workdir}, because {survey.noexec_mount} is mounted noexec"
         yield JobError("bad-workdir", problem, "Set the device's 'workdir' to a folder on another file system.")
