@@ -52,7 +52,7 @@ def _model(value: Any, info: ValidationInfo) -> Path | str:
     if isinstance(value, str) and value.lower().startswith(BUILTIN):
         return value.lower()
     path = host_path(value, info)
-    if any("\ud800" <= character <= "\udfff" for character in str(path)):  # as from a zip that Windows made
+    if any("\ud800" <= character <= "\udfff" for character in str(value)):  # as from a zip that Windows made
         raise Problem(f"the path {str(path)!r} is not in UTF-8, so no result can hold it", "Rename it.")
     must_exist(split_function(path)[0])
     return path
