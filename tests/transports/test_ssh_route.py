@@ -1,5 +1,6 @@
 """The config file, jump hosts, login shells and failures to connect."""
 
+import io
 import shlex
 import socket
 import sys
@@ -75,6 +76,12 @@ def test_a_broken_config_is_named(text, reach, configure, fails):
     configure(text)
     with fails("unreachable", ".ssh/config"):
         reach("ssh://a")
+
+
+def test_match_exec_is_followed(dropbear, reach, configure, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO())  # which paramiko hands to the command
+    configure(f'Match exec "false"\n  Port 1\nMatch exec "true"\n  Port {dropbear.port}')
+    assert is_busybox(reach("ssh://board"))
 
 
 def test_a_proxy_jump_may_name_a_port(openssh, dropbear, reach, configure):
