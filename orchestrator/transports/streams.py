@@ -27,14 +27,14 @@ class Streams:
         self._writing = threading.Lock()
         self._close_stdin: Callable[[], object] | None = None
 
-    def stdin(self) -> Iterator[bytes]:
-        """The caller's bytes in pieces of 1 to `CHUNK`. Ends early if the caller fails or the command is over."""
+    def stdin(self, piece: int = CHUNK) -> Iterator[bytes]:
+        """The caller's bytes in pieces of 1 to `piece`. Ends early if the caller fails or the command is over."""
         try:
             for data in self._stdin:
-                for start in range(0, len(data), CHUNK):
+                for start in range(0, len(data), piece):
                     if self._abandoned():
                         return
-                    yield bytes(data[start : start + CHUNK])
+                    yield bytes(data[start : start + piece])
                     self._operation.moved()
                 if self._abandoned():
                     return
@@ -43,13 +43,13 @@ class Streams:
         except BaseException as error:  # noqa: BLE001 - handed back to the caller
             self._caller_failed(error)
 
-    def feed(self, write: Callable[[bytes], object], close: Callable[[], object]) -> None:
+    def feed(self, write: Callable[[bytes], object], close: Callable[[], object], piece: int = CHUNK) -> None:
         """Send stdin in the background, then close it."""
 
         def send() -> None:
             # A command may exit without reading. If the link is at fault instead, the reading side finds out.
             with suppress(OSError, EOFError):
-                for data in self.stdin():
+                for data in self.stdin(piece):
                     with self._writing:
                         if self._close_stdin:
                             write(data)

@@ -5,10 +5,13 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import Any
 
 import paramiko
 from paramiko.common import cMSG_CHANNEL_CLOSE
+
+from orchestrator.transports.ssh.bulk import BatchingPacketizer
 
 # paramiko logs a traceback for each failure that it also raises, and the exception is enough.
 _LOG = logging.getLogger(__name__)
@@ -21,9 +24,10 @@ class Session(paramiko.Transport):
     """An encrypted connection to one server."""
 
     def __init__(self, sock: Any, known_key_types: Collection[str]) -> None:
-        super().__init__(sock)
+        super().__init__(sock, packetizer_class=BatchingPacketizer)
         self.set_log_channel(_LOG.name)
         self.banner_timeout = self.handshake_timeout = self.auth_timeout = 3600  # the operation holds the deadline
+        self._spare: paramiko.Channel | None = None
         options = self.get_security_options()
         options.ciphers = sorted(options.ciphers, key=lambda name: name != _FASTEST_CIPHER)
         options.key_types = sorted(options.key_types, key=lambda name: _key_type(name) not in known_key_types)
@@ -33,6 +37,16 @@ class Session(paramiko.Transport):
         accepted = self.server_extensions.get("server-sig-algs", b"rsa-sha2")  # type: ignore[attr-defined]
         if key.get_name() != "ssh-rsa" or b"rsa-sha2" in accepted:  # else paramiko would drop the connection
             yield key
+
+    def open_spare(self) -> None:
+        """Open the next command's channel ahead of time, which saves that command a round trip."""
+        if "OpenSSH" in self.remote_version:  # dropbear closes an idle channel when another one's command exits
+            with suppress(paramiko.SSHException, OSError, EOFError):  # a server may allow only one at a time
+                self._spare = self.open_session()
+
+    def take_channel(self) -> paramiko.Channel:
+        spare, self._spare = self._spare, None
+        return spare if spare and not spare.closed else self.open_session()
 
     def open_channel(self, *args: Any, **kwargs: Any) -> paramiko.Channel:
         channel = super().open_channel(*args, **kwargs)

@@ -7,12 +7,12 @@ import secrets
 from collections.abc import Callable
 from functools import partial
 
-import paramiko
-
 from orchestrator.transports.base import Sink
 from orchestrator.transports.common import BaseTransport
 from orchestrator.transports.operation import Operation, unreachable
+from orchestrator.transports.ssh.bulk import BATCH, send_all
 from orchestrator.transports.ssh.link import Link
+from orchestrator.transports.ssh.session import Session
 from orchestrator.transports.streams import STDERR_LIMIT, Streams, drain
 from orchestrator.transports.terminal import OPENING_S, Terminal, relay, terminal_type
 
@@ -34,7 +34,7 @@ class SshTransport(BaseTransport):
         except IndexError:
             link = self._open_link(operation)
         operation.on_failure(link.close)
-        status = self._converse(link.session.open_session(), command, streams, operation)
+        status = self._converse(link.session, command, streams, operation)
         operation.on_success(partial(self._keep, link))
         return status
 
@@ -61,14 +61,17 @@ class SshTransport(BaseTransport):
         if self._closed:
             link.close()
 
-    def _converse(self, channel: paramiko.Channel, command: str, streams: Streams, operation: Operation) -> int:
+    def _converse(self, session: Session, command: str, streams: Streams, operation: Operation) -> int:
         marker = f"orch-{secrets.token_hex(8)}"
         stdout, stderr = _AfterMarker(marker, streams.stdout), _AfterMarker(marker, streams.stderr)
+        channel = session.take_channel()
+        spare = operation.spawn(session.open_spare)
         channel.exec_command(_wrap(command, marker))
-        streams.feed(channel.sendall, channel.shutdown_write)
+        streams.feed(partial(send_all, channel, operation.moved), channel.shutdown_write, BATCH)
         errors = operation.spawn(partial(drain, channel.recv_stderr, stderr))
         drain(channel.recv, stdout)
         errors.join()
+        spare.join()
         status = channel.recv_exit_status()
         # sshd may send the status ahead of the last output, so it takes both to know that nothing was lost.
         if status < 0 or not channel.eof_received:
