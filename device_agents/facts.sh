@@ -1,9 +1,37 @@
 # Prints what the device is, as key=value lines. It changes nothing.
 # The host sets $workdir, $python and $nodes (globs for NPU drivers) first.
-# Only tools that toybox and a minimal busybox share may be used.
+# Only tools that toybox and a minimal busybox share may be used, and few of them: each costs a process.
 
 from_file() {
-    [ -r "$2" ] && echo "$1=$(xargs -0 echo <"$2" | head -n 1)"
+    [ -r "$2" ] || return
+    read -r value <"$2"
+    echo "$1=$value"
+}
+
+# A device tree's lists have a zero byte after each entry.
+from_list() {
+    [ -r "$2" ] && xargs -0 echo "$1=" <"$2"
+}
+
+hardware_facts() {
+    grep -hE '^(processor|Hardware|model name|MemTotal)' /proc/cpuinfo /proc/meminfo | {
+        cores=0
+        while IFS=: read -r key value; do
+            case $key in
+            processor*) cores=$((cores + 1)) ;;
+            MemTotal) echo "memory_kb=${value% kB}" ;;
+            *) echo "cpu=$value" ;; # the last one counts
+            esac
+        done
+        echo "cores=$cores"
+    }
+    khz=
+    for file in /sys/devices/system/cpu/cpu[0-9]*/cpufreq/cpuinfo_max_freq; do
+        value=
+        [ -r "$file" ] && read -r value <"$file"
+        khz="$khz $value"
+    done
+    echo "core_khz=$khz"
 }
 
 android_facts() {
@@ -32,25 +60,23 @@ macos_facts() {
 facts() {
     echo "workdir=$workdir"
     echo "uid=$(id -u)"
-    echo "kernel=$(uname -r)"
-    echo "machine=$(uname -m)"
+    set -- $(uname -srm)
+    echo "kernel=$2"
+    echo "machine=$3"
     if [ -x /system/bin/getprop ]; then
         android_facts
-    elif [ "$(uname -s)" = Darwin ]; then
+    elif [ "$1" = Darwin ]; then
         macos_facts
     else
         linux_facts
     fi
-    from_file compatible /proc/device-tree/compatible || from_file compatible /sys/firmware/devicetree/base/compatible
-    echo "nodes=$(for node in $nodes; do [ -e "$node" ] && printf '%s ' "$node"; done)"
-    if [ -r /proc/cpuinfo ]; then
-        echo "cores=$(grep -c '^processor' /proc/cpuinfo)"
-        echo "cpu=$(sed -n -e 's/^Hardware[^:]*: *//p' -e 's/^model name[^:]*: *//p' /proc/cpuinfo | tail -n 1)"
-        echo "core_khz=$(cat /sys/devices/system/cpu/cpu[0-9]*/cpufreq/cpuinfo_max_freq | xargs echo)"
-        echo "memory_kb=$(sed -n 's/^MemTotal: *\([0-9]*\).*/\1/p' /proc/meminfo)"
-    fi
+    from_list compatible /proc/device-tree/compatible || from_list compatible /sys/firmware/devicetree/base/compatible
+    found=
+    for node in $nodes; do [ -e "$node" ] && found="$found $node"; done
+    echo "nodes=$found"
+    [ -r /proc/cpuinfo ] && hardware_facts
     # A 64-bit kernel often runs a 32-bit userland, which the shell's own ELF header gives away.
-    echo "elf_header=$(od -b -N 20 "$(command -v sh)" | cut -c 8- | xargs echo)"
+    echo elf_header= $(od -b -N 20 "$(command -v sh)")
     echo "python=$("$python" -V 2>&1)"
     echo end=end
 }

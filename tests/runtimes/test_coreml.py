@@ -58,7 +58,7 @@ def package(project):
 
 @pytest.fixture
 def mac(project, start_device):
-    project.write("bin/uname", '#!/bin/sh\n[ "$1" = -s ] && echo Darwin || echo arm64\n', 0o755)
+    project.write("bin/uname", "#!/bin/sh\necho Darwin 23.4.0 arm64\n", 0o755)
     device = start_device("openssh", daemon_args=["-o", f"SetEnv=PATH={project.folder}/bin:/usr/bin:/bin"])
     return {"mac": {**device.entry, "env": {"PYTHONPATH": str(STAND_IN)}}}
 
