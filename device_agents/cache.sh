@@ -42,7 +42,7 @@ receive() (
     mkdir -p $incoming/$$ && cd $incoming/$$ || exit
     trap 'cd .. && rm -rf $$' EXIT
     trap 'exit 143' HUP PIPE TERM
-    tar -xof - || exit
+    TAR_OPTIONS='-B -b 256' tar -xof - || exit # GNU tar would move only 10 kB at a time
     rm complete || exit
     ls | xargs sh -c 'mv -f "$@" "$0"' $cache
 )
@@ -53,10 +53,7 @@ list)
     df -Pk . 2>/dev/null | sed -n '$s/^/df /p'
     list "${2:-}"
     ;;
-unchanged)
-    note_use
-    [ "$(list)" = "$(cat .orch/listing)" ]
-    ;;
+unchanged) [ "$(list)" = "$(cat .orch/listing)" ] ;; # the job before has noted their use
 receive) receive && list "${2:-}" && du -sk $cache | sed 's/^/du /' ;;
 trim) tail -n 50000 $used >$used.new && mv $used.new $used ;;
 esac

@@ -149,8 +149,9 @@ heartbeat() {
 start() {
     sign_turn $$
     [ -z "$lease" ] || beat "$lease" || return 75
-    [ "$1" != 1 ] || sh .orch/copy.sh || return
-    rm -rf $out && mkdir $out || return
+    [ "$1" != 1 ] || (. ./.orch/copy.sh) || return
+    [ ! -e $out ] || rm -rf $out || return
+    mkdir $out || return
     export ORCH_LAUNCH="$1"
     detach sh "$0" supervise "$turn" "$2" </dev/null >/dev/null 2>&1
     wait $!

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from orchestrator.devices.files import Tree
+from orchestrator.devices.cache import Blob
+from orchestrator.devices.files import File, Tree
 from orchestrator.devices.shell import export, prepend
 
 
@@ -18,6 +20,11 @@ class Bundle:
     programs: list[str] = field(default_factory=list)  # the files that are certain to be run
     loads: list[str] = field(default_factory=list)  # the libraries that are certain to be loaded by name
     python: str = ""  # a shell word for the Python that runs the agent; the one part that depends on the device
+
+    @cached_property
+    def blobs(self) -> dict[str, Blob]:
+        """Fixed on first use, so that the store, the result and the device all get the same content."""
+        return {name: Blob.of(entry) for name, entry in self.files.items() if isinstance(entry, File)}
 
     def launch_script(self, os: str) -> str:
         # macOS drops DYLD_ variables whenever it starts a system shell, so they must be set in this last one.

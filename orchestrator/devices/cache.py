@@ -14,7 +14,7 @@ from shlex import quote
 
 from orchestrator.devices.files import PRIVATE, File, Folder, Inline, Link, Tree
 from orchestrator.errors import JobError
-from orchestrator.hostcache import CHUNK, sha256_of
+from orchestrator.hostcache import CHUNK, is_as_hashed, sha256_of, version_of
 
 # Every cached file is dated September 2001. A write on the device changes that, whatever its clock says.
 STAMP, STAMP_YEAR = 1_000_000_000, "2001"
@@ -33,7 +33,8 @@ class Blob:
 
     @classmethod
     def of(cls, file: File) -> Blob:
-        return cls(file.source, sha256_of(file.source), file.source.stat().st_size, file.executable)
+        version = version_of(file.source)
+        return cls(file.source, sha256_of(file.source, version), version.size, file.executable)
 
     @property
     def name(self) -> str:
@@ -68,7 +69,7 @@ def free_bytes(listing: str) -> int | None:
 
 def pack_folder(tree: Tree, blobs: dict[str, Blob]) -> Iterator[bytes]:
     """A job's folder as a tar stream of folders, links into the cache, and small files. No name meets a shell."""
-    copies, made = ["set -e"], {""}
+    copies, made = [], {""}
     # Root can write to a read-only file, and two links to one would change together.
     uses = Counter(blob.name for blob in blobs.values())
     for name, entry in tree.items():
@@ -84,7 +85,7 @@ def pack_folder(tree: Tree, blobs: dict[str, Blob]) -> Iterator[bytes]:
         elif isinstance(entry, File) and blobs[name].size == 0 and not entry.executable:
             yield _member(name, b"")
         elif isinstance(entry, File) and (entry.copy or uses[blobs[name].name] > 1):
-            copies.append(f"cp -f ../../cache/{blobs[name].name} {quote('./' + name)}")
+            copies.append(f"cp -f ../../cache/{blobs[name].name} {quote('./' + name)} || exit")
         elif isinstance(entry, File):
             target = "../" * (len(parents) + 2) + f"cache/{blobs[name].name}"
             yield _header(name, 0o777, kind=tarfile.SYMTYPE, target=target)
@@ -97,14 +98,16 @@ def pack_blobs(blobs: Iterable[Blob], on_sent: Callable[[int], object]) -> Itera
     """The tar stream for `cache.sh receive`, read from disk a chunk at a time."""
     for blob in blobs:
         yield _header(blob.name, 0o555 if blob.executable else 0o444, size=blob.size)
-        digest, left = hashlib.sha256(), blob.size
+        digest, left = None if is_as_hashed(blob.source, blob.sha256) else hashlib.sha256(), blob.size
         with blob.source.open("rb") as file:
             while chunk := file.read(min(CHUNK, left)):
-                digest.update(chunk)
+                if digest:
+                    digest.update(chunk)
                 left -= len(chunk)
                 yield chunk
                 on_sent(len(chunk))
-        if digest.hexdigest() != blob.sha256:  # it must never be cached under another content's name
+        # It must never be cached under another content's name.
+        if not (digest.hexdigest() == blob.sha256 if digest else is_as_hashed(blob.source, blob.sha256)):
             raise JobError("file-changed", f"{blob.source} changed while it was being sent", "Run the job again.")
         yield _padding(blob.size)
     yield _member("complete", b"") + END_OF_ARCHIVE
@@ -114,10 +117,14 @@ def in_chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """Join small pieces, each of which would otherwise cost a packet."""
     pending = bytearray()
     for piece in pieces:
-        pending += piece
-        if len(pending) >= CHUNK // 4:
+        is_large = len(piece) >= CHUNK // 4
+        if pending and (is_large or len(pending) >= CHUNK // 4):
             yield bytes(pending)
             pending.clear()
+        if is_large:
+            yield piece
+        else:
+            pending += piece
     yield bytes(pending)
 
 

@@ -85,10 +85,12 @@ class Lease:
         if self.entry:
             _call(self._transport, f"beat {quote(self.entry)}")
 
-    def release(self) -> None:
-        if entry := self.entry:
-            self.entry = ""
-            _call(self._transport, f"[ -d {quote(entry)} ] && {self._clear_leftovers(())}", f"rm -rf {quote(entry)}")
+    def release(self, first: str = "", first_s: float = 0) -> None:
+        """`first` is shell text to save a round trip for, and `first_s` the time that it may take."""
+        entry, self.entry = self.entry, ""
+        lines = [f"[ -d {quote(entry)} ] && {self._clear_leftovers(())}", f"rm -rf {quote(entry)}"] if entry else []
+        if first or lines:
+            _call(self._transport, first, *lines, timeout=_TIMEOUT_S + first_s)
 
     def _clear_leftovers(self, keep: Iterable[str]) -> str:
         return f"clear_leftovers {self._workdir} {self.name} {quote(' '.join(keep))}"
@@ -106,9 +108,9 @@ def current_holder(transport: Transport, facts: Facts) -> Holder | None:
     return next((holder for holder in holders if not holder.is_gone), None)
 
 
-def _call(transport: Transport, *lines: str) -> str:
+def _call(transport: Transport, *lines: str, timeout: float = _TIMEOUT_S) -> str:
     text = script("lease.sh") + "\n".join(["{", *lines, "} </dev/null", ""]).encode(errors="surrogateescape")
-    return transport.run("sh -s lease", stdin=[text], timeout=_TIMEOUT_S).stdout.decode(errors="replace")
+    return transport.run("sh -s lease", stdin=[text], timeout=timeout).stdout.decode(errors="replace")
 
 
 def _holders(said: str) -> list[Holder]:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import base64
 import json
+import os
 import secrets
 import shutil
+import threading
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ from orchestrator.spec.inventory import DeviceSpec
 
 NAME = ".recipe.json"
 LARGEST_KEPT_BYTES = 1 << 30  # a larger file is looked for where it came from
+_COPYING = threading.Lock()  # or every device's thread would copy the same file
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,10 @@ class Recipe:
 def save_recipe(bundle: Bundle, device: DeviceSpec, artifacts: Path, kept: Path) -> None:
     """`kept` is the store's folder of files, each named by its hash."""
     document = {field.name: getattr(bundle, field.name) for field in fields(bundle)}
-    document["files"] = {name: _describe(entry, kept) for name, entry in bundle.files.items()}
+    document["files"] = {name: _describe(entry) for name, entry in bundle.files.items()}
+    for name, blob in bundle.blobs.items():
+        keep(blob.source, blob.sha256, kept)
+        document["files"][name]["sha256"] = blob.sha256
     reach = {"url": str(device.url), "python": device.python, "workdir": device.workdir}
     (artifacts / NAME).write_text(json.dumps({"bundle": document, "device": {k: v for k, v in reach.items() if v}}))
 
@@ -51,10 +57,10 @@ def hashes_in(recipe: Path) -> set[str]:
     }
 
 
-def _describe(entry: Entry, kept: Path) -> dict[str, Any]:
+def _describe(entry: Entry) -> dict[str, Any]:
     match entry:
         case File(source, executable, copy):
-            return {"sha256": keep(source, kept), "source": str(source), "executable": executable, "copy": copy}
+            return {"source": str(source), "executable": executable, "copy": copy}
         case Link(target):
             return {"link": target}
         case Inline(content):
@@ -62,19 +68,22 @@ def _describe(entry: Entry, kept: Path) -> dict[str, Any]:
     return {}
 
 
-def keep(source: Path, kept: Path) -> str:
+def keep(source: Path, sha256: str, kept: Path) -> None:
     """A copy, not a hard link: an editor may write to the original in place."""
-    sha256 = sha256_of(source)
-    if not (kept / sha256).exists() and source.stat().st_size <= LARGEST_KEPT_BYTES:
+    target = f"{kept}/{sha256}"
+    if os.path.exists(target) or source.stat().st_size > LARGEST_KEPT_BYTES:
+        return
+    with _COPYING:
+        if os.path.exists(target):
+            return
         kept.mkdir(exist_ok=True)
         draft = kept / f"{secrets.token_hex(8)}.part"
         try:
             shutil.copyfile(source, draft)
             if sha256_of(source) == sha256:
-                draft.rename(kept / sha256)
+                draft.rename(target)
         finally:
             draft.unlink(missing_ok=True)
-    return sha256
 
 
 def _restore(name: str, entry: dict[str, Any], kept: Path) -> Entry:

@@ -44,16 +44,23 @@ class Shortcut:
 
 
 class Sync:
-    def __init__(self, transport: Transport, workdir: str, folder: str, tree: Tree, policy: SyncPolicy) -> None:
+    def __init__(
+        self,
+        transport: Transport,
+        workdir: str,
+        folder: str,
+        tree: Tree,
+        blobs: dict[str, cache.Blob],
+        policy: SyncPolicy,
+    ) -> None:
         self._transport, self._workdir, self._folder, self._tree = transport, workdir, quote(folder), tree
-        self._policy = policy
-        self.blobs = {name: cache.Blob.of(entry) for name, entry in tree.items() if isinstance(entry, File)}
+        self._blobs, self._policy = blobs, policy
         # Hashing, copying and flushing files keep a device silent for a time that grows with their size.
-        self.stall = policy.stall + sum(blob.size for blob in self.blobs.values()) / SLOWEST_DISK_BYTES_PER_S
+        self.stall = policy.stall + sum(blob.size for blob in self._blobs.values()) / SLOWEST_DISK_BYTES_PER_S
 
     def run(self, first: str, on_sent: Callable[[int, int], object]) -> str:
         """`first` is shell text to save a round trip for. Returns the device's last listing, with its sensors."""
-        amount = max(sum(blob.size for blob in self.blobs.values()), _LEAST_EVICTION_BYTES)
+        amount = max(sum(blob.size for blob in self._blobs.values()), _LEAST_EVICTION_BYTES)
         while True:
             try:
                 return self._sync(first, on_sent)
@@ -66,39 +73,41 @@ class Sync:
     def shortcut(self, first: str, last_listing: str) -> Shortcut | None:
         """If the job before had these very files, the device itself can tell that none has changed since."""
         rows = cache.rows_of(last_listing)
-        if self._policy.verify or rows.keys() != {blob.name for blob in self.blobs.values()}:
+        if self._policy.verify or rows.keys() != {blob.name for blob in self._blobs.values()}:
             return None
-        if cache.missing(self.blobs.values(), last_listing, hashed=False):
+        if cache.missing(self._blobs.values(), last_listing, hashed=False):
             return None
         listing = Inline("\n".join(rows.values()).encode())
-        stream = cache.pack_folder({**self._tree, f"{PRIVATE}/listing": listing}, self.blobs)
+        stream = cache.pack_folder({**self._tree, f"{PRIVATE}/listing": listing}, self._blobs)
         return Shortcut(f"{self._create(first)} unchanged", b"".join(stream))
 
     def _create(self, first: str) -> str:
-        return f"{first}mkdir -p {self._folder} && cd {self._folder} && tar -xof - && sh {PRIVATE}/cache.sh"
+        # Only GNU tar reads TAR_OPTIONS. Without -P it makes each link that holds ".." in three steps.
+        unpack = f"mkdir -p {self._folder} && cd {self._folder} && TAR_OPTIONS=-P tar -xof -"
+        return f"{first}{unpack} && sh {PRIVATE}/cache.sh"
 
     def _sync(self, first: str, on_sent: Callable[[int, int], object]) -> str:
-        listing = self._list_after(f"{self._create(first)} list", cache.pack_folder(self._tree, self.blobs), 0)
-        needed = cache.missing(self.blobs.values(), listing, hashed=self._policy.verify)
+        listing = self._list_after(f"{self._create(first)} list", cache.pack_folder(self._tree, self._blobs), 0)
+        needed = cache.missing(self._blobs.values(), listing, hashed=self._policy.verify)
         self._make_room(sum(blob.size for blob in needed), cache.free_bytes(listing))
         if not needed:
             return listing
         with self._policy.push_slot:  # outside the push, so that waiting is no part of its deadline
             listing = self._push(needed, on_sent)
-        if damaged := cache.missing(self.blobs.values(), listing, hashed=self._policy.verify):
+        if damaged := cache.missing(self._blobs.values(), listing, hashed=self._policy.verify):
             fix = "Check the device's storage, or choose another 'workdir'."
             raise JobError("bad-workdir", f"{damaged[0].source} did not arrive whole", fix)
         used = re.search(r"^du (\d+)", listing, re.MULTILINE)
         if used and int(used[1]) * 1024 > self._policy.cache_limit:
             spare = self._spare()
-            own = sum(blob.size for blob in {blob.name: blob for blob in self.blobs.values()}.values())
+            own = sum(blob.size for blob in {blob.name: blob for blob in self._blobs.values()}.values())
             self._evict(spare, own + sum(file.size for file in spare) - self._policy.cache_limit)
         return listing
 
     def _make_room(self, size: int, free: int | None) -> None:
         if free is None:
             return
-        copies = sum(self.blobs[name].size for name, one in self._tree.items() if isinstance(one, File) and one.copy)
+        copies = sum(self._blobs[name].size for name, one in self._tree.items() if isinstance(one, File) and one.copy)
         if (short := size + copies + min(SPARE_BYTES, size) - free) <= 0:
             return
         spare = self._spare()
@@ -109,7 +118,7 @@ class Sync:
 
     def _spare(self) -> list[eviction.CachedFile]:
         """The cached files that this job does not need."""
-        own = {blob.name for blob in self.blobs.values()}
+        own = {blob.name for blob in self._blobs.values()}
         return [file for file in eviction.cached_files(self._transport, self._workdir) if file.name not in own]
 
     def _evict(self, files: list[eviction.CachedFile], amount: int) -> int:

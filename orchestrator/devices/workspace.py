@@ -16,13 +16,12 @@ from typing import IO
 
 from orchestrator.devices.artifacts import OUT, LaunchFiles, unpack
 from orchestrator.devices.bundle import Bundle
-from orchestrator.devices.files import PRIVATE, File, Inline, Tree
+from orchestrator.devices.files import PRIVATE, Inline
 from orchestrator.devices.lease import Lease
 from orchestrator.devices.sensors import read_sensors
 from orchestrator.devices.shell import quote_glob, script
 from orchestrator.devices.sync import READ_SENSORS, Shortcut, Sync, SyncPolicy, check_workdir, complaints
 from orchestrator.errors import LaunchLost
-from orchestrator.hostcache import sha256_of
 from orchestrator.results.types import Facts, Reading
 from orchestrator.transports.base import Completed, Transport
 
@@ -68,7 +67,7 @@ class Workspace:
             self.stop()
         tidy, self._launching = self._tidy(), False
         self.job = f"{self._lease.name}.{secrets.token_hex(4)}"
-        sync = Sync(self._transport, self._facts.workdir, self._path, tree, policy)
+        sync = Sync(self._transport, self._facts.workdir, self._path, tree, bundle.blobs, policy)
         self._stall = sync.stall
         fresh = time.monotonic() - self._read_at < FRESH_S
         self._shortcut = sync.shortcut(tidy, self._listing) if fresh else None
@@ -144,10 +143,9 @@ class Workspace:
 
     def close(self) -> None:
         """End whatever still runs in the job's folder, remove that, and release the lease."""
-        if self.job:
-            self._in_job(f"{{ {_STOP}; sh {PRIVATE}/cache.sh trim; }}; cd /; {self._tidy()}")
+        finish = f"(cd {quote(self._path)} && {{ {_STOP}; sh {PRIVATE}/cache.sh trim; }}); {self._tidy()}"
+        self._lease.release(finish if self.job else "", self._policy.stall)
         self.job, self._launching = "", False
-        self._lease.release()
 
     def _stage_and_wait_for(self, command: str, timeout: float, archive: IO[bytes]) -> Completed:
         if self._unstaged:
@@ -187,7 +185,3 @@ class Workspace:
     def _note_reading(self, text: str) -> None:
         self.reading = (read_sensors(text) or [Reading()])[-1]
         self._read_at = time.monotonic()
-
-
-def hashes_of(tree: Tree) -> dict[str, str]:
-    return {name: sha256_of(entry.source) for name, entry in tree.items() if isinstance(entry, File)}

@@ -142,7 +142,7 @@ class Handler:
         """Most of a job's files came from here. The rest, such as its random inputs, were made on the PC."""
         kept = self._context.store.kept_files
         if not (kept / digest).exists():
-            recipe.keep(self._shelf.path_of(digest) or parcels.fetch(digest, digest, self._pc.read), kept)
+            recipe.keep(self._shelf.path_of(digest) or parcels.fetch(digest, digest, self._pc.read), digest, kept)
 
     def _store(self, task: Task, result: Result) -> None:
         result.artifacts = str(self._artifacts(task))

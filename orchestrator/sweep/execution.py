@@ -13,7 +13,6 @@ from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.recipe import save_recipe
 from orchestrator.devices.shell import host_glob
 from orchestrator.devices.tuning import tune
-from orchestrator.devices.workspace import hashes_of
 from orchestrator.errors import DeviceError, JobError
 from orchestrator.results.types import Result
 from orchestrator.runtimes.base import Measurement, Target
@@ -51,7 +50,7 @@ class Execution:
         if probe := self.runtime.probe(self.job, self.target):
             self._learn(partial(self.session.probes.answer, probe, bundle, self._stage))
             bundle = self._bundle()
-        self.result.files = hashes_of(bundle.files)
+        self.result.files = {name: blob.sha256 for name, blob in bundle.blobs.items()}
         self._adopt_or_stage(bundle)
         measurements = self._launch(bundle)
         judge.summarise(self.result, measurements, self.job.spec)

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import time
 import tracemalloc
 from contextlib import closing
 
@@ -122,8 +123,12 @@ def test_an_interrupted_push_leaves_nothing_that_looks_complete(project, any_dev
     eventually(lambda: not list((workdir_of(any_device) / "incoming").iterdir()))
 
 
-def test_a_file_that_changes_while_it_is_sent_is_not_cached(project, any_device, workspace):
+@pytest.mark.parametrize("settled", [False, True])
+def test_a_file_that_changes_while_it_is_sent_is_not_cached(settled, project, any_device, workspace, monkeypatch):
     path = project.write("big", bytes(3 << 20))
+    if settled:  # its date then vouches for it, and it is not hashed a second time
+        monkeypatch.setattr(hostcache, "_COARSEST_TICK_NS", 0)
+        time.sleep(0.05)
     with pytest.raises(JobError, match="changed while it was being sent"):
         workspace.stage(Bundle("true", gather([path])), lambda *_: path.write_bytes(b"x" * (3 << 20)))
     assert list((workdir_of(any_device) / "cache").iterdir()) == []
