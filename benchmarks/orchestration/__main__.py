@@ -35,7 +35,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder, cases = Path(name), arguments.cases or CASES
         packages = debian.fetch()
-        ansible = install_ansible(folder / "ansible") if "eight_boards" in cases else None
+        ansible = install_ansible(folder / "ansible") if "slower_peers" in cases else None
         network.confine()
         os.environ.update(adb.NO_DISCOVERY, ANDROID_ADB_SERVER_PORT=str(adb.SERVER_PORT), ORT_DISABLE_TELEMETRY="1")
         os.environ.pop("SSH_AUTH_SOCK", None)
@@ -47,7 +47,7 @@ def main():
                 print("| Case | Measured | Ratio | Target |\n|---|---|---|---|")
                 for case, figures, ratio, target in (row for name in cases for row in CASES[name](rig)):
                     verdict = "" if target is None else f"≤ {target:g}: {'met' if ratio <= target else '**missed**'}"
-                    print(f"| {case} | {figures} | {ratio:.3g} | {verdict} |", flush=True)
+                    print(f"| {case} | {figures} | {ratio:.3f} | {verdict} |", flush=True)
 
 
 main()

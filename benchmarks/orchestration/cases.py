@@ -22,11 +22,11 @@ options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = 1
 session = onnxruntime.InferenceSession(sys.argv[1], options)
 feed, times = {"image": numpy.random.rand(1, 3, 224, 224).astype("float32")}, []
-for _ in range(110):
+for _ in range(60):
     started = time.perf_counter()
     session.run(None, feed)
     times.append(time.perf_counter() - started)
-print(sum(times[10:]) * 10)
+print(sum(times[10:]) / 50 * 1000)
 """
 
 
@@ -51,13 +51,17 @@ def _contenders(rig, boards):
 
 
 def eight_boards(rig):
-    boards, bundle = rig.boards(8), rig.bundle()
+    boards = rig.boards(8)
     commands = _contenders(rig, boards)
     yield from against("8 ssh devices, cold", rig.race(commands, lambda: rig.wipe(boards)), {"rsync": 0.9})
     yield from against("8 ssh devices, warm", rig.race(commands), {"rsync": 0.65})
+
+
+def slower_peers(rig):
+    boards, bundle = rig.boards(8), rig.bundle()
     shutil.make_archive(bundle, "tar", bundle.parent, bundle.name)
     slower = {
-        "orch": commands["orch"],
+        "orch": _contenders(rig, boards)["orch"],
         "the shell recipe": peers.in_parallel(peers.shell_recipe, boards, bundle),
         "Ansible": peers.ansible(rig.ansible, boards, bundle, rig.folder),
     }
@@ -152,24 +156,23 @@ def large_store(rig):
 
 
 def latency(rig):
+    """A shared machine's speed drifts by more than 2%, so each launch is set against the bare loop that follows it."""
     from orchestrator.models.builtin import builtin_model
 
     model, ours, bare = builtin_model("builtin:mobilenet_v1"), [], []
-    bench = [ORCH, "bench", model, "-d", "local://", "--threads", "1", "--repeats", "100", "--launches", "1", "--json"]
-    for _ in range(rig.rounds):
+    bench = [ORCH, "bench", model, "-d", "local://", "--threads", "1", "--repeats", "50", "--launches", "1", "--json"]
+    for _ in range(20 * rig.rounds):
         printed = subprocess.run(bench, capture_output=True, check=True).stdout
         ours.append(json.loads(printed)["results"][0]["latency_ms"]["avg"])
         bare.append(float(subprocess.check_output([sys.executable, "-c", BARE_LOOP, model])))
-    ours, bare = statistics.median(ours), statistics.median(bare)
-    yield (
-        "The agent's latency, against a bare loop",
-        f"{ours:.2f} ms / {bare:.2f} ms",
-        max(ours / bare, bare / ours),
-        1.02,
-    )
+    ratios = sorted(one / other for one, other in zip(ours, bare, strict=True))
+    ratio, reach = statistics.median(ratios), round(len(ratios) ** 0.5)  # the sign test's 95% interval
+    low, high = ratios[len(ratios) // 2 - reach], ratios[len(ratios) // 2 + reach - 1]
+    figures = f"{statistics.median(ours):.2f} ms / {statistics.median(bare):.2f} ms; pairs {low:.3f} to {high:.3f}"
+    yield "The agent's latency, against a bare loop", figures, max(ratio, 1 / ratio), 1.02
 
 
 CASES = {
     case.__name__: case
-    for case in (eight_boards, slow_link, phone, per_job, scale, start_up, large_store, latency, farm)
+    for case in (eight_boards, slower_peers, slow_link, phone, per_job, scale, start_up, large_store, latency, farm)
 }

@@ -71,7 +71,6 @@ class Rig:
             for number in range(small):
                 (folder / f"small{number}.bin").write_bytes(data.randbytes(4096))
             (folder / "run.sh").write_text(f"sleep {seconds}\necho done >out.txt\n")
-            os.sync()
         return folder
 
     def orch_run(self, entries, bundle, jobs=1):
@@ -92,7 +91,6 @@ class Rig:
         places = [board.home / name for board in boards for name in (".orch", "work", ".ansible")]
         for place in [*places, self.folder / "cache", self.folder / "store"]:
             shutil.rmtree(place, ignore_errors=True)
-        os.sync()
 
     def time(self, command):
         """A whole process, start-up included. It must succeed."""
