@@ -15,6 +15,7 @@ from pathlib import Path
 from tests.lab import network
 
 ORCH = Path(sys.executable).with_name("orch")
+STOPWATCH = [sys.executable, Path(__file__).with_name("stopwatch.py")]
 
 
 @dataclass(frozen=True)
@@ -95,16 +96,11 @@ class Rig:
     def time(self, command):
         """A whole process, start-up included. It must succeed."""
         with open(self.folder / "log", "w+") as log:
-            started = time.perf_counter()
-            process = subprocess.Popen(
-                ["sh", "-ec", command], cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds, process.returncode = time.perf_counter() - started, status
-            if status:
+            done = subprocess.run([*STOPWATCH, command], cwd=self.folder, stdout=subprocess.PIPE, stderr=log)
+            if done.returncode:
                 log.seek(0)
                 sys.exit(f"{command[:200]} failed:\n{log.read()[-2000:]}")
-        return Timing(seconds, usage.ru_maxrss / 1024)
+        return Timing(*map(float, done.stdout.split()))
 
     def race(self, commands, before=None, rounds=None):
         """Each command's median, from rounds in which they take turns. Without `before`, an untimed run warms each."""
