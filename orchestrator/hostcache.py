@@ -8,7 +8,8 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -53,6 +54,13 @@ def version_of(path: Path) -> Version:
 def sha256_of(path: Path, version: Version | None = None) -> str:
     """A file's hash, computed once for all devices. `version` is one that the caller has just read."""
     return _sha256(path, version or version_of(path))
+
+
+def sha256_of_each(paths: Collection[Path]) -> dict[Path, str]:
+    """The large files are hashed on several cores."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(sha256_of, [path for path in paths if version_of(path).size >= CHUNK]))
+    return {path: sha256_of(path) for path in paths}
 
 
 def is_as_hashed(path: Path, sha256: str) -> bool:

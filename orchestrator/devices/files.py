@@ -123,5 +123,5 @@ def _link_chain(path: Path) -> Iterator[tuple[str, Entry]]:
 
 def _same(one: Entry, other: Entry) -> bool:
     if isinstance(one, File) and isinstance(other, File):
-        return one.source.samefile(other.source)
+        return one.source is other.source or one.source.samefile(other.source)
     return one == other

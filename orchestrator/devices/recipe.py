@@ -8,6 +8,9 @@ import os
 import secrets
 import shutil
 import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -29,12 +32,10 @@ class Recipe:
     device: dict[str, str]  # enough to reach a device that was in no inventory
 
 
-def save_recipe(bundle: Bundle, device: DeviceSpec, artifacts: Path, kept: Path) -> None:
-    """`kept` is the store's folder of files, each named by its hash."""
+def save_recipe(bundle: Bundle, device: DeviceSpec, artifacts: Path) -> None:
     document = {field.name: getattr(bundle, field.name) for field in fields(bundle)}
     document["files"] = {name: _describe(entry) for name, entry in bundle.files.items()}
     for name, blob in bundle.blobs.items():
-        keep(blob.source, blob.sha256, kept)
         document["files"][name]["sha256"] = blob.sha256
     reach = {"url": str(device.url), "python": device.python, "workdir": device.workdir}
     (artifacts / NAME).write_text(json.dumps({"bundle": document, "device": {k: v for k, v in reach.items() if v}}))
@@ -66,6 +67,17 @@ def _describe(entry: Entry) -> dict[str, Any]:
         case Inline(content):
             return {"inline": base64.b64encode(content).decode()}
     return {}
+
+
+@contextmanager
+def keeping(bundle: Bundle, kept: Path) -> Iterator[None]:
+    """Copies a bundle's files while the block runs. `kept` is the store's folder of files, each named by its hash."""
+    absent = [blob for blob in bundle.blobs.values() if not os.path.exists(f"{kept}/{blob.sha256}")]
+    with ThreadPoolExecutor(1) as copier:
+        copies = [copier.submit(keep, blob.source, blob.sha256, kept) for blob in absent]
+        yield
+    for copy in copies:
+        copy.result()
 
 
 def keep(source: Path, sha256: str, kept: Path) -> None:

@@ -70,7 +70,7 @@ class Sync:
                     raise
             first, amount = f"rm -rf {self._folder}; ", 4 * amount
 
-    def shortcut(self, first: str, last_listing: str) -> Shortcut | None:
+    def shortcut(self, meanwhile: str, last_listing: str) -> Shortcut | None:
         """If the job before had these very files, the device itself can tell that none has changed since."""
         rows = cache.rows_of(last_listing)
         if self._policy.verify or rows.keys() != {blob.name for blob in self._blobs.values()}:
@@ -79,15 +79,16 @@ class Sync:
             return None
         listing = Inline("\n".join(rows.values()).encode())
         stream = cache.pack_folder({**self._tree, f"{PRIVATE}/listing": listing}, self._blobs)
-        return Shortcut(f"{self._create(first)} unchanged", b"".join(stream))
+        command = f"{{ {meanwhile}:; }} & {self._create()} unchanged; staged=$?; wait; [ $staged = 0 ]"
+        return Shortcut(command, b"".join(stream))
 
-    def _create(self, first: str) -> str:
+    def _create(self) -> str:
         # Only GNU tar reads TAR_OPTIONS. Without -P it makes each link that holds ".." in three steps.
         unpack = f"mkdir -p {self._folder} && cd {self._folder} && TAR_OPTIONS=-P tar -xof -"
-        return f"{first}{unpack} && sh {PRIVATE}/cache.sh"
+        return f"{unpack} && sh {PRIVATE}/cache.sh"
 
     def _sync(self, first: str, on_sent: Callable[[int, int], object]) -> str:
-        listing = self._list_after(f"{self._create(first)} list", cache.pack_folder(self._tree, self._blobs), 0)
+        listing = self._list_after(f"{first}{self._create()} list", cache.pack_folder(self._tree, self._blobs), 0)
         needed = cache.missing(self._blobs.values(), listing, hashed=self._policy.verify)
         self._make_room(sum(blob.size for blob in needed), cache.free_bytes(listing))
         if not needed:

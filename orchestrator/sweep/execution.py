@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from orchestrator.devices.accelerators import equip, find_accelerator
 from orchestrator.devices.bundle import Bundle
-from orchestrator.devices.recipe import save_recipe
+from orchestrator.devices.recipe import keeping, save_recipe
 from orchestrator.devices.shell import host_glob
 from orchestrator.devices.tuning import tune
 from orchestrator.errors import DeviceError, JobError
@@ -42,16 +42,8 @@ class Execution:
     def run(self) -> None:
         self._survey()
         self._prepare()
-        bundle = self._bundle()
-        if self.job.spec.preflight:
-            self.result.warnings += self.runtime.preflight(self.job, self.target)
-            self.result.warnings += self.session.preflight.check(bundle, self.accelerator)
-        self.context.step(self.task, "syncing")
-        if probe := self.runtime.probe(self.job, self.target):
-            self._learn(partial(self.session.probes.answer, probe, bundle, self._stage))
-            bundle = self._bundle()
-        self.result.files = {name: blob.sha256 for name, blob in bundle.blobs.items()}
-        self._adopt_or_stage(bundle)
+        with ExitStack() as copies:  # the store gets the files while the device does
+            bundle = self._deliver(copies)
         measurements = self._launch(bundle)
         judge.summarise(self.result, measurements, self.job.spec)
         self._check_collected()
@@ -80,10 +72,24 @@ class Execution:
         )
         self.result.warnings += [f"{step.step}: {note}" for step in self.result.build for note in step.notes]
 
-    def _bundle(self) -> Bundle:
+    def _deliver(self, copies: ExitStack) -> Bundle:
+        bundle = self._bundle(copies)
+        if self.job.spec.preflight:
+            self.result.warnings += self.runtime.preflight(self.job, self.target)
+            self.result.warnings += self.session.preflight.check(bundle, self.accelerator)
+        self.context.step(self.task, "syncing")
+        if probe := self.runtime.probe(self.job, self.target):
+            self._learn(partial(self.session.probes.answer, probe, bundle, self._stage))
+            bundle = self._bundle(copies)
+        self.result.files = {name: blob.sha256 for name, blob in bundle.blobs.items()}
+        self._adopt_or_stage(bundle)
+        return bundle
+
+    def _bundle(self, copies: ExitStack) -> Bundle:
         """Stored at once, so that even a job which preflight refuses can be replayed."""
         bundle = self._completed(self.runtime.bundle(self.job, self.target))
-        save_recipe(bundle, self.task.device.spec, self.artifacts, self.context.store.kept_files)
+        save_recipe(bundle, self.task.device.spec, self.artifacts)
+        copies.enter_context(keeping(bundle, self.context.store.kept_files))
         return bundle
 
     def _completed(self, bundle: Bundle) -> Bundle:

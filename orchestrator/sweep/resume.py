@@ -7,7 +7,7 @@ from typing import Any
 from orchestrator.devices.files import File
 from orchestrator.devices.kits import check_kit
 from orchestrator.errors import InputError
-from orchestrator.hostcache import key_of, sha256_of
+from orchestrator.hostcache import key_of, sha256_of_each
 from orchestrator.results.store import Store
 from orchestrator.sweep import journal
 from orchestrator.sweep.board import Board
@@ -59,4 +59,4 @@ def _inputs(plan: Plan) -> dict[str, str]:
         ]
     inputs |= {f"job '{name}'": key_of(cells) for name, cells in settings.items()}
     inputs["the list of jobs on each device"] = key_of([(task.position, task.identity) for task in plan.tasks])
-    return inputs | {str(path): sha256_of(path) for path in dict.fromkeys(files)}
+    return inputs | {str(path): sha256 for path, sha256 in sha256_of_each(dict.fromkeys(files)).items()}
