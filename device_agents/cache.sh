@@ -17,6 +17,7 @@ note_use() {
 list() (
     exec <.orch/needs
     [ -d $cache ] || mkdir -p $cache
+    [ -s .orch/needs ] || exit 0 # xargs would still run ls
     cd $cache || exit
     if [ "${1:-}" != verify ]; then
         # Not every busybox has stat. These variables would change what ls prints.

@@ -70,8 +70,11 @@ class Sync:
                     raise
             first, amount = f"rm -rf {self._folder}; ", 4 * amount
 
-    def shortcut(self, meanwhile: str, last_listing: str) -> Shortcut | None:
-        """If the job before had these very files, the device itself can tell that none has changed since."""
+    def shortcut(self, previous: str, last_listing: str) -> Shortcut | None:
+        """If the job before had these very files, the device itself can tell that none has changed since.
+
+        It removes that job's folder, `previous`, and fails without it, so one that arrives late can be disarmed.
+        """
         rows = cache.rows_of(last_listing)
         if self._policy.verify or rows.keys() != {blob.name for blob in self._blobs.values()}:
             return None
@@ -79,8 +82,8 @@ class Sync:
             return None
         listing = Inline("\n".join(rows.values()).encode())
         stream = cache.pack_folder({**self._tree, f"{PRIVATE}/listing": listing}, self._blobs)
-        command = f"{{ {meanwhile}:; }} & {self._create()} unchanged; staged=$?; wait; [ $staged = 0 ]"
-        return Shortcut(command, b"".join(stream))
+        swap = f"rm -rf {quote(previous)} & {self._create()} unchanged; staged=$?; wait; [ $staged = 0 ]"
+        return Shortcut(f"[ -d {quote(previous)} ] && {{ {swap}; }}", b"".join(stream))
 
     def _create(self) -> str:
         # Only GNU tar reads TAR_OPTIONS. Without -P it makes each link that holds ".." in three steps.

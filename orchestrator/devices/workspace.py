@@ -30,6 +30,7 @@ FRESH_S = 2  # for this long, the reading from the end of one launch serves for 
 
 _SCRIPTS = ("cache.sh", "supervisor.sh", "sensors.sh", "clocks.sh")
 _STOP = f"sh {PRIVATE}/supervisor.sh stop"
+_CHECK_LINK = "Check the device's power and its link."
 _NOT_STAGED = 77
 _LOST = {
     75: "another run took the device while this one was out of touch",
@@ -50,6 +51,8 @@ class Workspace:
         self._listing = ""  # of the cache, as it was when it last held all that a job needed
         self._unstaged: Callable[[], str] | None = None  # set while the current job's folder may not exist yet
         self._shortcut: Shortcut | None = None
+        self._previous = ""  # the last job's folder, without which the shortcut does not start
+        self._stopped = ""  # the last job that was told to stop
 
     def stage(self, bundle: Bundle, on_sent: Callable[[int, int], object], *, check_space: bool = True) -> None:
         """Replace the previous job's folder with this bundle's. `on_sent` gets the bytes pushed, and those to push.
@@ -65,12 +68,12 @@ class Workspace:
 
         if self._launching:  # the job before lost its link, and nothing may run beside it
             self.stop()
-        tidy, self._launching = self._tidy(), False
+        tidy, self._previous, self._launching = self._tidy(), self._path if self.job else "", False
         self.job = f"{self._lease.name}.{secrets.token_hex(4)}"
         sync = Sync(self._transport, self._facts.workdir, self._path, tree, bundle.blobs, policy)
         self._stall = sync.stall
         fresh = time.monotonic() - self._read_at < FRESH_S
-        self._shortcut = sync.shortcut(tidy, self._listing) if fresh else None
+        self._shortcut = sync.shortcut(self._previous, self._listing) if fresh and self._previous else None
         self._unstaged = partial(sync.run, f"{tidy}{self._tidy()}" if self._shortcut else tidy, on_sent)
         if not self._shortcut:
             self._finish_staging()
@@ -81,6 +84,8 @@ class Workspace:
             self._shortcut, self._listing = None, ""
             self._listing, self._unstaged = self._unstaged(), None
             self._note_reading(self._listing)
+            if self._stopped == self.job:  # the mark of that went with the shortcut's folder
+                self.stop()
 
     def adopt(self, job: str) -> bool:
         """Take over a folder that a run staged before its host died. False if it is gone, or its job was stopped."""
@@ -111,7 +116,7 @@ class Workspace:
             done = self._stage_and_wait_for(command, timeout, archive)
             if done.status in _LOST:
                 self._distrust_cache = self._distrust_cache or done.status == 76  # a crash can leave files unwritten
-                raise LaunchLost("unreachable", _LOST[done.status], "Check the device's power and its link.")
+                raise LaunchLost("unreachable", _LOST[done.status], _CHECK_LINK)
             self._launching = False
             check_workdir(done, self._facts.workdir)
             archive.seek(0)
@@ -135,6 +140,7 @@ class Workspace:
 
     def stop(self) -> None:
         """End the running launch. May be called from another thread."""
+        self._stopped = self.job
         if self._unstaged:  # its launch may be on the way, and must find this when it arrives
             private = f"{quote(self._path)}/{PRIVATE}"
             self._transport.run(f"mkdir -p {private} && : >{private}/stopped", timeout=self._policy.stall)
@@ -150,12 +156,14 @@ class Workspace:
     def _stage_and_wait_for(self, command: str, timeout: float, archive: IO[bytes]) -> Completed:
         if self._unstaged:
             # The shortcut is tried once. If the link dropped meanwhile, only a launch that began shows that it worked.
-            began = Shortcut(f"test -d {quote(self._path)}/{PRIVATE}/turn-1", b"")
+            began = Shortcut(f"rm -rf {quote(self._previous)}; test -d {quote(self._path)}/{PRIVATE}/turn-1", b"")
             first, self._shortcut = self._shortcut or began, None
             done = self._wait_for(f"{first.command} || exit {_NOT_STAGED}\n{command}", timeout, archive, first.stdin)
             if done.status != _NOT_STAGED:
                 self._unstaged = None
                 return done
+            if first is began:  # it may yet begin, so the next try stops it and takes a new folder
+                raise LaunchLost("unreachable", "the link dropped while the job was staged", _CHECK_LINK)
             self._finish_staging()
         return self._wait_for(command, timeout, archive)
 

@@ -6,6 +6,8 @@ import sys
 import time
 import tracemalloc
 from contextlib import closing
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,7 +17,7 @@ from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.facts import read_facts
 from orchestrator.devices.files import gather
 from orchestrator.devices.link import connect
-from orchestrator.errors import JobError
+from orchestrator.errors import DeviceError, JobError, LaunchLost
 from orchestrator.sweep.requests import device_at
 from tests.support import eventually, stdout_of, workdir_of, workspace_on
 
@@ -187,3 +189,51 @@ def test_a_warm_job_takes_one_command_and_still_notices_damage(project, any_devi
     assert [(result.bytes_pushed, stdout_of(result)) for result in (warm, after)] == [(0, "hello"), (5, "hello")]
     steps = re.findall(r"status (\d+): [^\n]*cache.sh (unchanged|list)", caplog.text)
     assert steps == [("0", "list"), ("0", "unchanged"), ("0", "unchanged"), ("77", "unchanged"), ("0", "list")]
+
+
+def test_a_job_without_files_takes_one_command_too(project, any_device, caplog, monkeypatch):
+    monkeypatch.setattr("orchestrator.devices.workspace.FRESH_S", 600)
+    with caplog.at_level("DEBUG", "orch.commands"):
+        project.run({name: {"command": "true"} for name in "ab"}, any_device)
+    assert re.findall(r"status (\d+): [^\n]*cache.sh (unchanged|list)", caplog.text) == [
+        ("0", "list"),
+        ("0", "unchanged"),
+    ]
+
+
+@pytest.fixture
+def warm(project, workspace, monkeypatch):
+    """A workspace whose job, which counts its runs, is left for its launch to stage."""
+    monkeypatch.setattr("orchestrator.devices.workspace.FRESH_S", 600)
+    files = gather([project.write("data.txt", "hello")])
+    bundle = Bundle("sleep 0.5; echo ran >>../../runs", files)
+    for each in (Bundle("true", files), bundle):
+        workspace.stage(each, lambda *_: None)
+    return bundle, lambda: workspace.launch(1, 60, project.write("back/x", "").parent)
+
+
+def test_a_stop_holds_when_the_job_must_be_staged_again(any_device, workspace, warm):
+    (blob,) = (workdir_of(any_device) / "cache").iterdir()
+    blob.unlink()
+    workspace.stop()
+    assert warm[1]().exit_status != 0
+    assert not (workdir_of(any_device) / "runs").exists()
+
+
+def test_a_launch_that_arrives_after_the_host_gave_up_on_it_runs_nothing(any_device, workspace, warm):
+    (bundle, launch), transport, held = warm, workspace._transport, []
+
+    def hold_back(command, **options):
+        held.append(partial(transport.run, command, stdin=options["stdin"], timeout=60))
+        raise DeviceError("unreachable", "dropped", "")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(workspace, "_transport", SimpleNamespace(run=hold_back))
+        with pytest.raises(DeviceError):
+            launch()
+    with pytest.raises(LaunchLost):
+        launch()
+    workspace.stage(bundle, lambda *_: None)
+    assert launch().exit_status == 0
+    assert held[0]().status != 0
+    assert (workdir_of(any_device) / "runs").read_text() == "ran\n"
