@@ -14,7 +14,7 @@ from shlex import quote
 
 from orchestrator.devices.files import PRIVATE, File, Folder, Inline, Link, Tree
 from orchestrator.errors import JobError
-from orchestrator.hostcache import CHUNK, is_as_hashed, sha256_of, version_of
+from orchestrator.hashes import CHUNK, is_as_hashed, sha256_of, version_of
 
 # Every cached file is dated September 2001. A write on the device changes that, whatever its clock says.
 STAMP, STAMP_YEAR = 1_000_000_000, "2001"

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from orchestrator.errors import InputError
-from orchestrator.hostcache import key_of, sha256_of
+from orchestrator.hashes import sha256_of
+from orchestrator.hostcache import key_of
 
 PRIVATE = ".orch"  # the part of a job's folder that is orch's own
 

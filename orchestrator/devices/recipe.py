@@ -18,7 +18,7 @@ from typing import Any
 from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.files import Entry, File, Folder, Inline, Link
 from orchestrator.errors import InputError
-from orchestrator.hostcache import sha256_of
+from orchestrator.hashes import sha256_of
 from orchestrator.spec.inventory import DeviceSpec
 
 NAME = ".recipe.json"

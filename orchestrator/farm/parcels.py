@@ -21,7 +21,8 @@ from typing import IO, Any
 
 from orchestrator.errors import JobError
 from orchestrator.farm.wire import Pickler
-from orchestrator.hostcache import cached, key_of, sha256_of
+from orchestrator.hashes import sha256_of
+from orchestrator.hostcache import cached, key_of
 
 CHUNK = 8 << 20
 

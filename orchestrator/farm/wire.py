@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import OrchError
-from orchestrator.hostcache import key_of, sha256_of
+from orchestrator.hashes import sha256_of
+from orchestrator.hostcache import key_of
 
 
 class Pickler(pickle.Pickler):

@@ -13,7 +13,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from orchestrator.errors import InputError
-from orchestrator.hostcache import CHUNK, cached, key_of, sha256_of
+from orchestrator.hashes import CHUNK, sha256_of
+from orchestrator.hostcache import cached, key_of
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from orchestrator.errors import InputError
-from orchestrator.hostcache import cached, key_of, sha256_of
+from orchestrator.hashes import sha256_of
+from orchestrator.hostcache import cached, key_of
 from orchestrator.lazy import Array, np
 from orchestrator.models import tensors
 from orchestrator.models.inputs import Input

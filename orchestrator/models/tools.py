@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from orchestrator.errors import JobError
-from orchestrator.hostcache import cached, key_of, sha256_of
+from orchestrator.hashes import sha256_of
+from orchestrator.hostcache import cached, key_of
 from orchestrator.models.toolchains import Toolchains
 
 WORKERS = Path(__file__).with_name("workers")

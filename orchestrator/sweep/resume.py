@@ -7,7 +7,8 @@ from typing import Any
 from orchestrator.devices.files import File
 from orchestrator.devices.kits import check_kit
 from orchestrator.errors import InputError
-from orchestrator.hostcache import key_of, sha256_of_each
+from orchestrator.hashes import sha256_of_each
+from orchestrator.hostcache import key_of
 from orchestrator.results.store import Store
 from orchestrator.sweep import journal
 from orchestrator.sweep.board import Board

@@ -1,7 +1,9 @@
 """Files reach the real daemons' devices whole, and only once."""
 
+import mmap
 import os
 import re
+import subprocess
 import sys
 import time
 import tracemalloc
@@ -12,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 
 import orchestrator
-from orchestrator import hostcache
+from orchestrator import hashes
 from orchestrator.devices.bundle import Bundle
 from orchestrator.devices.facts import read_facts
 from orchestrator.devices.files import gather
@@ -129,7 +131,7 @@ def test_an_interrupted_push_leaves_nothing_that_looks_complete(project, any_dev
 def test_a_file_that_changes_while_it_is_sent_is_not_cached(settled, project, any_device, workspace, monkeypatch):
     path = project.write("big", bytes(3 << 20))
     if settled:  # its date then vouches for it, and it is not hashed a second time
-        monkeypatch.setattr(hostcache, "_COARSEST_TICK_NS", 0)
+        monkeypatch.setattr(hashes, "_COARSEST_TICK_NS", 0)
         time.sleep(0.05)
     with pytest.raises(JobError, match="changed while it was being sent"):
         workspace.stage(Bundle("true", gather([path])), lambda *_: path.write_bytes(b"x" * (3 << 20)))
@@ -167,16 +169,16 @@ def test_too_little_space_is_found_before_the_push(project):
 
 
 def test_a_remembered_hash_does_not_outlive_an_edit(project, monkeypatch):
-    monkeypatch.setattr(hostcache, "_COARSEST_TICK_NS", 0)
+    monkeypatch.setattr(hashes, "_COARSEST_TICK_NS", 0)
     path = project.write("large", bytes(2 << 20))
-    before = hostcache.sha256_of(path)
-    hostcache._sha256.cache_clear()
+    before = hashes.sha256_of(path)
+    hashes._sha256.cache_clear()
     with monkeypatch.context() as patch:
-        patch.delattr(hostcache, "_read_and_hash")
-        assert hostcache.sha256_of(path) == before
+        patch.delattr(hashes, "_read_and_hash")
+        assert hashes.sha256_of(path) == before
     eventually(lambda: project.write("clock", "").stat().st_ctime_ns > path.stat().st_ctime_ns)
     overwrite(path, b"x" * (2 << 20), keep_mtime=True)
-    assert hostcache.sha256_of(path) != before
+    assert hashes.sha256_of(path) != before
 
 
 def test_a_warm_job_takes_one_command_and_still_notices_damage(project, any_device, caplog):
@@ -237,3 +239,29 @@ def test_a_launch_that_arrives_after_the_host_gave_up_on_it_runs_nothing(any_dev
     assert launch().exit_status == 0
     assert held[0]().status != 0
     assert (workdir_of(any_device) / "runs").read_text() == "ran\n"
+
+
+def test_a_write_through_an_open_memory_map_is_seen(project, monkeypatch):
+    monkeypatch.setattr(hashes, "_COARSEST_TICK_NS", 0)
+    path = project.write("large", bytes(2 << 20))
+    if subprocess.check_output(["stat", "-f", "-c", "%T", path], text=True).strip() not in (
+        "ext2/ext3",
+        "xfs",
+        "btrfs",
+    ):
+        pytest.skip("only a disk's own file system is known to date such writes")
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+        mapped[0] = 1
+        before = hashes.sha256_of(path)
+        eventually(lambda: project.write("clock", "").stat().st_ctime_ns > path.stat().st_ctime_ns)
+        mapped[0] = 2
+        assert hashes.sha256_of(path) != before
+
+
+def test_an_edit_within_a_tick_of_a_coarse_clock_is_seen_later(project, monkeypatch):
+    path = project.write("data.txt", "hello")
+    version = hashes.version_of(path)
+    before = hashes.sha256_of(path, version)
+    path.write_text("HELLO")
+    monkeypatch.setattr(hashes, "_COARSEST_TICK_NS", 0)
+    assert hashes.sha256_of(path, version) != before

@@ -9,7 +9,7 @@ from typing import IO, Any, Literal
 
 from orchestrator.devices.facts import abi_of
 from orchestrator.devices.files import File, Link, Tree
-from orchestrator.hostcache import sha256_of
+from orchestrator.hashes import sha256_of
 
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _WEAK_VERSION = 2
