@@ -12,7 +12,7 @@ from shlex import quote
 
 from orchestrator.desk.replay import StoredJob
 from orchestrator.devices.bundle import Bundle
-from orchestrator.devices.files import PRIVATE, Entry, File, Folder, Inline, Link, Tree
+from orchestrator.devices.files import PRIVATE, Entry, File, Folder, Inline, Symlink, Tree
 from orchestrator.devices.shell import script
 from orchestrator.errors import InputError
 
@@ -71,7 +71,7 @@ def _add(archive: tarfile.TarFile, name: str, entry: Entry) -> None:
         case Inline(text):
             info.size = len(text)
             archive.addfile(info, io.BytesIO(text))
-        case Link(target):
+        case Symlink(target):
             info.type, info.linkname = tarfile.SYMTYPE, target
             archive.addfile(info)
         case Folder():

@@ -12,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from shlex import quote
 
-from orchestrator.devices.files import PRIVATE, File, Folder, Inline, Link, Tree
+from orchestrator.devices.files import PRIVATE, File, Folder, Inline, Symlink, Tree
 from orchestrator.errors import JobError
 from orchestrator.hashes import CHUNK, is_as_hashed, sha256_of, version_of
 
@@ -80,7 +80,7 @@ def pack_folder(tree: Tree, blobs: dict[str, Blob]) -> Iterator[bytes]:
                 yield _header(folder, 0o755, kind=tarfile.DIRTYPE)
         if isinstance(entry, Inline):
             yield _member(name, entry.content)
-        elif isinstance(entry, Link):
+        elif isinstance(entry, Symlink):
             yield _header(name, 0o777, kind=tarfile.SYMTYPE, target=entry.target)
         elif isinstance(entry, File) and blobs[name].size == 0 and not entry.executable:
             yield _member(name, b"")

@@ -30,7 +30,7 @@ class File:
 
 
 @dataclass(frozen=True)
-class Link:
+class Symlink:
     target: str
 
 
@@ -46,7 +46,7 @@ class Folder:
     pass
 
 
-Entry = File | Link | Inline | Folder
+Entry = File | Symlink | Inline | Folder
 Tree = dict[str, Entry]
 
 
@@ -90,7 +90,7 @@ def walk(folder: Path, name: str, ancestors: tuple[Path, ...] = ()) -> Iterator[
     for path in sorted(folder.iterdir()):
         child = f"{name}/{path.name}"
         if path.is_symlink() and path.exists() and _stays_inside(os.readlink(path), ancestors, real):
-            yield child, Link(os.readlink(path))
+            yield child, Symlink(os.readlink(path))
         elif path.is_dir():
             yield from walk(path, child, (*ancestors, real))
         else:
@@ -117,7 +117,7 @@ def _stays_inside(target: str, ancestors: tuple[Path, ...], folder: Path) -> boo
 def _link_chain(path: Path) -> Iterator[tuple[str, Entry]]:
     """`libx.so -> libx.so.1 -> libx.so.1.2` brings all three names, since the loader may ask for any."""
     while path.is_symlink() and "/" not in (target := os.readlink(path).removeprefix("./")):
-        yield path.name, Link(target)
+        yield path.name, Symlink(target)
         path = path.with_name(target)
     yield path.name, file_entry(path)
 

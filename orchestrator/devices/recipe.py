@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.devices.bundle import Bundle
-from orchestrator.devices.files import Entry, File, Folder, Inline, Link
+from orchestrator.devices.files import Entry, File, Folder, Inline, Symlink
 from orchestrator.errors import InputError
 from orchestrator.hashes import sha256_of
 from orchestrator.spec.inventory import DeviceSpec
@@ -62,7 +62,7 @@ def _describe(entry: Entry) -> dict[str, Any]:
     match entry:
         case File(source, executable, copy):
             return {"source": str(source), "executable": executable, "copy": copy}
-        case Link(target):
+        case Symlink(target):
             return {"link": target}
         case Inline(content):
             return {"inline": base64.b64encode(content).decode()}
@@ -100,7 +100,7 @@ def keep(source: Path, sha256: str, kept: Path) -> None:
 
 def _restore(name: str, entry: dict[str, Any], kept: Path) -> Entry:
     if "link" in entry:
-        return Link(entry["link"])
+        return Symlink(entry["link"])
     if "inline" in entry:
         return Inline(base64.b64decode(entry["inline"]))
     if "sha256" not in entry:

@@ -1,7 +1,7 @@
 import pytest
 
 from orchestrator.devices.accelerators import ACCELERATORS
-from orchestrator.devices.files import File, Link
+from orchestrator.devices.files import File, Symlink
 from orchestrator.devices.kits import check_kit, pick_kit
 from orchestrator.errors import InputError, JobError
 from orchestrator.results.types import Facts
@@ -116,7 +116,7 @@ def test_any_other_folder_gives_its_contents(kit, project):
     (project.folder / "sdk/libx.so").symlink_to("libx.so.1")
     tree = check_kit(plain)
     assert origins(tree) == {"tool": "new/tool", "libx.so.1": "sdk/libx.so.1", "data/a": "sdk/data/a"}
-    assert tree["libx.so"] == Link("libx.so.1")
+    assert tree["libx.so"] == Symlink("libx.so.1")
     assert pick(plain) == tree
 
 

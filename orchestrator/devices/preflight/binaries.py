@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, Any, Literal
 
 from orchestrator.devices.facts import abi_of
-from orchestrator.devices.files import File, Link, Tree
+from orchestrator.devices.files import File, Symlink, Tree
 from orchestrator.hashes import sha256_of
 
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
@@ -90,7 +90,7 @@ class JobFolder:
         for _ in range(_MAX_LINKS):
             parts = name.split("/")
             for count in range(1, len(parts) + 1):
-                if isinstance(entry := self._tree.get("/".join(parts[:count])), Link):
+                if isinstance(entry := self._tree.get("/".join(parts[:count])), Symlink):
                     name = posixpath.normpath(posixpath.join(*parts[: count - 1], entry.target, *parts[count:]))
                     break
             else:
