@@ -100,13 +100,14 @@ def per_job(rig):
     """The slope between sweeps of 5 and 45 empty jobs. Round trips are the rise in that slope over a slow link."""
     board, bundle = rig.boards(1)[0], rig.bundle(seconds=0)
 
-    def added_ms(entry):
-        timings = rig.race({jobs: rig.orch_run({"board": entry}, bundle, jobs) for jobs in (5, 45)})
+    def added_ms(entry, changing):
+        timings = rig.race({jobs: rig.orch_run({"board": entry}, bundle, jobs, changing=changing) for jobs in (5, 45)})
         return (timings[45].seconds - timings[5].seconds) / 40 * 1000
 
-    near, far = added_ms(board.entry), added_ms(rig.behind_slow_link(board, 20).entry)
-    yield "Added time per warm job on loopback, against 50 ms", f"{near:.0f} ms", near / 50, 1
-    yield "Round trips per warm job, against 3", f"({far:.0f} - {near:.0f} ms) / 20 ms", (far - near) / 20 / 3, 1
+    for job, changing in (("warm job", False), ("warm job with other files than the last", True)):
+        near, far = (added_ms(each.entry, changing) for each in (board, rig.behind_slow_link(board, 20)))
+        yield f"Added time per {job}, against 50 ms", f"{near:.0f} ms", near / 50, 1
+        yield f"Round trips per {job}, against 3", f"({far:.0f} - {near:.0f} ms) / 20 ms", (far - near) / 20 / 3, 1
 
 
 def farm(rig):

@@ -74,17 +74,17 @@ class Rig:
             (folder / "run.sh").write_text(f"sleep {seconds}\necho done >out.txt\n")
         return folder
 
-    def orch_run(self, entries, bundle, jobs=1):
-        """The shell command that runs `jobs` jobs, with different options, on each device."""
-        job = {
-            "files": [str(bundle)],
-            "command": "sh bundle/run.sh",
-            "collect": ["out.txt"],
-            "matrix": {"n": [*range(jobs)]},
-        }
+    def orch_run(self, entries, bundle, jobs=1, *, changing=False):
+        """The shell command that runs `jobs` jobs on each device, each with its own option or, if `changing`, file."""
+        job = {"files": [str(bundle)], "command": "sh bundle/run.sh", "collect": ["out.txt"]}
+        book = {"job": {**job, "matrix": {"n": [*range(jobs)]}}}
+        if changing:
+            for number in range(jobs):
+                (self.folder / f"extra{number}").write_text(str(number))
+            book = {f"job{number}": {**job, "files": [str(bundle), f"extra{number}"]} for number in range(jobs)}
         name = self.folder / f"plan{len(list(self.folder.glob('plan*')))}"
         name.with_suffix(".lab").write_text(json.dumps({"devices": entries}, default=str))
-        name.with_suffix(".book").write_text(json.dumps({"jobs": {"job": job}}))
+        name.with_suffix(".book").write_text(json.dumps({"jobs": book}))
         return f"{ORCH} run {name}.book --inventory {name}.lab"
 
     def wipe(self, boards):
