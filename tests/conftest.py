@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 
 import pytest
 
@@ -18,6 +19,10 @@ PERSONAL_VARIABLES = ("ADB_", "ANDROID_", "ORCH_", "SSH_", "XDG_")
 def pytest_configure(config):
     config.addinivalue_line("markers", "optional: needs material that cannot be shipped, so it may skip even in CI")
     config.addinivalue_line("markers", "toolchain: slow, needs a vendor's environment; select it with -m toolchain")
+    # Under `nohup` or `&` these are ignored, and the processes that tests send them to would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)  # unlike an ignored signal, a handled one is reset in a child
 
 
 @pytest.hookimpl(tryfirst=True)
