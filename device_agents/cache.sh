@@ -41,11 +41,13 @@ receive() (
     done
     rm -rf $incoming/$$
     mkdir -p $incoming/$$ && cd $incoming/$$ || exit
-    trap 'cd .. && rm -rf $$' EXIT
-    trap 'exit 143' HUP PIPE TERM
-    TAR_OPTIONS='-B -b 256' tar -xof - || exit # GNU tar would move only 10 kB at a time
-    rm complete || exit
-    ls | xargs sh -c 'mv -f "$@" "$0"' $cache
+    trap : HUP PIPE TERM # these end tar alone. mksh can skip an EXIT trap when one arrives as it exits
+    # GNU tar would move only 10 kB at a time.
+    TAR_OPTIONS='-B -b 256' tar -xof - && rm complete && ls | xargs sh -c 'mv -f "$@" "$0"' $cache
+    status=$?
+    trap '' HUP PIPE TERM
+    cd .. && rm -rf $$
+    exit $status
 )
 
 case $1 in
