@@ -117,3 +117,15 @@ def test_the_device_restores_its_clocks_after_the_host_is_killed(project, any_de
         assert set(governors(any_device).values()) == {"performance"}
         process.kill()
     eventually(lambda: governors(any_device) == GOVERNORS)
+
+
+def test_a_replay_restores_the_clocks_whether_it_ends_or_is_stopped(project, any_device):
+    put(any_device, GOVERNORS)
+    project.ok({"command": f"cd /sys; cat {' '.join(GOVERNORS)}; ${{THEN:-true}}", "lock_clocks": True}, any_device)
+    assert project.orch("replay").stdout.splitlines()[-2:] == ["performance"] * 2
+    assert governors(any_device) == GOVERNORS
+    with project.start("replay", "--env", "THEN=sleep 301") as process:
+        eventually(lambda: "sleep 301" in any_device.processes())
+        assert set(governors(any_device).values()) == {"performance"}
+        process.terminate()
+    eventually(lambda: governors(any_device) == GOVERNORS)
