@@ -101,7 +101,7 @@ def _staged(
         bundle = job.bundle_for(device, has_python=session.facts.python is not None)
         shell = Inline(_prompt(bundle).launch_script(session.facts.os).encode(errors="surrogateescape"))
         session.workspace.stage(replace(bundle, files={**bundle.files, f"{PRIVATE}/shell.sh": shell}), lambda *_: None)
-        yield session, f"cd {quote(f'{session.facts.workdir}/jobs/{session.workspace.job}')} && sh {PRIVATE}/copy.sh"
+        yield session, f"cd {quote(session.workspace.path)} && sh {PRIVATE}/copy.sh"
     finally:
         session.close(tidy=True)
 

@@ -51,7 +51,7 @@ class Workspace:
         self._listing = ""  # of the cache, as it was when it last held all that a job needed
         self._unstaged: Callable[[], str] | None = None  # set while the current job's folder may not exist yet
         self._shortcut: Shortcut | None = None
-        self._previous = ""  # the last job's folder, without which the shortcut does not start
+        self._previous = ""  # the job before, without whose folder the shortcut does not start
         self._stopped = ""  # the last job that was told to stop
 
     def stage(self, bundle: Bundle, on_sent: Callable[[int, int], object], *, check_space: bool = True) -> None:
@@ -68,13 +68,15 @@ class Workspace:
 
         if self._launching:  # the job before lost its link, and nothing may run beside it
             self.stop()
-        tidy, self._previous, self._launching = self._tidy(), self._path if self.job else "", False
+        self._previous, self._launching = self.job, False
         self.job = f"{self._lease.name}.{secrets.token_hex(4)}"
-        sync = Sync(self._transport, self._facts.workdir, self._path, tree, bundle.blobs, policy)
+        sync = Sync(self._transport, self._facts.workdir, self.path, tree, bundle.blobs, policy)
         self._stall = sync.stall
         fresh = time.monotonic() - self._read_at < FRESH_S
-        self._shortcut = sync.shortcut(self._previous, self._listing) if fresh and self._previous else None
-        self._unstaged = partial(sync.run, f"{tidy}{self._tidy()}" if self._shortcut else tidy, on_sent)
+        follows = fresh and self._previous
+        self._shortcut = sync.shortcut(self._path_of(self._previous), self._listing) if follows else None
+        tidy = self._tidy(self._previous) + (self._tidy(self.job) if self._shortcut else "")
+        self._unstaged = partial(sync.run, tidy, on_sent)
         if not self._shortcut:
             self._finish_staging()
 
@@ -89,8 +91,8 @@ class Workspace:
 
     def adopt(self, job: str) -> bool:
         """Take over a folder that a run staged before its host died. False if it is gone, or its job was stopped."""
-        private = quote(f"{self._facts.workdir}/jobs/{job}/{PRIVATE}")
-        tidy = self._tidy() if job != self.job else ""
+        private = quote(f"{self._path_of(job)}/{PRIVATE}")
+        tidy = self._tidy(self.job) if job != self.job else ""
         check = f"{tidy}test -d {private}/turn-1 && test ! -e {private}/stopped"
         found = self._transport.run(check, timeout=self._stall).status == 0
         self.job, self._launching, self._unstaged, self._shortcut = job, found, None, None
@@ -105,7 +107,7 @@ class Workspace:
         if files.is_complete:
             return files
         command = (
-            f"cd {quote(self._path)} 2>/dev/null || exit 76\n"
+            f"cd {quote(self.path)} 2>/dev/null || exit 76\n"
             f"sh {PRIVATE}/supervisor.sh run {number} {math.ceil(timeout)} || exit\n"
             f"set -- {OUT}\n"
             f'for path in {" ".join(map(quote_glob, collect))}; do [ -e "$path" ] && set -- "$@" "$path"; done\n'
@@ -142,21 +144,21 @@ class Workspace:
         """End the running launch. May be called from another thread."""
         self._stopped = self.job
         if self._unstaged:  # its launch may be on the way, and must find this when it arrives
-            private = f"{quote(self._path)}/{PRIVATE}"
+            private = f"{quote(self.path)}/{PRIVATE}"
             self._transport.run(f"mkdir -p {private} && : >{private}/stopped", timeout=self._policy.stall)
         if self.job:
             self._in_job(_STOP)
 
     def close(self) -> None:
         """End whatever still runs in the job's folder, remove that, and release the lease."""
-        finish = f"(cd {quote(self._path)} && {{ {_STOP}; sh {PRIVATE}/cache.sh trim; }}); {self._tidy()}"
+        finish = f"(cd {quote(self.path)} && {{ {_STOP}; sh {PRIVATE}/cache.sh trim; }}); {self._tidy(self.job)}"
         self._lease.release(finish if self.job else "", self._policy.stall)
         self.job, self._launching = "", False
 
     def _stage_and_wait_for(self, command: str, timeout: float, archive: IO[bytes]) -> Completed:
         if self._unstaged:
             # The shortcut is tried once. If the link dropped meanwhile, only a launch that began shows that it worked.
-            began = Shortcut(f"rm -rf {quote(self._previous)}; test -d {quote(self._path)}/{PRIVATE}/turn-1", b"")
+            began = Shortcut(f"{self._tidy(self._previous)}test -d {quote(self.path)}/{PRIVATE}/turn-1", b"")
             first, self._shortcut = self._shortcut or began, None
             done = self._wait_for(f"{first.command} || exit {_NOT_STAGED}\n{command}", timeout, archive, first.stdin)
             if done.status != _NOT_STAGED:
@@ -180,14 +182,18 @@ class Workspace:
             self.timing = False
 
     @property
-    def _path(self) -> str:
-        return f"{self._facts.workdir}/jobs/{self.job}"
+    def path(self) -> str:
+        """The current job's folder on the device."""
+        return self._path_of(self.job)
 
-    def _tidy(self) -> str:
-        return f"rm -rf {quote(self._path)}; " if self.job else ""
+    def _path_of(self, job: str) -> str:
+        return f"{self._facts.workdir}/jobs/{job}"
+
+    def _tidy(self, job: str) -> str:
+        return f"rm -rf {quote(self._path_of(job))}; " if job else ""
 
     def _in_job(self, command: str, *stdin: bytes) -> str:
-        done = self._transport.run(f"cd {quote(self._path)} && {command}", stdin=stdin, timeout=self._policy.stall)
+        done = self._transport.run(f"cd {quote(self.path)} && {command}", stdin=stdin, timeout=self._policy.stall)
         return done.stdout.decode(errors="replace")
 
     def _note_reading(self, text: str) -> None:
