@@ -244,11 +244,8 @@ def test_a_launch_that_arrives_after_the_host_gave_up_on_it_runs_nothing(any_dev
 def test_a_write_through_an_open_memory_map_is_seen(project, monkeypatch):
     monkeypatch.setattr(hashes, "_COARSEST_TICK_NS", 0)
     path = project.write("large", bytes(2 << 20))
-    if subprocess.check_output(["stat", "-f", "-c", "%T", path], text=True).strip() not in (
-        "ext2/ext3",
-        "xfs",
-        "btrfs",
-    ):
+    file_system = subprocess.run(["stat", "-f", "-c", "%T", path], capture_output=True, text=True).stdout.strip()
+    if file_system not in ("ext2/ext3", "xfs", "btrfs"):
         pytest.skip("only a disk's own file system is known to date such writes")
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
         mapped[0] = 1
