@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,8 @@ from orchestrator.hashes import sha256_of
 from orchestrator.spec.inventory import DeviceSpec
 
 NAME = ".recipe.json"
+# Users' stores hold recipes, so a change to their keys or meaning needs a new number and a reader for the old one.
+FORMAT = 1
 LARGEST_KEPT_BYTES = 1 << 30  # a larger file is looked for where it came from
 _COPYING = threading.Lock()  # or every device's thread would copy the same file
 
@@ -33,29 +35,54 @@ class Recipe:
 
 
 def save_recipe(bundle: Bundle, device: DeviceSpec, artifacts: Path) -> None:
-    document = {field.name: getattr(bundle, field.name) for field in fields(bundle)}
-    document["files"] = {name: _describe(entry) for name, entry in bundle.files.items()}
+    files = {name: _describe(entry) for name, entry in bundle.files.items()}
     for name, blob in bundle.blobs.items():
-        document["files"][name]["sha256"] = blob.sha256
+        files[name]["sha256"] = blob.sha256
+    saved = {
+        "command": bundle.command,
+        "files": files,
+        "env": bundle.env,
+        "setup": bundle.setup,
+        "collect": bundle.collect,
+        "programs": bundle.programs,
+        "loads": bundle.loads,
+        "python": bundle.python,
+    }
     reach = {"url": str(device.url), "python": device.python, "workdir": device.workdir}
-    (artifacts / NAME).write_text(json.dumps({"bundle": document, "device": {k: v for k, v in reach.items() if v}}))
+    document = {"format": FORMAT, "bundle": saved, "device": {key: value for key, value in reach.items() if value}}
+    (artifacts / NAME).write_text(json.dumps(document))
 
 
 def load_recipe(artifacts: Path, kept: Path) -> Recipe:
     try:
-        document = json.loads((artifacts / NAME).read_text())
+        document = _read(artifacts / NAME)
     except (OSError, ValueError) as error:
         problem = "this job's files were never chosen: it ended before that, as when its device cannot be reached"
         raise InputError(problem, "Run it again with `orch run --rerun-failed RUN`.") from error
     saved = document["bundle"]
-    files = {name: _restore(name, entry, kept) for name, entry in saved["files"].items()}
-    return Recipe(Bundle(**{**saved, "files": files, "env": list(map(tuple, saved["env"]))}), document["device"])
+    bundle = Bundle(
+        command=saved["command"],
+        files={name: _restore(name, entry, kept) for name, entry in saved["files"].items()},
+        env=list(map(tuple, saved["env"])),
+        setup=saved["setup"],
+        collect=saved["collect"],
+        programs=saved["programs"],
+        loads=saved["loads"],
+        python=saved["python"],
+    )
+    return Recipe(bundle, document["device"])
 
 
 def hashes_in(recipe: Path) -> set[str]:
-    return {
-        entry["sha256"] for entry in json.loads(recipe.read_text())["bundle"]["files"].values() if "sha256" in entry
-    }
+    return {entry["sha256"] for entry in _read(recipe)["bundle"]["files"].values() if "sha256" in entry}
+
+
+def _read(recipe: Path) -> Any:
+    """The first release wrote format 1 without saying so."""
+    document = json.loads(recipe.read_text())
+    if (found := document.get("format", 1)) > FORMAT:
+        raise InputError(f"{recipe} has format {found}, and this orch reads up to {FORMAT}", "Upgrade orch.")
+    return document
 
 
 def _describe(entry: Entry) -> dict[str, Any]:

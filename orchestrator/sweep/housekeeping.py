@@ -7,7 +7,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
@@ -89,16 +89,18 @@ def _clean_run(store: Store, run_id: str, dry_run: bool) -> Cleaned:
 
 
 def _unused_files(store: Store, run_ids: list[str]) -> list[Path]:
-    """The files kept for `orch replay` that none of these runs needs. A running one may yet need any."""
-    files, needed = list(store.kept_files.glob("*")), set[str]()
-    try:
-        for run_id in run_ids:
-            with store.running(run_id):
-                for path in store.run_folder(run_id).glob(f"*/{recipe.NAME}"):
-                    with suppress(ValueError):  # cut short by a power loss
-                        needed |= recipe.hashes_in(path)
-    except InputError:
-        return []
+    """The files kept for `orch replay` that none of these runs needs."""
+    files = list(store.kept_files.glob("*"))
+    needed: set[str] = set()
+    for run_id in run_ids:
+        with ExitStack() as lock:
+            try:
+                lock.enter_context(store.running(run_id))
+            except InputError:  # A run that is still going may yet need any of the files.
+                return []
+            for path in store.run_folder(run_id).glob(f"*/{recipe.NAME}"):
+                with suppress(ValueError):  # A power loss can cut a recipe short.
+                    needed |= recipe.hashes_in(path)
     return [file for file in files if file.name not in needed]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from orchestrator.devices.files import File
@@ -10,20 +12,29 @@ from orchestrator.errors import InputError
 from orchestrator.hashes import sha256_of_each
 from orchestrator.hostcache import key_of
 from orchestrator.results.store import Store
+from orchestrator.spec.section import Section
 from orchestrator.sweep import journal
 from orchestrator.sweep.board import Board
 from orchestrator.sweep.plan import Plan
+from orchestrator.sweep.released import as_first_release_wrote
 
+# The first release's records have no "format". They are format 1.
+FORMAT = 2
 _SHOWN = 10
 
 
 def record_of(plan: Plan) -> dict[str, Any]:
-    return {"devices": plan.device_selectors, "jobs": plan.job_selectors, "only": plan.only, "inputs": _inputs(plan)}
+    selectors = {"devices": plan.device_selectors, "jobs": plan.job_selectors, "only": plan.only}
+    return {"format": FORMAT, **selectors, "inputs": _inputs(plan, _changed_keys)}
 
 
 def require_same_inputs(plan: Plan, record: dict[str, Any], run_id: str) -> None:
     """Half a run with one model and half with another would be no run at all."""
-    before, now = record["inputs"], _inputs(plan)
+    found = record.get("format", 1)
+    if found > FORMAT:
+        raise InputError(f"run {run_id} was started by a later orch", "Upgrade orch.")
+    before = record["inputs"]
+    now = _inputs(plan, as_first_release_wrote if found == 1 else _changed_keys)
     changes = [
         f"{name} {'is new' if name not in before else 'is gone' if name not in now else 'has changed'}"
         for name in {**before, **now}
@@ -43,16 +54,25 @@ def remaining(plan: Plan, store: Store, run_id: str) -> Board:
     return Board(tasks, at_work)
 
 
-def _inputs(plan: Plan) -> dict[str, str]:
+def _changed_keys(section: Section, _place: str) -> object:
+    """Keys at their defaults are left out, so that a key which a later release adds cannot refuse this run."""
+    return section.model_dump(mode="json", exclude_defaults=True)
+
+
+def _inputs(plan: Plan, describe: Callable[[Section, str], object]) -> dict[str, str]:
     """A hash for each thing that decides a result, under a name that a user would know it by."""
-    inputs, files = {}, []
+    inputs: dict[str, str] = {}
+    files: list[Path] = []
     for device in {task.device.name: task.device for task in plan.tasks}.values():
         spec = device.spec
-        inputs[f"device '{device.name}'"] = key_of(spec.url, spec.accelerator, spec.env, spec.python, repr(device.kit))
+        kit = describe(device.kit, "kit")
+        inputs[f"device '{device.name}'"] = key_of(spec.url, spec.accelerator, spec.env, spec.python, kit)
         files += [entry.source for entry in check_kit(device.kit).values() if isinstance(entry, File)]
     settings: dict[str, list[object]] = {}
-    for job in {id(task.job): task.job for task in plan.tasks}.values():
-        settings.setdefault(job.name, []).append((repr(job.spec), repr(job.options)))
+    for task in {id(task.job): task for task in plan.tasks}.values():
+        job = task.job
+        options = describe(job.options, f"runtime.{task.runtime.name}")
+        settings.setdefault(job.name, []).append((describe(job.spec, "job"), options))
         files += [entry.source for entry in job.files.values() if isinstance(entry, File)]
         files += [
             *(job.source.files.values() if job.source else []),

@@ -6,6 +6,10 @@ import sys
 from pathlib import Path
 
 import orchestrator
+from orchestrator.results.store import Store
+from orchestrator.spec.playbook import JobSpec
+from orchestrator.sweep.requests import plan_resume
+from orchestrator.sweep.resume import require_same_inputs
 from tests.faults.support import HOLD, assert_tidy, codes, held, jobs_on, leases_on, let_go, noted, started
 from tests.support import doubling_model
 
@@ -97,3 +101,15 @@ def test_only_the_failed_jobs_are_rerun(project, sweep, dropbear):
     assert (result["params"], started(dropbear)) == ({"n": 2}, ["n1", "n2", "fine", "n2"])
     nothing = project.orch("run", "--rerun-failed", "latest")
     assert (nothing.returncode, "no job that failed" in nothing.stderr) == (2, True)
+
+
+def test_a_key_that_a_later_release_adds_does_not_refuse_a_run(project, monkeypatch):
+    class Renamed(JobSpec):
+        added_later: int = 0
+
+    project.run({"a": {"command": "true", "thermal": {"hot": 150}}})
+    monkeypatch.setattr("orchestrator.spec.playbook.JobSpec", Renamed)
+    with Store() as store:
+        plan = plan_resume(store, "latest", None, None)
+        assert isinstance(plan.tasks[0].job.spec, Renamed)
+        require_same_inputs(plan, store.plan_of(plan.resumes), plan.resumes)
