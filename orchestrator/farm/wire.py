@@ -6,12 +6,15 @@ import io
 import pickle
 from collections.abc import Callable
 from functools import cache
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import OrchError
 from orchestrator.hashes import sha256_of
 from orchestrator.hostcache import key_of
+
+_PACKAGES = [Path(str(resources.files(name))) for name in ("orchestrator", "device_agents")]
 
 
 class Pickler(pickle.Pickler):
@@ -42,5 +45,9 @@ def outcome(attempted: bytes) -> Any:
 
 @cache
 def edition() -> str:
-    """Pickled objects mean the same only to the same code, and a version number does not change with each commit."""
-    return key_of(sorted(map(sha256_of, Path(__file__).parents[1].rglob("*.py"))))
+    """A hash of all of orch's own files, since a version number does not change with each commit.
+
+    Pickled objects mean the same only to the same code, and a lab PC pushes its own copy of the device's scripts.
+    """
+    files = (file for package in _PACKAGES for file in package.rglob("*") if file.suffix in (".py", ".sh"))
+    return key_of(sorted(map(sha256_of, files)))

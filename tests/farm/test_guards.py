@@ -1,9 +1,12 @@
 """Bad input, and files that arrive damaged."""
 
 import io
+import shutil
 import socket
+import subprocess
 import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -71,3 +74,13 @@ def test_artefacts_stay_inside_their_folder(tmp_path):
             tar.addfile(member)
     spool.extract(archive, tmp_path / "in")
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [tmp_path / "in/link/kept"]
+
+
+@pytest.mark.parametrize("edited", ["orchestrator/errors.py", "device_agents/agent.py", "device_agents/supervisor.sh"])
+def test_a_pc_whose_host_code_or_device_code_differs_has_another_edition(project, edited):
+    for package in ("orchestrator", "device_agents"):
+        shutil.copytree(Path(__file__).parents[2] / package, project.folder / package)
+    ask = [sys.executable, "-c", "from orchestrator.farm import wire; print(wire.edition())"]
+    before = subprocess.check_output(ask, cwd=project.folder)
+    project.write(edited, (project.folder / edited).read_text() + "# An edit.\n")
+    assert subprocess.check_output(ask, cwd=project.folder) != before
