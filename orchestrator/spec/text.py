@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from orchestrator.errors import InputError
 
-_BOMS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_ENCODINGS = ["utf_8", "utf_16", "gb18030"]
+# UTF-16 with no BOM has a zero in its first character. Short texts in other encodings are mistaken for it otherwise.
+_BY_FIRST_ZERO = {0: ["utf_16_be"], 1: ["utf_16_le"]}
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -19,18 +22,9 @@ def read_text(path: Path, limit: int) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}", "Check the path and its permissions.") from error
     if len(data) > limit:
         raise InputError(f"{path} is larger than the limit of {limit >> 20} MB", "Check that this is the right file.")
-    for encoding in _likely_encodings(data):
-        try:
-            return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-        except UnicodeDecodeError:
-            continue
-    raise InputError(f"{path} is not text in UTF-8, UTF-16 or GBK", "Save it as UTF-8.")
-
-
-def _likely_encodings(data: bytes) -> list[str]:
-    for bom, encoding in _BOMS.items():
-        if data.startswith(bom):
-            return [encoding]
-    if b"\0" in data[:2]:
-        return ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    return ["utf-8", "gb18030"]
+    # The library scores a sample as prose, which YAML and lists of numbers are not. With no sample, valid UTF-8 wins.
+    encodings = _BY_FIRST_ZERO.get(data[:2].find(0), _ENCODINGS)
+    text = from_bytes(data, cp_isolation=encodings, steps=1, chunk_size=0).best()
+    if text is None:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or GBK", "Save it as UTF-8.")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")

@@ -1,10 +1,13 @@
 """Inventories and playbooks mean what their authors meant."""
 
 import pytest
+from hypothesis import strategies as st
 
 from orchestrator.spec.inventory import load_inventory
 from orchestrator.spec.playbook import load_playbook
+from orchestrator.spec.text import read_text
 from orchestrator.sweep.requests import plan_run
+from tests.properties.damage import for_all
 from tests.support import doubling_model
 
 
@@ -109,3 +112,12 @@ def test_a_matrix_varies_models_and_defaults_reach_every_job(project):
         ("a.onnx", 7, 2),
         ("b.onnx", 7, 2),
     ]
+
+
+@for_all(
+    st.lists(st.sampled_from(["板", "华为", "ü", "°C", "─", "\uff0c", "\uff09", "aB", "0.5", "[{", ";", " ", "\n"]))
+)
+def test_text_that_is_nothing_like_prose_is_read_in_each_encoding(project, pieces):
+    text = "".join(["# ", *pieces, "模型\n"])
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gbk"):
+        assert read_text(project.write("file", text.encode(encoding)), 1 << 20) == text
