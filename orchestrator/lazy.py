@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["Array", "np", "put_off"]
+__all__ = ["Array", "np"]
 
 
 class _OnFirstUse:
@@ -21,18 +18,6 @@ class _OnFirstUse:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(import_module(self._module), name)
-
-
-@contextmanager
-def put_off(module: str) -> Iterator[None]:
-    """A library that imports `module` inside this block gets it only on first use."""
-    lazy: Any = _OnFirstUse(module)
-    sys.modules.setdefault(module, lazy)
-    try:
-        yield
-    finally:
-        if sys.modules[module] is lazy:
-            del sys.modules[module]
 
 
 if TYPE_CHECKING:

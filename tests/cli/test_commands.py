@@ -126,4 +126,4 @@ def test_a_sweep_of_commands_imports_no_heavy_library(project, dropbear, monkeyp
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     imported = {line.rpartition("|")[2].strip() for line in project.orch("run", "-i", "lab.yaml").stderr.splitlines()}
     assert "paramiko" in imported
-    assert not imported & {"numpy", "onnx", "onnxruntime", "scipy", "jinja2", "adbutils", "distributed", "invoke"}
+    assert not imported & {"numpy", "onnx", "onnxruntime", "scipy", "jinja2", "adbutils", "distributed"}

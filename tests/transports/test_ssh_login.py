@@ -3,6 +3,7 @@
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -158,3 +159,14 @@ def test_an_rsa_key_works_on_a_modern_board(legacy, start_device, reach, rsa_key
     board = start_device("openssh", host_key="rsa")
     authorize(board, rsa_key)
     assert works(reach(board, identity_file=rsa_key, legacy_ssh=legacy))
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+def test_a_paramiko_that_moves_its_private_parts_breaks_only_legacy_ssh(project, dropbear, legacy):
+    project.describe({}, {"board": {**dropbear.entry, "legacy_ssh": legacy}})
+    code = (
+        "import sys, paramiko, orchestrator; sys.modules['paramiko.kex_gex'] = None;"
+        "print(orchestrator.list_devices('lab.yaml')[0].error)"
+    )
+    error = subprocess.check_output([sys.executable, "-c", code], cwd=project.folder, text=True)
+    assert "legacy_ssh does not work" in error if legacy else error == "None\n"

@@ -7,7 +7,7 @@ import socket
 import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import paramiko
 
@@ -15,11 +15,7 @@ from orchestrator.transports.operation import Operation, reason, unreachable
 from orchestrator.transports.ssh import hostkeys
 from orchestrator.transports.ssh.auth import log_in, read_password
 from orchestrator.transports.ssh.config import Hop
-from orchestrator.transports.ssh.legacy import LegacySession
 from orchestrator.transports.ssh.session import Session
-
-if TYPE_CHECKING:
-    from orchestrator.transports.ssh.gateway import Gateway
 
 _KEEPALIVE = 15
 _DIAL_TIMEOUT = 10  # for each of a name's addresses, so that a dead IPv6 route leaves time for IPv4
@@ -27,10 +23,18 @@ _RETRY_PAUSES = (0.1, 0.3, 0.9, 1.8)  # sshd and dropbear drop some of a burst o
 _CHECK_ADDRESS = "Check the address and port, and that the device is on and runs an ssh server."
 
 
+class Tunneller(Protocol):
+    """A host in between, which makes TCP connections on our behalf."""
+
+    def tunnel(self, host: str, port: int, operation: Operation) -> paramiko.Channel: ...
+
+    def close(self) -> None: ...
+
+
 class Link:
     """A chain of sessions, each tunnelled through the one before, and the first through `gateway` if there is one."""
 
-    def __init__(self, gateway: Gateway | None = None) -> None:
+    def __init__(self, gateway: Tunneller | None = None) -> None:
         self._gateway = gateway
         self._sessions: list[Session] = []
         self._proxies: list[subprocess.Popen[bytes]] = []
@@ -74,11 +78,12 @@ class Link:
 
     def _handshake(self, hop: Hop, operation: Operation) -> Session:
         key_types = hostkeys.known_types(hop)
+        session_type = _legacy_session() if hop.legacy else Session
         pauses = list(_RETRY_PAUSES)
         while True:
             sock = self._dial(hop, operation)
             operation.on_failure(sock.close)
-            session = (LegacySession if hop.legacy else Session)(sock, key_types)
+            session = session_type(sock, key_types)
             try:
                 session.start_client()
                 return session
@@ -120,3 +125,13 @@ class Link:
         self._proxies.append(proxy)
         operation.on_failure(proxy.kill)
         return ours
+
+
+def _legacy_session() -> type[Session]:
+    """It builds on paramiko's private names, so it is imported only for a board that asks for it."""
+    try:
+        from orchestrator.transports.ssh.legacy import LegacySession
+    except (ImportError, AttributeError) as error:
+        problem = f"legacy_ssh does not work with paramiko {paramiko.__version__}: {error}"
+        raise unreachable(problem, "Upgrade orch, or install an earlier paramiko.") from error
+    return LegacySession
