@@ -1,4 +1,4 @@
-# Prints, as key=value lines, what `orch doctor` needs to know. The host sets $workdir and $python first.
+# Prints, as key=value lines, what `orch doctor` needs to know. The host sets $workdir, $python and $modules first.
 # It leaves nothing behind but the workdir.
 
 examine() {
@@ -19,9 +19,9 @@ examine() {
     rm -rf "$trial"
     df -Pk "$workdir" | sed -n '$s/^/df /p'
 
-    "$python" -c 'import importlib.util as u
-for name in "onnxruntime", "paddlelite", "rknnlite", "coremltools":
-    if u.find_spec(name): print("engine=" + name)'
+    "$python" -c 'import importlib.util as u, sys
+for name in sys.argv[1].split():
+    if u.find_spec(name): print("engine=" + name)' "$modules"
 }
 
 examine </dev/null 2>/dev/null

@@ -1,6 +1,7 @@
 """Rewrites the reference tables in docs/ from the code: `make docs`.
 
-A table stands between `<!-- keys: MODULE.CLASS -->` or `<!-- commands -->`, and `<!-- end -->`.
+A table stands between one of these and `<!-- end -->`: `<!-- keys: MODULE.CLASS -->`, `<!-- step: NAME -->`,
+`<!-- runtime: NAME -->`, `<!-- toolchains -->` or `<!-- commands -->`.
 """
 
 import json
@@ -10,9 +11,12 @@ from pathlib import Path
 
 import typer
 
+from orchestrator import registry
 from orchestrator.cli.main import app
 
-BLOCK = re.compile(r"(<!-- (keys: (?P<section>\S+)|commands) -->\n).*?(<!-- end -->)", re.DOTALL)
+BLOCK = re.compile(
+    r"(<!-- (?P<kind>keys|step|runtime|toolchains|commands)(: (?P<name>\S+))? -->\n).*?(?=<!-- end -->)", re.DOTALL
+)
 
 
 def table(headers: list[str], rows: list[list[str]]) -> str:
@@ -20,9 +24,9 @@ def table(headers: list[str], rows: list[list[str]]) -> str:
     return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
 
 
-def keys(section: str) -> str:
+def keys(section: type) -> str:
     rows = []
-    for name, field in pkgutil.resolve_name(section).model_fields.items():
+    for name, field in section.model_fields.items():
         default = field.default
         if field.is_required():
             note = " Required."
@@ -49,11 +53,31 @@ def commands(group: object = None, prefix: str = "orch") -> str:
     return "\n".join(pages)
 
 
-def regenerated(page: Path) -> str:
-    def fill(match: re.Match[str]) -> str:
-        return match[1] + (keys(match["section"]) if match["section"] else commands()) + match[4]
+def toolchains() -> str:
+    rows = []
+    for one in registry.toolchains().values():
+        tools = [tool for step in registry.steps().values() if (tool := step.tool).toolchain == one.name]
+        main = {package for tool in tools for package in tool.packages}
+        pins = [pin.partition(";")[0].split("==") for pin in one.requirements]
+        pinned = ", ".join(f"{name} {version}" for name, version in pins if name in main)
+        hosts = ", ".join(one.hosts) or "Any"
+        rows.append(
+            [f"`{one.name}`", one.purpose, one.python, pinned or "Not published: name your own", hosts, one.size]
+        )
+    return table(["Name", "For", "Python", "Pinned to", "Hosts", "Size"], rows)
 
-    return BLOCK.sub(fill, page.read_text(encoding="utf-8"))
+
+TABLES = {
+    "keys": lambda name: keys(pkgutil.resolve_name(name)),
+    "step": lambda name: keys(registry.steps()[name].options_type),
+    "runtime": lambda name: keys(registry.runtime(name).options_type),
+    "toolchains": lambda _: toolchains(),
+    "commands": lambda _: commands(),
+}
+
+
+def regenerated(page: Path) -> str:
+    return BLOCK.sub(lambda match: match[1] + TABLES[match["kind"]](match["name"]), page.read_text(encoding="utf-8"))
 
 
 if __name__ == "__main__":

@@ -9,25 +9,40 @@ from typing import TYPE_CHECKING
 from orchestrator.errors import InputError, OrchError
 
 if TYPE_CHECKING:
-    from orchestrator.api import bench, compare, list_devices, list_runs, load_run, run
+    from orchestrator.api.devices import list_devices
+    from orchestrator.api.running import bench, run
+    from orchestrator.api.stored import compare, history, list_runs, load_run, report
+    from orchestrator.reports.events import Event
     from orchestrator.results.types import Result, Run
 
 __all__ = [
+    "Event",
     "InputError",
     "OrchError",
     "Result",
     "Run",
     "bench",
     "compare",
+    "history",
     "list_devices",
     "list_runs",
     "load_run",
+    "report",
     "run",
 ]
+
+_MODULES = {
+    "api.devices": ["list_devices"],
+    "api.running": ["bench", "run"],
+    "api.stored": ["compare", "history", "list_runs", "load_run", "report"],
+    "reports.events": ["Event"],
+    "results.types": ["Result", "Run"],
+}
 
 
 def __getattr__(name: str) -> object:
     """Imports on first use, so that `orch --help` does not wait for numpy and pydantic."""
-    if name not in __all__:
-        raise AttributeError(f"module 'orchestrator' has no attribute '{name}'")
-    return getattr(import_module("orchestrator.results.types" if name[0].isupper() else "orchestrator.api"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"orchestrator.{module}"), name)
+    raise AttributeError(f"module 'orchestrator' has no attribute '{name}'")

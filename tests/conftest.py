@@ -113,7 +113,7 @@ def python37(pytestconfig):
 @pytest.fixture(scope="session")
 def toolchain(_private_session):
     """`toolchain(name)` is the Python of an environment that `make test-toolchains` installed. orch finds it too."""
-    from orchestrator.models.toolchains import Toolchains
+    from orchestrator.models.toolchains.environments import Toolchains
 
     return lambda name: Toolchains({}, print).find(name) or pytest.skip(f"no {name}: run `make test-toolchains`")
 

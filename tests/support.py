@@ -13,9 +13,9 @@ import pytest
 from onnx import helper
 
 import orchestrator
-from orchestrator.devices.lease import Lease
-from orchestrator.devices.sync import SyncPolicy
-from orchestrator.devices.workspace import Workspace
+from orchestrator.devices.remote.lease import Lease
+from orchestrator.devices.remote.sync import SyncPolicy
+from orchestrator.devices.remote.workspace import Workspace
 
 LOCAL = {"here": {"url": "local://"}}
 

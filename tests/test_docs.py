@@ -6,12 +6,13 @@ import pytest
 import typer
 
 from docs.generate import regenerated
+from orchestrator import registry
 from orchestrator.cli.main import app
 from orchestrator.results.types import Result
 from orchestrator.spec.document import load_yaml
 from orchestrator.spec.inventory import load_inventory
 from orchestrator.spec.playbook import load_playbook
-from orchestrator.sweep.jobs import JobReader
+from orchestrator.sweep.planning.jobs import JobReader
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -79,3 +80,8 @@ def test_a_commands_help_has_an_example_of_it(command):
 def test_every_command_line_in_the_manual_parses():
     text = "".join(block.values[0] for block in blocks("sh")).replace("\\\n", " ")
     assert [parse(line) for line in re.findall(r"^orch \w.*", text, re.MULTILINE)]
+
+
+def test_every_runtime_and_step_of_the_backends_is_in_the_manual():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert [name for name in [*registry.runtime_names(), *registry.steps()] if f"`{name}`" not in text] == []

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.devices.accelerators import ACCELERATORS
+from orchestrator import registry
 from orchestrator.spec.inventory import load_inventory
-from orchestrator.sweep.requests import plan_run
+from orchestrator.sweep.planning.planners import plan_run
 
 ROOT = Path(__file__).parents[1]
 INVENTORIES = sorted((ROOT / "inventory").glob("*.yaml"))
@@ -39,4 +39,4 @@ def test_a_playbook_is_named_by_an_inventory_or_suits_this_machine(playbook):
 
 def test_every_accelerator_has_an_inventory():
     inventories = [load_inventory(path) for path in INVENTORIES]
-    assert {device.spec.accelerator for one in inventories for device in one.devices} >= set(ACCELERATORS)
+    assert {device.spec.accelerator for one in inventories for device in one.devices} >= set(registry.accelerators())

@@ -158,9 +158,9 @@ def large_store(rig):
 
 def latency(rig):
     """A shared machine's speed drifts by more than 2%, so each launch is set against the bare loop that follows it."""
-    from orchestrator.models.builtin import builtin_model
+    from orchestrator.backends.onnx.builtin import mobilenet_v1
 
-    model, ours, bare = builtin_model("builtin:mobilenet_v1"), [], []
+    model, ours, bare = mobilenet_v1(), [], []
     bench = [ORCH, "bench", model, "-d", "local://", "--threads", "1", "--repeats", "50", "--launches", "1", "--json"]
     for _ in range(20 * rig.rounds):
         printed = subprocess.run(bench, capture_output=True, check=True).stdout

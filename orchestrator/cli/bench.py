@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+import orchestrator
 from orchestrator.cli.common import (
     JOB_FAILED,
     DryRunFlag,
@@ -15,10 +16,8 @@ from orchestrator.cli.common import (
     VerboseFlag,
     VerifyFlag,
     WaitFlag,
-    seconds,
 )
-from orchestrator.cli.job_flags import DataFlag, DtypeFlag, ShapeFlag, given, inputs_from, options_from
-from orchestrator.cli.pasted import split_arguments
+from orchestrator.cli.job_flags import DataFlag, DtypeFlag, ShapeFlag, options_from
 from orchestrator.cli.show import show_run
 
 
@@ -71,32 +70,40 @@ def bench(
 
     Example: orch bench --kit DIR -- --uncombined_model_dir=MobileNetV1 --input_shape=1,3,224,224 --backend=arm
     """
-    from orchestrator.cli import sweeping
-    from orchestrator.reports.progress import Lines
-    from orchestrator.sweep.requests import plan_bench
-    from orchestrator.sweep.settings import Settings
+    from orchestrator.api.values import given
+    from orchestrator.cli.sweeping import exit_status, sweep
 
-    path, pasted, env = split_arguments(model or [], kit)
     job = given(
-        model=path,
-        runtime=runtime or ("paddle-lite" if pasted else None),
-        check=False if no_check else None,
-        inputs=inputs_from(shape=shape, data=data, dtype=dtype),
-        options=pasted | options_from(option) | given(threads=threads),
-        env=env,
+        runtime=runtime,
+        options=options_from(option),
         warmup=warmup,
         repeats=repeats,
         launches=launches,
         timeout=timeout,
     )
-    shared = dict.fromkeys(("profile", "enable_op_time_profile"), True) if profile else {}  # each runtime takes its own
-    plan = plan_bench(job, device, inventory, given(python=python, accelerator=accelerator, kit=kit), Lines(), shared)
-    if dry_run:
-        sweeping.show_plan(plan, as_json=as_json)
-        return
-    finished = sweeping.sweep(plan, store, Settings(verify=verify, wait=seconds(wait)))
+    finished = sweep(
+        orchestrator.bench,
+        command_line=model or [],
+        device=device,
+        inventory=inventory,
+        kit=kit,
+        accelerator=accelerator,
+        python=python,
+        shape=shape,
+        data=data,
+        dtype=dtype,
+        threads=threads,
+        profile=profile,
+        no_check=no_check,
+        wait=wait,
+        dry_run=dry_run,
+        verify=verify,
+        store=store,
+        as_json=as_json,
+        **job,
+    )
     show_run(finished, as_json=as_json, details=True)
     if profile and any(result.status == "ok" and not result.profile for result in finished.results):
         print("no per-layer times came back: this runtime or build has no profiler", file=sys.stderr)
     measured = any(result.status == "ok" for result in finished.results)
-    raise typer.Exit(sweeping.exit_status(finished) or (0 if measured else JOB_FAILED))
+    raise typer.Exit(exit_status(finished) or (0 if measured else JOB_FAILED))

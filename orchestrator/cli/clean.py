@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import JOB_FAILED, OK, InventoryFlag, JsonFlag, StoreFlag, print_json, seconds
+from orchestrator.cli.common import JOB_FAILED, OK, InventoryFlag, JsonFlag, StoreFlag, print_json
 from orchestrator.errors import InputError
 
 
@@ -25,12 +25,13 @@ def clean(
 
     Example: orch clean --older-than 30d --keep 10 --dry-run
     """
-    from orchestrator.reports.cleaning import print_cleaned
-    from orchestrator.reports.console import make_console
-    from orchestrator.reports.progress import Lines
+    from orchestrator.api.values import seconds
+    from orchestrator.debug import housekeeping
+    from orchestrator.reports.terminal.cleaning import print_cleaned
+    from orchestrator.reports.terminal.console import make_console
+    from orchestrator.reports.terminal.progress import notices
     from orchestrator.results.store import Store
     from orchestrator.spec.inventory import load_inventory
-    from orchestrator.sweep import housekeeping
 
     if device and not inventory:
         raise InputError("--device needs an inventory", "Name one with --inventory.")
@@ -44,7 +45,7 @@ def clean(
             cleaned += housekeeping.clean_runs(opened, keep or 0, age, dry_run=dry_run)
     elif not inventory:
         cleaned.append(housekeeping.clean_host_cache(dry_run=dry_run))
-    cleaned += housekeeping.clean_devices(devices, Lines(), dry_run=dry_run)
+    cleaned += housekeeping.clean_devices(devices, notices(), dry_run=dry_run)
     if as_json:
         print_json({"dry_run": dry_run, "bytes": sum(one.bytes for one in cleaned), "cleaned": cleaned})
     else:

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import json
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-
-from orchestrator.errors import InputError
 
 OK, JOB_FAILED, BAD_INPUT, REGRESSION, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -55,23 +52,6 @@ def _log_commands(wanted: bool) -> None:
 VerboseFlag = Annotated[
     bool, typer.Option("--verbose", "-v", callback=_log_commands, help="Show every device command and its duration.")
 ]
-
-
-def seconds(duration: str) -> float:
-    """`90`, `10m` or `30d`."""
-    from orchestrator.spec.fields import Problem, duration_of
-
-    try:
-        return float(duration_of(duration))
-    except Problem as problem:
-        raise problem.error from problem
-
-
-def share(percent: str) -> float:
-    """`5` or `5%` as 0.05."""
-    if not re.fullmatch(r"\d*\.?\d+%?", percent.strip()):
-        raise InputError(f"'{percent}' is not a percentage", "Write it as 5 or 5%.")
-    return float(percent.replace("%", "")) / 100
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import OK, REGRESSION, JsonFlag, StoreFlag, ThresholdFlag, print_json, share
+import orchestrator
+from orchestrator.cli.common import OK, REGRESSION, JsonFlag, StoreFlag, ThresholdFlag, print_json
 
 
 def compare(
@@ -18,13 +19,10 @@ def compare(
 
     Example: orch compare BASE latest --threshold 3%
     """
-    from orchestrator.reports.changes import print_comparison
-    from orchestrator.reports.console import make_console
-    from orchestrator.results.comparison import compare_runs
-    from orchestrator.results.store import Store
+    from orchestrator.reports.terminal.changes import print_comparison
+    from orchestrator.reports.terminal.console import make_console
 
-    with Store(store) as opened:
-        comparison = compare_runs(opened.load(base), opened.load(new), share(threshold))
+    comparison = orchestrator.compare(base, new, threshold=threshold, store=store)
     if as_json:
         print_json(comparison.model_dump(mode="json"))
     else:

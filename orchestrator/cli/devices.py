@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import orchestrator
 from orchestrator.cli.common import InventoryFlag, JsonFlag, VerboseFlag, print_json
 
 
@@ -8,14 +9,11 @@ def devices(inventory: InventoryFlag = None, as_json: JsonFlag = False, _verbose
 
     Example: orch devices --inventory lab.yaml
     """
-    from orchestrator.reports.console import make_console
-    from orchestrator.reports.progress import Lines
-    from orchestrator.reports.terminal import print_devices
-    from orchestrator.spec.inventory import load_inventory
-    from orchestrator.sweep.requests import discover
-    from orchestrator.sweep.survey import survey
+    from orchestrator.reports.terminal.console import make_console
+    from orchestrator.reports.terminal.progress import Lines
+    from orchestrator.reports.terminal.tables import print_devices
 
-    found = survey(load_inventory(inventory).devices if inventory else discover(), Lines())
+    found = orchestrator.list_devices(inventory, progress=Lines())
     if as_json:
         print_json({"devices": found})
     else:

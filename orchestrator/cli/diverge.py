@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import JsonFlag, StoreFlag, print_json, share
+from orchestrator.cli.common import JsonFlag, StoreFlag, print_json
 from orchestrator.errors import InputError
 
 _FORM = "RUN, RUN/JOB or RUN/JOB/DEVICE."
@@ -23,9 +23,10 @@ def diverge(
 
     Example: orch diverge latest/net/cpu-phone latest/net/npu-phone
     """
-    from orchestrator.desk.choosing import choose_result
-    from orchestrator.reports.changes import print_divergence
-    from orchestrator.reports.console import make_console
+    from orchestrator.api.values import share
+    from orchestrator.debug.choosing import choose_result
+    from orchestrator.reports.terminal.changes import print_divergence
+    from orchestrator.reports.terminal.console import make_console
     from orchestrator.results.layers import aligned, first_divergence
     from orchestrator.results.store import Store
 

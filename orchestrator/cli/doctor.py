@@ -18,14 +18,14 @@ def doctor(
 
     Example: orch doctor adb://SERIAL
     """
-    from orchestrator.desk.doctor import examine
-    from orchestrator.reports.console import make_console
-    from orchestrator.reports.progress import Lines
-    from orchestrator.reports.terminal import print_checks
-    from orchestrator.sweep.requests import find_devices
-    from orchestrator.sweep.runner import in_threads
+    from orchestrator.debug.doctor import examine
+    from orchestrator.host.threads import in_threads
+    from orchestrator.reports.terminal.console import make_console
+    from orchestrator.reports.terminal.progress import notices
+    from orchestrator.reports.terminal.tables import print_checks
+    from orchestrator.sweep.planning.lookup import find_devices
 
-    devices, observer = find_devices(device, inventory), Lines()
+    devices, observer = find_devices(device, inventory), notices()
     examining = in_threads(partial(examine, one, partial(observer.notice, one.name)) for one in devices)
     checks = {one.name: future.result() for one, future in zip(devices, examining, strict=True)}
     if as_json:

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import JsonFlag, StoreFlag, ThresholdFlag, print_json, share
+import orchestrator
+from orchestrator.cli.common import JsonFlag, StoreFlag, ThresholdFlag, print_json
 
 
 def history(
@@ -18,13 +19,10 @@ def history(
 
     Example: orch history latest --last 30
     """
-    from orchestrator.reports.changes import print_histories
-    from orchestrator.reports.console import make_console
-    from orchestrator.results.history import histories
-    from orchestrator.results.store import Store
+    from orchestrator.reports.terminal.changes import print_histories
+    from orchestrator.reports.terminal.console import make_console
 
-    with Store(store) as opened:
-        found = histories(opened, opened.load(run), share(threshold), last)
+    found = orchestrator.history(run, last=last, threshold=threshold, store=store)
     if as_json:
         print_json({"histories": found})
     else:

@@ -25,14 +25,14 @@ def init(
 
     Example: orch init ssh://pi@board --kit ~/Paddle-Lite
     """
-    from orchestrator.desk.starter import INVENTORY, PLAYBOOK, inventory_text, playbook_text
-    from orchestrator.reports.console import make_console
-    from orchestrator.reports.progress import Lines
-    from orchestrator.reports.terminal import print_devices
+    from orchestrator.debug.starter import INVENTORY, PLAYBOOK, inventory_text, playbook_text
+    from orchestrator.debug.status import statuses
+    from orchestrator.reports.terminal.console import make_console
+    from orchestrator.reports.terminal.progress import notices
+    from orchestrator.reports.terminal.tables import print_devices
     from orchestrator.spec.document import Map, Place
     from orchestrator.spec.playbook import JobSpec
-    from orchestrator.sweep.requests import device_at, discover
-    from orchestrator.sweep.survey import survey
+    from orchestrator.sweep.planning.lookup import device_at, discover
 
     if not force and (existing := [name for name in (INVENTORY, PLAYBOOK) if os.path.lexists(name)]):
         raise InputError(f"{existing[0]} exists already", "Move it away, or replace it with --force.")
@@ -40,7 +40,7 @@ def init(
         raise InputError(f"the kit {kit} is not a folder", "Name the folder that holds its programs.")
     JobSpec.parse(Map(Place("arguments"), {"model": model}), Path())  # refuses a model that is not there
     devices = {str(device.spec.url): device for device in [*map(device_at, urls or []), *discover()]}
-    found = survey(list(devices.values()), Lines())
+    found = statuses(list(devices.values()), notices())
     Path(INVENTORY).write_text(inventory_text(found, str(kit) if kit else None), encoding="utf-8")
     Path(PLAYBOOK).write_text(playbook_text(model), encoding="utf-8")
     console = make_console()

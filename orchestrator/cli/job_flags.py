@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Annotated, Any
 
 import typer
@@ -16,20 +15,6 @@ DataFlag = Annotated[list[str] | None, typer.Option("--data", metavar="[NAME=]FI
 DtypeFlag = Annotated[list[str] | None, typer.Option("--dtype", metavar="[NAME=]TYPE", help="An input's element type.")]
 
 
-def inputs_from(**flags: list[str] | None) -> list[dict[str, str]]:
-    """Entries of `inputs:`. A value with no name belongs to the input at its position."""
-    by_position: dict[int, dict[str, str]] = {}
-    by_name: dict[str, dict[str, str]] = {}
-    for key, values in flags.items():
-        for position, text in enumerate(values or []):
-            name, named, value = text.partition("=")
-            if named and not os.path.exists(text):  # a path may hold "=" too
-                by_name.setdefault(name, {"name": name})[key] = value
-            else:
-                by_position.setdefault(position, {})[key] = text
-    return [*(by_position.get(index, {}) for index in range(max(by_position, default=-1) + 1)), *by_name.values()]
-
-
 def options_from(assignments: list[str] | None) -> dict[str, Any]:
     from orchestrator.spec.document import scalar
 
@@ -40,8 +25,3 @@ def options_from(assignments: list[str] | None) -> dict[str, Any]:
             raise InputError(f"'{assignment}' has no value", f"Write {assignment}=VALUE.")
         options[name] = scalar(value)
     return options
-
-
-def given(**values: Any) -> dict[str, Any]:
-    """The flags that the user set."""
-    return {key: value for key, value in values.items() if value not in (None, [], {})}

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from orchestrator.cli.common import JOB_FAILED, OK, JsonFlag, print_json
-from orchestrator.cli.job_flags import DataFlag, DtypeFlag, ShapeFlag, given, inputs_from
+from orchestrator.cli.job_flags import DataFlag, DtypeFlag, ShapeFlag
 from orchestrator.cli.toolchain import notify
 from orchestrator.errors import InputError
 
 if TYPE_CHECKING:
-    from orchestrator.models.build import Builder
+    from orchestrator.models.building.build import Builder
     from orchestrator.models.model import Model
     from orchestrator.spec.playbook import JobSpec
 
@@ -38,9 +38,10 @@ def inspect(
 
     Example: orch model inspect inference.pdmodel --target rockchip_npu
     """
+    from orchestrator.api.values import inputs_from
     from orchestrator.models.examine import summary, support_of
-    from orchestrator.reports.console import make_console
-    from orchestrator.reports.models import print_model
+    from orchestrator.reports.terminal.console import make_console
+    from orchestrator.reports.terminal.models import print_model
 
     opened, spec = _read(model, inputs=inputs_from(shape=shape), check=False)
     support = support_of(opened, target, _builder(spec, inventory)) if target else None
@@ -73,9 +74,10 @@ def convert(
 
     Example: orch model convert net.pt2 --step simplify --step 'quantize: {calibration: images}' --output int8.onnx
     """
+    from orchestrator.api.values import inputs_from
     from orchestrator.models.convert import plan_conversion, write_model
-    from orchestrator.reports.console import make_console, plain
-    from orchestrator.reports.models import print_steps
+    from orchestrator.reports.terminal.console import make_console, plain
+    from orchestrator.reports.terminal.models import print_steps
 
     inputs = inputs_from(shape=shape, data=data, dtype=dtype)
     opened, spec = _read(model, inputs=inputs, prepare=list(map(_step, step or [])), check=not no_check)
@@ -105,13 +107,14 @@ def check(
 
     Example: orch model check float.onnx int8.onnx --data cat.npy
     """
+    from orchestrator.api.values import inputs_from
     from orchestrator.models.examine import check_models
-    from orchestrator.reports.console import make_console
-    from orchestrator.reports.models import print_checked
+    from orchestrator.reports.terminal.console import make_console
+    from orchestrator.reports.terminal.models import print_checked
 
     opened, spec = _read(model, inputs=inputs_from(shape=shape, data=data, dtype=dtype))
     builder = _builder(spec, inventory)
-    checked = check_models([opened, *([_read(other)[0]] if other else [])], builder.feed, builder.toolchains, cosine)
+    checked = check_models([opened, *([_read(other)[0]] if other else [])], builder.matcher, builder.toolchains, cosine)
     if as_json:
         print_json({"ok": not checked.problems, **asdict(checked)})
     else:
@@ -121,7 +124,8 @@ def check(
 
 def _read(model: str, **keys: Any) -> tuple[Model, JobSpec]:
     """The flags are checked as the job keys that they stand for."""
-    from orchestrator.models.formats import open_model
+    from orchestrator.api.values import given
+    from orchestrator.models.reading.opening import open_model
     from orchestrator.spec.document import Map, Place
     from orchestrator.spec.playbook import JobSpec
 
@@ -140,12 +144,14 @@ def _step(text: str) -> Any:
 
 
 def _builder(spec: JobSpec, inventory: Path | None) -> Builder:
-    from orchestrator.hostcache import cache_root
-    from orchestrator.models.build import Builder
-    from orchestrator.models.feed import Feed
-    from orchestrator.models.toolchains import Toolchains, check_names
+    from orchestrator.host.cache import cache_root
+    from orchestrator.models.building.build import Builder
+    from orchestrator.models.building.matching import InputMatcher
+    from orchestrator.models.toolchains.environments import Toolchains, check_names
     from orchestrator.spec.inventory import load_inventory
 
     named = load_inventory(inventory).toolchains if inventory else {}
     check_names(named)
-    return Builder(Feed(spec.inputs), Toolchains(named, notify), cache_root() / "logs", notify, spec.check is not False)
+    return Builder(
+        InputMatcher(spec.inputs), Toolchains(named, notify), cache_root() / "logs", notify, spec.check is not False
+    )

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli.common import JOB_FAILED, OK, InventoryFlag, StoreFlag, VerboseFlag, WaitFlag, seconds
+from orchestrator.cli.common import JOB_FAILED, OK, InventoryFlag, StoreFlag, VerboseFlag, WaitFlag
 from orchestrator.cli.job_flags import options_from
 
 if TYPE_CHECKING:
-    from orchestrator.desk.replay import StoredJob
+    from orchestrator.debug.replay import StoredJob
     from orchestrator.results.store import Store
 
 RunArgument = Annotated[str, typer.Argument(help="A run's id, a unique prefix of it, or `latest`.")]
@@ -50,9 +50,10 @@ def replay(
 
     Example: orch replay latest mobilenet --device mate30
     """
-    from orchestrator.desk import export as exporting
-    from orchestrator.desk import replay as replaying
-    from orchestrator.reports.progress import Lines
+    from orchestrator.api.values import seconds
+    from orchestrator.debug import export as exporting
+    from orchestrator.debug import replay as replaying
+    from orchestrator.reports.terminal.progress import notices
     from orchestrator.results.store import Store
 
     with Store(store) as opened:
@@ -64,7 +65,7 @@ def replay(
             if withheld:
                 print(f"left out as possible secrets: {', '.join(withheld)}")
             return
-        target, observer = stored.device(device, inventory), Lines()
+        target, observer = stored.device(device, inventory), notices()
         observer.notice(target.name, f"replaying {stored.result.job} of run {stored.run.run_id}")
         status = replaying.replay(stored, target, opened, observer, seconds(wait), _show)
     observer.notice(target.name, f"it exited with status {status}")
@@ -87,13 +88,14 @@ def shell(
 
     Example: orch shell latest mobilenet
     """
-    from orchestrator.desk.replay import open_shell
-    from orchestrator.reports.progress import Lines
+    from orchestrator.api.values import seconds
+    from orchestrator.debug.replay import open_shell
+    from orchestrator.reports.terminal.progress import notices
     from orchestrator.results.store import Store
 
     with Store(store) as opened:
         stored = _load(opened, run, job, origin, device, file, env)
-        open_shell(stored, stored.device(device, inventory), opened, Lines(), seconds(wait))
+        open_shell(stored, stored.device(device, inventory), opened, notices(), seconds(wait))
 
 
 def _load(
@@ -105,8 +107,8 @@ def _load(
     files: list[Path] | None,
     env: list[str] | None,
 ) -> StoredJob:
-    from orchestrator.desk.choosing import choose_result
-    from orchestrator.desk.replay import StoredJob
+    from orchestrator.debug.choosing import choose_result
+    from orchestrator.debug.replay import StoredJob
 
     found = store.load(run)
     return StoredJob.load(store, found, choose_result(found, job, origin, device), files or [], options_from(env))

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.common import StoreFlag, ThresholdFlag, share
-from orchestrator.errors import InputError
+import orchestrator
+from orchestrator.cli.common import StoreFlag, ThresholdFlag
 from orchestrator.reports.words import printable
 
 
@@ -33,32 +33,15 @@ def report(
 
     Example: orch report latest --output report.html
     """
-    from orchestrator.reports.formats import RENDERERS, choose_format
-    from orchestrator.reports.report import Report
-    from orchestrator.results.comparison import compare_runs
-    from orchestrator.results.history import histories
-    from orchestrator.results.store import Store
+    from orchestrator.reports.formats import choose_format
 
-    chosen, least_change = choose_format(named_format, output), share(threshold)
-    with Store(store) as opened:
-        loaded = opened.load(run)
-        comparison = None if baseline is None else compare_runs(opened.load(baseline), loaded, least_change)
-        trends = histories(opened, loaded, least_change) if chosen == "html" else []
-    document = RENDERERS[chosen](Report(loaded, comparison, trends)).encode()
-
-    if output is None and chosen == "html" and sys.stdout.isatty():
-        output = Path(f"report-{loaded.run_id}.html")
+    if output is None and choose_format(named_format, None) == "html" and sys.stdout.isatty():
+        run = orchestrator.load_run(run, store=store).run_id
+        output = Path(f"report-{run}.html")
+    document = orchestrator.report(
+        run, format=named_format, output=output, baseline=baseline, threshold=threshold, store=store
+    )
     if output is None:
-        typer.echo(document, nl=False)
+        typer.echo(document.encode(), nl=False)
     else:
-        _save(document, output)
-
-
-def _save(document: bytes, path: Path) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(document)
-    except OSError as error:
-        fix = "Give --output a file in a folder that you can write to."
-        raise InputError(f"cannot write the report to {path}: {error.strerror}", fix) from error
-    print(printable(f"wrote {path}"), file=sys.stderr)
+        print(printable(f"wrote {output}"), file=sys.stderr)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import orchestrator
 from orchestrator.cli.common import (
     REGRESSION,
     DryRunFlag,
@@ -15,11 +16,8 @@ from orchestrator.cli.common import (
     VerboseFlag,
     VerifyFlag,
     WaitFlag,
-    seconds,
-    share,
 )
 from orchestrator.cli.show import show_run
-from orchestrator.errors import InputError
 
 
 def run(
@@ -55,29 +53,25 @@ def run(
 
     Example: orch run nightly.yaml --inventory lab.yaml --device phone
     """
-    from orchestrator.cli import sweeping
-    from orchestrator.results.comparison import compare_runs
-    from orchestrator.results.store import Store
-    from orchestrator.sweep import requests
-    from orchestrator.sweep.settings import Settings
+    from orchestrator.cli.sweeping import exit_status, sweep
 
-    if resume and rerun_failed:
-        raise InputError("--resume and --rerun-failed cannot be combined", "Resume first, then rerun what failed.")
-    with Store(store) as opened:
-        if resume:
-            plan = requests.plan_resume(opened, resume, inventory, playbook)
-        elif rerun_failed:
-            plan = requests.plan_rerun(opened, rerun_failed, inventory, playbook)
-        else:
-            plan = requests.plan_run(inventory or requests.DEFAULT_INVENTORY, playbook, device or [], job or [])
-        settings = Settings(verify, opened.load(baseline) if baseline else None, share(threshold), seconds(wait))
-    if (device and device != plan.device_selectors) or (job and job != plan.job_selectors):
-        raise InputError("--device and --job differ from those of the earlier run", "Leave them out; they are stored.")
-    if dry_run:
-        sweeping.show_plan(plan, as_json=as_json)
-        return
-    finished = sweeping.sweep(plan, store, settings, scheduler)
-    comparison = compare_runs(settings.baseline, finished, settings.threshold) if settings.baseline else None
-    show_run(finished, as_json=as_json, details=False, comparison=comparison)
-    regressed = comparison and comparison.regressions and finished.state == "finished"
-    raise typer.Exit(REGRESSION if regressed else sweeping.exit_status(finished))
+    finished = sweep(
+        orchestrator.run,
+        playbook,
+        inventory=inventory,
+        devices=device or [],
+        jobs=job or [],
+        resume=resume,
+        rerun_failed=rerun_failed,
+        scheduler=scheduler,
+        wait=wait,
+        baseline=baseline,
+        threshold=threshold,
+        dry_run=dry_run,
+        verify=verify,
+        store=store,
+        as_json=as_json,
+    )
+    show_run(finished, as_json=as_json, details=False)
+    regressed = finished.comparison and finished.comparison.regressions and finished.state == "finished"
+    raise typer.Exit(REGRESSION if regressed else exit_status(finished))

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import orchestrator
 from orchestrator.cli.common import JsonFlag, StoreFlag, print_json
 
 
@@ -16,12 +17,10 @@ def runs(
 
     Example: orch runs --limit 5
     """
-    from orchestrator.reports.console import make_console
-    from orchestrator.reports.terminal import print_runs
-    from orchestrator.results.store import Store
+    from orchestrator.reports.terminal.console import make_console
+    from orchestrator.reports.terminal.tables import print_runs
 
-    with Store(store) as opened:
-        found = opened.runs(limit)
+    found = orchestrator.list_runs(limit=limit, store=store)
     if as_json:
         print_json({"runs": found})
     else:

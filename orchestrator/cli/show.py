@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import orchestrator
 from orchestrator.cli.common import JsonFlag, StoreFlag, print_json
 
 if TYPE_CHECKING:
-    from orchestrator.results.types import Comparison, Run
+    from orchestrator.results.types import Run
 
 
 def show(
@@ -19,20 +20,18 @@ def show(
 
     Example: orch show latest
     """
-    from orchestrator.results.store import Store
-
-    with Store(store) as opened:
-        show_run(opened.load(run), as_json=as_json, details=True)
+    show_run(orchestrator.load_run(run, store=store), as_json=as_json, details=True)
 
 
-def show_run(run: Run, *, as_json: bool, details: bool, comparison: Comparison | None = None) -> None:
+def show_run(run: Run, *, as_json: bool, details: bool) -> None:
+    comparison = run.comparison
     if as_json:
         print_json(run.model_dump(mode="json") | ({"comparison": comparison} if comparison else {}))
         return
-    from orchestrator.reports.changes import print_comparison
-    from orchestrator.reports.console import make_console
-    from orchestrator.reports.details import print_details
-    from orchestrator.reports.terminal import print_run
+    from orchestrator.reports.terminal.changes import print_comparison
+    from orchestrator.reports.terminal.console import make_console
+    from orchestrator.reports.terminal.details import print_details
+    from orchestrator.reports.terminal.tables import print_run
 
     console = make_console()
     for result in run.results if details else []:

@@ -1,39 +1,37 @@
-"""What `orch run` and `orch bench` do once they have a plan."""
+"""What `orch run` and `orch bench` share."""
 
 from __future__ import annotations
 
 import signal
-from pathlib import Path
+from collections.abc import Callable
+from typing import Any
+
+import typer
 
 from orchestrator.cli.common import INTERRUPTED, JOB_FAILED, OK, print_json
-from orchestrator.farm import run_anywhere
-from orchestrator.reports.console import make_console
-from orchestrator.reports.progress import watching
-from orchestrator.reports.terminal import print_plan
-from orchestrator.results.store import Store
+from orchestrator.reports.terminal.console import make_console
+from orchestrator.reports.terminal.progress import watching
+from orchestrator.reports.terminal.tables import print_plan
 from orchestrator.results.types import Run
-from orchestrator.sweep.plan import Plan
-from orchestrator.sweep.runner import Interrupted
-from orchestrator.sweep.settings import Settings
+from orchestrator.sweep.scheduling.running import Interrupted
 
 
-def show_plan(plan: Plan, *, as_json: bool) -> None:
-    one_of_each = {task.position: task for task in plan.tasks}.values()
-    tasks = [task.describe() | ({"device": f"any of {task.pool}"} if task.pool else {}) for task in one_of_each]
-    if as_json:
-        print_json({"plan": tasks})
-    else:
-        print_plan(make_console(), tasks)
-
-
-def sweep(plan: Plan, store: Path | None, settings: Settings, scheduler: str | None = None) -> Run:
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal, unless under nohup
+def sweep(start: Callable[..., Any], *arguments: object, as_json: bool, **keywords: object) -> Run:
+    """Calls the API's function with progress on stderr. After a dry run it prints the plan, and ends the command."""
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # A closed terminal stops the run, unless it is under nohup.
         signal.signal(signal.SIGHUP, signal.default_int_handler)
-    with Store(store, create=True) as opened, watching(plan) as observer:
-        try:
-            return run_anywhere(plan, opened, observer, settings, scheduler)
-        except Interrupted as interrupted:
-            return interrupted.run
+    try:
+        with watching() as progress:
+            outcome = start(*arguments, progress=progress, **keywords)
+    except Interrupted as interrupted:
+        return interrupted.run
+    if isinstance(outcome, Run):
+        return outcome
+    if as_json:
+        print_json({"plan": outcome})
+    else:
+        print_plan(make_console(), outcome)
+    raise typer.Exit(OK)
 
 
 def exit_status(run: Run) -> int:

@@ -18,12 +18,13 @@ def list_toolchains(as_json: JsonFlag = False) -> None:
 
     Example: orch toolchain list --json
     """
-    from orchestrator.models.toolchains import ENVIRONMENTS, Toolchains
-    from orchestrator.reports.console import make_console, table
+    from orchestrator import registry
+    from orchestrator.models.toolchains.environments import Toolchains
+    from orchestrator.reports.terminal.console import make_console, table
 
     toolchains = Toolchains({}, notify)
     rows = []
-    for name, one in ENVIRONMENTS.items():
+    for name, one in registry.toolchains().items():
         python = toolchains.find(name)
         rows.append({"name": name, "purpose": one.purpose, "size": one.size, "python": str(python) if python else None})
     if as_json:
@@ -38,7 +39,7 @@ def install(names: Names) -> None:
 
     Example: orch toolchain install rknn
     """
-    from orchestrator.models.toolchains import Toolchains, check_names
+    from orchestrator.models.toolchains.environments import Toolchains, check_names
 
     check_names(dict.fromkeys(names))
     for name in names:
@@ -51,11 +52,11 @@ def remove(names: Names) -> None:
 
     Example: orch toolchain remove rknn
     """
-    from orchestrator.models import toolchains
+    from orchestrator.models.toolchains import environments
 
-    toolchains.check_names(dict.fromkeys(names))
+    environments.check_names(dict.fromkeys(names))
     for name in names:
-        print(f"{name}: {'removed' if toolchains.remove(name) else 'not installed'}")
+        print(f"{name}: {'removed' if environments.remove(name) else 'not installed'}")
 
 
 def notify(text: str) -> None:

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from orchestrator.devices.files import PRIVATE
+from orchestrator.devices.bundle.files import PRIVATE
 from orchestrator.errors import JobError
 
 OUT = f"{PRIVATE}/out"

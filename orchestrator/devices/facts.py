@@ -6,7 +6,7 @@ import re
 import sys
 from shlex import quote
 
-from orchestrator.devices.accelerators import ACCELERATORS
+from orchestrator import registry
 from orchestrator.devices.shell import quote_path, script
 from orchestrator.errors import DeviceError
 from orchestrator.results.types import Facts
@@ -39,7 +39,7 @@ def python_of(spec: DeviceSpec) -> str:
 
 
 def read_facts(transport: Transport, spec: DeviceSpec) -> Facts:
-    nodes = " ".join(sorted({node for row in ACCELERATORS.values() for node in row.driver_nodes}))
+    nodes = " ".join(sorted({node for row in registry.accelerators().values() for node in row.driver_nodes}))
     settings = f"workdir={workdir_word(spec)}\npython={quote_path(python_of(spec))}\nnodes={quote(nodes)}\n"
     done = transport.run("sh -s facts", stdin=[settings.encode() + script("facts.sh")], timeout=30)
     raw = _key_values(done.stdout.decode(errors="replace"))
@@ -82,7 +82,9 @@ def parse_facts(raw: dict[str, str]) -> Facts:
         memory_mb=number("memory_kb", 1 << 10) or number("memory_bytes", 1 << 20),
         python=python[1] if python else None,
         root=raw.get("uid") == "0",
-        accelerators=[name for name, row in ACCELERATORS.items() if row.is_present(soc, raw.get("nodes", "").split())],
+        accelerators=[
+            name for name, row in registry.accelerators().items() if row.is_present(soc, raw.get("nodes", "").split())
+        ],
         workdir=raw["workdir"],
     )
 
@@ -91,7 +93,7 @@ def _soc(raw: dict[str, str], from_tree: list[str]) -> str | None:
     """Devices name their chip in several places. A name that the accelerator table knows is the most useful."""
     properties = ("ro.soc.model", "ro.board.platform", "ro.chipname", "ro.product.board")
     names = [name for name in (*map(raw.get, properties), *from_tree, raw.get("cpu")) if name]
-    rows = ACCELERATORS.values()
+    rows = registry.accelerators().values()
     exact = [name for name in names if any(row.is_present(name, nodes=[]) for row in rows)]
     by_family = [name for name in names if any(row.chip_of(name) for row in rows)]
     return next(iter(exact + by_family + names), None)

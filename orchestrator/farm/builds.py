@@ -9,42 +9,41 @@ from collections.abc import Mapping
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from distributed import Client, KilledWorker
 
 from orchestrator.errors import JobError
-from orchestrator.farm import parcels, station, wire
-from orchestrator.farm.parcels import Parcel, Shelf
+from orchestrator.farm import station, transfer, wire
 from orchestrator.farm.pc import Pc
-from orchestrator.hostcache import cache_root, key_of
-from orchestrator.models import tools
-from orchestrator.models.tools import Outcome, Tool
+from orchestrator.farm.transfer import OfferedFiles, Packed
+from orchestrator.host.cache import cache_root, key_of
+from orchestrator.models.toolchains import tools
+from orchestrator.models.toolchains.tools import Tool, ToolResult
 from orchestrator.sweep.context import Context
 
 _LOOK_UP_S = 1
 
 
 class Builds:
-    def __init__(self, client: Client, token: str, pcs: Mapping[str, Pc], shelf: Shelf, context: Context) -> None:
-        self._client, self._token, self._pcs, self._shelf, self._context = client, token, pcs, shelf, context
+    def __init__(
+        self, client: Client, token: str, pcs: Mapping[str, Pc], offered: OfferedFiles, context: Context
+    ) -> None:
+        self._client, self._token, self._pcs, self._offered, self._context = client, token, pcs, offered, context
         self._locks: dict[str, threading.Lock] = {}
-        self._outcomes: dict[str, Outcome] = {}
+        self._outcomes: dict[str, ToolResult] = {}
 
-    def call(self, tool: Tool, request: Mapping[str, Any], timeout: float) -> Outcome:
+    def call(self, tool: Tool, request: Mapping[str, Any], timeout: float) -> ToolResult:
         """As `tools.call`."""
         key = key_of(tool.function, tools.content_of(request))
         with self._locks.setdefault(key, threading.Lock()), self._context.toolchains.once(f"farm {key} {timeout}"):
             if key in self._outcomes:
                 return replace(self._outcomes[key], cached=True)
-            # A user's step is the one file that a request names as text.
-            script = Path(request["options"]["function"]) if "extra_files" in request else None
-            outcome = self._on_a_worker(key, self._shelf.pack((tool, request, timeout, script)))
+            outcome = self._on_a_worker(key, self._offered.pack((tool, request, timeout)))
             self._outcomes[key] = outcome or tools.call(tool, request, self._context.toolchains, timeout)
             return self._outcomes[key]
 
-    def _on_a_worker(self, key: str, order: Parcel) -> Outcome | None:
+    def _on_a_worker(self, key: str, order: Packed) -> ToolResult | None:
         """None if no worker is left. One that made it in an earlier run has it in its cache, so is asked again."""
         note = cache_root() / "builders" / key
         unfit: set[str] = set()
@@ -54,7 +53,7 @@ class Builds:
                 continue
             name, attempted = ended
             try:
-                outcome: Outcome = parcels.unpack(wire.outcome(attempted), self._pcs[name].read)
+                outcome: ToolResult = transfer.unpack(wire.outcome(attempted), self._pcs[name].read)
             except JobError as error:
                 if error.code not in ("unreachable", "toolchain"):  # else it is that PC's trouble, not the model's
                     raise
@@ -65,7 +64,7 @@ class Builds:
                 return outcome
         return None
 
-    def _submit(self, order: Parcel, pcs: list[Pc]) -> tuple[str, bytes] | None:
+    def _submit(self, order: Packed, pcs: list[Pc]) -> tuple[str, bytes] | None:
         """None once all of these PCs are lost, for which Dask itself would wait for ever."""
         name = f"orch-build-{secrets.token_hex(8)}"
         future = self._client.submit(station.build, self._token, order, key=name, workers=[pc.address for pc in pcs])

@@ -17,16 +17,17 @@ from distributed import Client, Security
 
 from orchestrator.errors import InputError
 from orchestrator.farm.builds import Builds
-from orchestrator.farm.handler import Handler
-from orchestrator.farm.parcels import Shelf
 from orchestrator.farm.pc import GOODBYE_S, Pc
-from orchestrator.models.toolchains import Toolchains
-from orchestrator.sweep.board import Board
+from orchestrator.farm.remote_runner import RemoteRunner
+from orchestrator.farm.transfer import OfferedFiles
+from orchestrator.host.threads import in_threads
+from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.observer import Observer
-from orchestrator.sweep.plan import Task
-from orchestrator.sweep.runner import Hand, in_threads
-from orchestrator.sweep.worker import Worker
+from orchestrator.sweep.planning.plan import Task
+from orchestrator.sweep.scheduling.device_runner import DeviceRunner
+from orchestrator.sweep.scheduling.queue import TaskQueue
+from orchestrator.sweep.scheduling.running import Runner
 
 CONNECT_S = 10
 
@@ -36,7 +37,7 @@ _OPEN = "this link has no TLS, so whoever can reach the scheduler can run any co
 class Cluster:
     def __init__(self, address: str, toolchains: dict[str, Path], observer: Observer) -> None:
         self._toolchains, self._observer = toolchains, observer
-        self._token, self._shelf = secrets.token_hex(8), Shelf()
+        self._token, self._offered = secrets.token_hex(8), OfferedFiles()
         self._pcs: dict[str, Pc] = {}
         # Dask logs a traceback for a lost scheduler, which each of its jobs reports in plain words.
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
@@ -53,32 +54,32 @@ class Cluster:
             raise InputError(f"cannot reach the scheduler {address}: {error.__cause__ or error}", fix) from error
         self._addresses = {str(worker["name"]): address for address, worker in workers.items()}
 
-    def staff(self, tasks: list[Task], board: Board, context: Context) -> list[Hand]:
+    def make_runners(self, tasks: list[Task], queue: TaskQueue, context: Context) -> list[Runner]:
         """Every worker builds models, with or without devices. A device that names no worker is driven from here."""
         self._pcs = {name: self._pc(name) for name in self._addresses}
         wait(in_threads(partial(pc.open, context.run_id, self._toolchains) for pc in self._pcs.values()))
         toolchains = Toolchains(self._toolchains, partial(self._observer.notice, "host"))
-        toolchains.delegate = Builds(self._client, self._token, self._pcs, self._shelf, context).call
+        toolchains.delegate = Builds(self._client, self._token, self._pcs, self._offered, context).call
         context = replace(context, toolchains=toolchains)
         names = dict.fromkeys(task.device.name for task in tasks)
-        return [self._hand([task for task in tasks if task.device.name == name], board, context) for name in names]
+        return [self._runner([task for task in tasks if task.device.name == name], queue, context) for name in names]
 
     def close(self) -> None:
         wait(in_threads(pc.close for pc in self._pcs.values()))
         with suppress(OSError, asyncio.TimeoutError):
             self._client.close(timeout=GOODBYE_S)
 
-    def _hand(self, tasks: list[Task], board: Board, context: Context) -> Hand:
+    def _runner(self, tasks: list[Task], queue: TaskQueue, context: Context) -> Runner:
         device = tasks[0].device
         if device.spec.worker is None:
-            return Worker(device, board, context)
-        return Handler(
-            tasks, self._pcs.get(device.spec.worker) or self._pc(device.spec.worker), self._shelf, board, context
+            return DeviceRunner(device, queue, context)
+        return RemoteRunner(
+            tasks, self._pcs.get(device.spec.worker) or self._pc(device.spec.worker), self._offered, queue, context
         )
 
     def _pc(self, name: str) -> Pc:
         notify = partial(self._observer.notice, name)
-        pc = Pc(self._client, name, self._addresses.get(name, ""), self._token, self._shelf, notify)
+        pc = Pc(self._client, name, self._addresses.get(name, ""), self._token, self._offered, notify)
         if name not in self._addresses:
             pc.lose(f"it is not connected (connected now: {', '.join(sorted(self._addresses)) or 'none'})")
         return pc

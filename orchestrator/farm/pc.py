@@ -20,9 +20,9 @@ from distributed.comm import CommClosedError
 
 from orchestrator.errors import DeviceError
 from orchestrator.farm import station, wire
-from orchestrator.farm.parcels import Shelf
 from orchestrator.farm.relay import SILENCE_S, Message
-from orchestrator.sweep.runner import in_threads
+from orchestrator.farm.transfer import OfferedFiles
+from orchestrator.host.threads import in_threads
 
 GOODBYE_S = 5
 
@@ -37,10 +37,10 @@ class Pc:
     """Once lost, it stays lost for the run."""
 
     def __init__(
-        self, client: Client, name: str, address: str, token: str, shelf: Shelf, notify: Callable[[str], None]
+        self, client: Client, name: str, address: str, token: str, offered: OfferedFiles, notify: Callable[[str], None]
     ) -> None:
         self.name, self.address = name, address
-        self._client, self._token, self._shelf, self._notify = client, token, shelf, notify
+        self._client, self._token, self._offered, self._notify = client, token, offered, notify
         self._inboxes: dict[str, SimpleQueue[Message | None]] = defaultdict(SimpleQueue)
         self._lost: Future[PcLost] = Future()
 
@@ -72,7 +72,7 @@ class Pc:
         raise self._lost.result()
 
     def read(self, digest: str, offset: int) -> bytes:
-        return bytes(self.call("shelf.read", digest, offset))
+        return bytes(self.call("offered.read", digest, offset))
 
     def receive(self, device: str) -> Message:
         """The next message about this device. Raises `PcLost` if there will be none."""
@@ -103,6 +103,6 @@ class Pc:
                     if message.device is not None:
                         self._inboxes[message.device].put(message)
                     elif message.method == "read":
-                        in_threads([partial(self.answer, message, partial(self._shelf.read, *message.arguments))])
+                        in_threads([partial(self.answer, message, partial(self._offered.read, *message.arguments))])
                     else:
                         self._notify(*message.arguments)

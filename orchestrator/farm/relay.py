@@ -17,7 +17,7 @@ SILENCE_S = 180  # after this long without a call, either side takes the other f
 
 @dataclass(frozen=True)
 class Message:
-    device: str | None  # whose `Handler` it is for; None is for the PC's own `Pc`
+    device: str | None  # whose `RemoteRunner` it is for; None is for the PC's own `Pc`
     method: str
     arguments: tuple[Any, ...]
     ticket: int | None = None  # if it wants an answer

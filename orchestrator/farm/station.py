@@ -10,14 +10,15 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from orchestrator.farm import parcels, wire
-from orchestrator.farm.driver import Driver
-from orchestrator.farm.parcels import Parcel, Shelf
+from orchestrator.errors import JobError
+from orchestrator.farm import transfer, wire
 from orchestrator.farm.relay import Relay
-from orchestrator.models import tools
-from orchestrator.models.toolchains import Toolchains
+from orchestrator.farm.station_runner import StationRunner
+from orchestrator.farm.transfer import OfferedFiles, Packed
+from orchestrator.host.threads import in_threads
+from orchestrator.models.toolchains import tools
+from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.spec.inventory import Device
-from orchestrator.sweep.runner import in_threads
 from orchestrator.sweep.settings import Settings
 
 # By the controller's token and the worker's name, since several workers may share a process.
@@ -26,10 +27,10 @@ _STATIONS: dict[tuple[str, str], Station] = {}
 
 class Station:
     def __init__(self, name: str, run_id: str, toolchains: dict[str, Path], earlier: list[Station]) -> None:
-        self.name, self.run_id, self.relay, self.shelf = name, run_id, Relay(), Shelf()
+        self.name, self.run_id, self.relay, self.offered = name, run_id, Relay(), OfferedFiles()
         here = {toolchain: path for toolchain, path in toolchains.items() if path.exists()}
         self._toolchains = Toolchains(here, lambda text: self.relay.tell(None, "notice", text))
-        self._drivers: dict[str, Driver] = {}
+        self._runners: dict[str, StationRunner] = {}
         self._running: dict[str, Future[None]] = {}
         for station in earlier:  # of this run, which is being resumed
             station.relay.close()
@@ -40,28 +41,28 @@ class Station:
         return not self.relay.is_open and all(future.done() for future in self._running.values())
 
     def drive(self, device: Device, settings: Settings) -> None:
-        driver = Driver(device, self.run_id, settings, self._toolchains, self.relay, self.shelf)
+        runner = StationRunner(device, self.run_id, settings, self._toolchains, self.relay, self.offered)
         earlier = self._running.get(device.name)
 
         def run() -> None:
             if earlier:  # it finishes its job, and leaves the result in the spool
                 wait([earlier])
-            driver.run()
+            runner.run()
 
-        self._drivers[device.name] = driver
+        self._runners[device.name] = runner
         (self._running[device.name],) = in_threads([run])
 
     def stop(self, device: str) -> None:
-        if device in self._drivers:
-            self._drivers[device].stop()
+        if device in self._runners:
+            self._runners[device].stop()
 
-    def build(self, order: Parcel) -> Parcel:
-        tool, request, timeout, script = parcels.unpack(order, partial(self.relay.ask, None, "read"))
-        if script:
-            request["options"]["function"] = str(script)
+    def build(self, order: Packed) -> Packed:
+        tool, request, timeout = transfer.unpack(order, partial(self.relay.ask, None, "read"))
+        if tool.programs and not tool.programs():  # The controller then asks another PC, or builds it itself.
+            raise JobError("toolchain", f"{self.name} lacks the program for this step")
         outcome = tools.call(tool, request, self._toolchains, timeout)
-        parcels.keep(outcome.folder)
-        return self.shelf.pack(outcome, [outcome.folder])
+        transfer.keep(outcome.folder)
+        return self.offered.pack(outcome, [outcome.folder])
 
 
 def _open(token: str, name: str, edition: str, run_id: str, toolchains: dict[str, Path]) -> None:
@@ -88,7 +89,7 @@ async def serve(token: str, name: str, method: str, pickled: bytes) -> bytes:
     return await asyncio.wrap_future(in_threads([partial(wire.attempt, call)])[0])
 
 
-def build(token: str, order: Parcel) -> tuple[str, bytes]:
+def build(token: str, order: Packed) -> tuple[str, bytes]:
     """A Dask task. Returns the name of the worker that it was given to, and how the build ended."""
     from distributed import get_worker
 

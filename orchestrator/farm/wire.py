@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import OrchError
-from orchestrator.hashes import sha256_of
-from orchestrator.hostcache import key_of
+from orchestrator.host.cache import key_of
+from orchestrator.host.hashes import sha256_of
 
 _PACKAGES = [Path(str(resources.files(name))) for name in ("orchestrator", "device_agents")]
 

@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from orchestrator.errors import InputError
-from orchestrator.models.agreement import TOLERANCES, Agreement, compare
-from orchestrator.models.build import Builder
-from orchestrator.models.feed import Fed, Feed
+from orchestrator import registry
+from orchestrator.errors import InputError, suggest
+from orchestrator.models.building.build import Builder
+from orchestrator.models.building.matching import InputMatcher, ModelWithInputs
+from orchestrator.models.checking.agreement import TOLERANCES, Agreement, compare
+from orchestrator.models.checking.reference import TIMEOUT_S, NoReference, reference_outputs
 from orchestrator.models.model import Model
-from orchestrator.models.nb_file import nb_kernels
-from orchestrator.models.reference import TIMEOUT_S, NoReference, reference_outputs
-from orchestrator.models.requests import model_fields
-from orchestrator.models.route import Stage, plan_route
-from orchestrator.models.toolchains import Toolchains
-from orchestrator.models.tools import Tool, call
-from orchestrator.spec.rknn import is_chip
-from orchestrator.spec.steps import PADDLE_NPUS, PaddleOpt
-
-_CHECKER = Tool(None, "onnx_edit:check", ("onnx",))
-_SUPPORT = Tool("paddlelite", "paddle_lite:unsupported", ("paddlelite",))
+from orchestrator.models.toolchains.environments import Toolchains
+from orchestrator.models.toolchains.request import model_fields
+from orchestrator.models.toolchains.tools import call
 
 
 @dataclass(frozen=True)
 class Support:
     target: str
-    unsupported: list[str]  # nothing that was listed can run these
-    on_cpu: list[str]  # the accelerator leaves these to the CPU
+    unsupported: list[str]  # Nothing that was listed can run these.
+    on_cpu: list[str]  # The accelerator leaves these to the CPU.
+
+
+@dataclass(frozen=True)
+class OperatorSupport:
+    """How a backend tells what its targets make of a model, for `orch model inspect --target`."""
+
+    targets: Sequence[str]
+    examine: Callable[[Model, str, Builder], Support]
 
 
 @dataclass
@@ -54,40 +57,31 @@ def summary(model: Model) -> dict[str, Any]:
 
 
 def support_of(model: Model, target: str, builder: Builder) -> Support:
-    """By Paddle Lite's tables, so any other format is first converted to Paddle."""
-    if is_chip(target):
-        fix = f"Use `orch model convert MODEL --target {target} --output model.rknn`, which reports them."
-        raise InputError(f"only an RKNN build tells which operators {target} refuses or leaves to the CPU", fix)
-    target = Stage("paddle-opt", PaddleOpt()).aimed_at(target, "--target").settings["target"]
-    if model.format == "nb":
-        return _support_of_nb(model, target)
-    paddle = builder.build(model, plan_route(model, [], ["paddle"])).result.model
-    request = {**model_fields(paddle), "options": {"target": target}}
-    return Support(target, **call(_SUPPORT, request, builder.toolchains, TIMEOUT_S).report)
+    """`target` may be a list, such as `rockchip_npu,arm`. Its first word says whose target it is."""
+    word = target.partition(",")[0].strip()
+    vendors = [backend.operator_support for backend in registry.backends() if backend.operator_support]
+    for vendor in vendors:
+        if word.lower() in vendor.targets:
+            return vendor.examine(model, target, builder)
+    known = [name for vendor in vendors for name in vendor.targets]
+    raise InputError(f"--target: unknown value '{word}'", suggest(word, known))
 
 
-def _support_of_nb(model: Model, target: str) -> Support:
-    """Its kernels were chosen when it was made."""
-    kinds = [part for name in target.split(",") for part in (["nnadapter"] if name in PADDLE_NPUS else name.split("_"))]
-    accelerators = set(kinds) - {"arm", "x86", "host"}
-    kernels = nb_kernels(model.path)
-    unsupported = {kernel.operator for kernel in kernels if kernel.target not in [*kinds, "host"]}
-    on_cpu = {kernel.operator for kernel in kernels if accelerators and kernel.target not in accelerators}
-    return Support(target, sorted(unsupported), sorted(on_cpu - unsupported))
-
-
-def check_models(models: list[Model], feed: Feed, toolchains: Toolchains, least_cosine: float) -> Checked:
+def check_models(models: list[Model], matcher: InputMatcher, toolchains: Toolchains, least_cosine: float) -> Checked:
     """One model, or a reference and a model to compare with it."""
     checked = Checked()
     for model in models:
-        if model.format == "onnx":
-            problem = call(_CHECKER, model_fields(model), toolchains, TIMEOUT_S).report["problem"]
-            if problem:
-                checked.problems.append(f"{model.path.name} fails the ONNX checker: {problem}")
+        if tool := registry.formats()[model.format].checker:
+            checker = f"the {model.format.upper()} checker"
+            if problem := call(tool, model_fields(model), toolchains, TIMEOUT_S).report["problem"]:
+                checked.problems.append(f"{model.path.name} fails {checker}: {problem}")
             else:
-                checked.passed.append(f"{model.path.name} passes the ONNX checker")
+                checked.passed.append(f"{model.path.name} passes {checker}")
     try:
-        outputs = [reference_outputs(one.model, one.required_inputs(), toolchains) for one in _fed(models, feed)]
+        outputs = [
+            reference_outputs(one.model, one.required_inputs(), toolchains)
+            for one in _with_same_inputs(models, matcher)
+        ]
     except (NoReference, InputError) as reason:
         if len(models) > 1 and isinstance(reason, InputError) and not checked.problems:
             raise
@@ -107,10 +101,10 @@ def check_models(models: list[Model], feed: Feed, toolchains: Toolchains, least_
     return checked
 
 
-def _fed(models: list[Model], feed: Feed) -> list[Fed]:
+def _with_same_inputs(models: list[Model], matcher: InputMatcher) -> list[ModelWithInputs]:
     """The same inputs for each, shaped by the first model that declares its own."""
-    leader = feed.first(next((model for model in models if model.inputs is not None), models[0]), [])
+    leader = matcher.first(next((model for model in models if model.inputs is not None), models[0]), [])
     counts = [len(model.inputs) for model in models if model.inputs is not None]
     if len(set(counts)) > 1:
         raise InputError(f"one model has {counts[0]} inputs, and the other {counts[1]}", "Compare like with like.")
-    return [leader if model is leader.model else feed.carry(leader, model) for model in models]
+    return [leader if model is leader.model else matcher.carry(leader, model) for model in models]

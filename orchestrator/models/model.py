@@ -21,11 +21,13 @@ class TensorInfo:
 class Model:
     format: str
     path: Path
-    files: dict[str, Path]  # all that a runtime needs, by path relative to the model's folder; the main file is first
-    inputs: list[TensorInfo] | None = None  # None if the format does not tell
+    files: dict[str, Path]  # All that a runtime needs, by path from the model's folder, with the main file first.
+    inputs: list[TensorInfo] | None = None  # It is None if the format does not tell.
     outputs: list[TensorInfo] | None = None
     operators: Counter[str] = field(default_factory=Counter)
     parameters: int | None = None
     quantized: bool | None = None
     details: dict[str, Any] = field(default_factory=dict)
-    loading: dict[str, Any] = field(default_factory=dict)  # the options with which its framework loaded it
+    loading: dict[str, Any] = field(default_factory=dict)  # Its framework loaded it with these options.
+    needs_given_shapes: bool = False  # Not even its own framework can tell what its inputs are.
+    foreign_hardware: tuple[str, ...] = ()  # It was compiled for these, so the host's CPU cannot run it.

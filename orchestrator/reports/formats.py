@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from orchestrator.errors import InputError, suggest
-from orchestrator.reports import csv, html, junit, markdown
+from orchestrator.reports import html
+from orchestrator.reports.files import csv, junit, markdown
 
 RENDERERS = {"html": html.render, "csv": csv.render, "junit": junit.render, "md": markdown.render}
 _BY_EXTENSION = {".csv": "csv", ".xml": "junit", ".md": "md", ".markdown": "md"}

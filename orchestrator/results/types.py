@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from orchestrator.errors import JobError
+from orchestrator.results.rows import rows_for
 
 SCHEMA = 1
 
@@ -249,11 +250,6 @@ class RunSummary(RunInfo):
     skipped: int
 
 
-class Run(RunInfo):
-    schema_version: int = Field(SCHEMA, alias="schema")
-    results: list[Result]
-
-
 class DeviceStatus(Record):
     """A device as `orch devices` found it: its facts, or why it could not be reached."""
 
@@ -296,6 +292,17 @@ class Comparison(Record):
         return [one for one in self.differences if one.outcome == "regression"]
 
 
+class Run(RunInfo):
+    schema_version: int = Field(SCHEMA, alias="schema")
+    results: list[Result]
+    # It is set on a run that has just been made with a baseline, and is not stored.
+    comparison: Comparison | None = Field(None, exclude=True)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One flat dictionary for each result, as `pandas.DataFrame` takes them. All have the same keys."""
+        return rows_for(self)
+
+
 class Point(Record):
     run_id: str
     started_at: str
@@ -325,3 +332,12 @@ class Check(Record):
     status: Literal["ok", "warning", "failed"]
     detail: str
     fix: str = ""
+
+
+class Cleaned(Record):
+    """One place, with the bytes freed there or the reason why it was left alone."""
+
+    kind: Literal["host-cache", "device", "run", "kept-files"]
+    name: str
+    bytes: int = 0
+    error: Failure | None = None

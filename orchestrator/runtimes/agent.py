@@ -16,15 +16,15 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from orchestrator.devices.artifacts import LaunchFiles
-from orchestrator.devices.bundle import Bundle
+from orchestrator.devices.bundle.contents import Bundle
+from orchestrator.devices.bundle.files import PRIVATE, File, Inline, Tree, walk
 from orchestrator.devices.facts import python_of
-from orchestrator.devices.files import PRIVATE, File, Inline, Tree, walk
 from orchestrator.devices.shell import quote_path
 from orchestrator.errors import JobError, NotApplicable
-from orchestrator.hostcache import cached, key_of
+from orchestrator.host.cache import cached, key_of
 from orchestrator.lazy import Array
-from orchestrator.models import tensors
-from orchestrator.models.inputs import Input
+from orchestrator.models.data import tensors
+from orchestrator.models.data.inputs import Input
 from orchestrator.models.model import Model
 from orchestrator.results.statistics import latency_of
 from orchestrator.results.types import Failure, Output

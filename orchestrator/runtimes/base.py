@@ -1,25 +1,48 @@
-"""What a runtime is: it turns a job into a bundle, and a launch's files into a measurement."""
+"""What a runtime is: it checks a job, may ask a device one question, and binds the job to that device."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
+from orchestrator.devices.accelerators import Accelerator
 from orchestrator.devices.artifacts import LaunchFiles
-from orchestrator.devices.bundle import Bundle
-from orchestrator.devices.files import Tree
+from orchestrator.devices.bundle.contents import Bundle
+from orchestrator.devices.bundle.files import Tree
 from orchestrator.lazy import Array
-from orchestrator.models.inputs import Input
+from orchestrator.models.building.build import Build
+from orchestrator.models.data.inputs import Input
 from orchestrator.models.model import Model
 from orchestrator.results.types import Facts, Latency, Layer, LayerValues, Output, Placement, PlacementEvidence
 from orchestrator.spec.inventory import Device
 from orchestrator.spec.playbook import JobSpec
 from orchestrator.spec.section import Section
 
-O = TypeVar("O", bound=Section)  # noqa: E741
+
+class RuntimeOptions(Section):
+    """A job's `options:`."""
+
+    profile_option: ClassVar[str | None] = None  # `orch bench --profile` turns this one on.
+    model_options: ClassVar[tuple[str, ...]] = ()  # These may name the model in place of the job's key.
+
+    @classmethod
+    def takes(cls, name: str) -> bool:
+        return name in cls.model_fields or cls.model_config.get("extra") == "allow"
+
+    @property
+    def weights_file(self) -> Path | None:
+        """The model's second file, if an option names it."""
+        return None
+
+    def restate(self, spec: JobSpec) -> JobSpec:
+        """Fold into the job those of the vendor's options that mean the same as a job key."""
+        return spec
+
+
+O = TypeVar("O", bound=RuntimeOptions)  # noqa: E741
 
 
 @dataclass(frozen=True)
@@ -33,6 +56,9 @@ class Job(Generic[O]):
     files: Tree
     source: Model | None = None
     inputs: list[Input] = field(default_factory=list)
+    # These are set once the model has been prepared.
+    build: Build | None = None
+    roundings: tuple[str, ...] = ()  # The job asked for this arithmetic: "int8" or "fp16".
 
     @property
     def model(self) -> Model:
@@ -42,25 +68,29 @@ class Job(Generic[O]):
 
 @dataclass(frozen=True)
 class Target:
-    """The device that a job is about to run on."""
+    """The device that a job is about to run on, and what the host can make for it."""
 
     device: Device
     facts: Facts
-    kit: Tree
-    toolchain: Callable[[str], Path]  # the Python of a vendor's environment on the host, made on first need
-    probed: str | None = None  # what the runtime's survey or probe printed, once it has run
+    pick_kit: Callable[[Accelerator | None], Tree]
+    # It gives the job with its model in one of the runtime's formats. A step with no target builds for the one given.
+    prepare: Callable[[Job[Any], str | None], Job[Any]]
+    toolchain: Callable[[str], Path]  # It gives the Python of a toolchain, which is installed on first need.
 
-    def has(self, name: str, job: Job[Any]) -> bool:
-        """Whether the kit or the job's own files hold this."""
-        return name in self.kit or name in job.files
+    def files_for(self, job: Job[Any], accelerator: Accelerator | None = None) -> Tree:
+        """What the job's folder will hold besides the runtime's own files."""
+        return {**self.pick_kit(accelerator), **job.files}
 
 
 @dataclass(frozen=True)
-class Probe:
-    """A program of the kit whose output a runtime needs before it can write its launch line."""
+class Question:
+    """A shell command whose output a runtime needs. It runs with the job's files and variables."""
 
-    program: str
-    argument: str
+    command: str
+    setup: Sequence[str] = ()
+    # The command only asks this program about itself. The program must be pushed first, and only preflight can say
+    # whether that is safe, so the job is bound once without the answer. It is not asked if the job lacks the program.
+    program: str | None = None
 
 
 @dataclass
@@ -71,68 +101,46 @@ class Measurement:
     samples_ms: list[float] = field(default_factory=list)
     peak_memory_mb: float | None = None
     outputs: list[Output] = field(default_factory=list)
-    tensors: list[Array | None] = field(default_factory=list)  # one for each output, where its values came back
+    tensors: list[Array | None] = field(default_factory=list)  # An output whose values did not come back has None.
     placement: Placement = "unknown"
     evidence: PlacementEvidence = field(default_factory=PlacementEvidence)
     profile: list[Layer] = field(default_factory=list)
     layer_values: list[LayerValues] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
-    launch_details: dict[str, Any] = field(default_factory=dict)  # the few that differ from launch to launch
+    launch_details: dict[str, Any] = field(default_factory=dict)  # These differ from launch to launch.
     versions: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Binding:
+    """A job fitted to one device. Whatever the runtime worked out on the way travels in `read`."""
+
+    job: Job[Any]  # It is the one that `Target.prepare` gave, with the model that will run.
+    bundle: Bundle
+    # It reads a launch that ended before its deadline, and raises `JobError` if the launch failed.
+    read: Callable[[LaunchFiles], Measurement]
+    accelerator: Accelerator | None = None
+    # It raises `JobError` for what is certain to fail on this device, and returns warnings about the rest.
+    preflight: Callable[[], list[str]] = list
+
+
 class Runtime(ABC, Generic[O]):
+    """One way of running a job. It keeps no state, and does no device I/O."""
+
     name: ClassVar[str]
     options_type: type[O]
-    formats: ClassVar[tuple[str, ...]] = ()  # the model formats that it runs; none if it needs no model
+    formats: ClassVar[tuple[str, ...]] = ()  # It runs models in these formats, or needs no model if there are none.
     default_launches: ClassVar[int] = 3
-    makes_inputs: ClassVar[bool] = False  # on the device, if neither the model's file nor the job describes them
-
-    def takes_option(self, name: str) -> bool:
-        return name in self.options_type.model_fields
-
-    def restate(self, spec: JobSpec, options: O) -> JobSpec:
-        """Fold into the job those of the vendor's options that mean the same as a job key."""
-        return spec
-
-    def weights_file(self, options: O) -> Path | None:
-        """A combined model's second file, if an option names it."""
-        return None
-
-    def admit(self, job: Job[O], device: Device, facts: Facts) -> None:
-        """Raise `NotApplicable` for a device of the wrong kind, before anything is built for it."""
-
-    def accelerator(self, job: Job[O], device: Device, facts: Facts | None) -> str | None:
-        """The row of the accelerator table that the job uses, if any. `facts` is `None` while planning."""
-        return None
-
-    def build_target(self, job: Job[O], device: Device, facts: Facts | None) -> str | None:
-        """What a conversion for this job should target if its step does not say. `None` if not yet known."""
-        return None
-
-    def survey(self, job: Job[O], target: Target) -> Bundle | None:
-        """A command whose output decides how the model is prepared. May raise `NotApplicable`."""
-        return None
-
-    def adapt(self, job: Job[O], target: Target) -> Job[O]:
-        """The job to prepare, now that `target.probed` holds the survey's output."""
-        return job
-
-    def probe(self, job: Job[O], target: Target) -> Probe | None:
-        return None
-
-    def preflight(self, job: Job[O], target: Target) -> list[str]:
-        """Raise `JobError` for what is certain to fail on this device, and return warnings about the rest."""
-        return []
+    makes_inputs: ClassVar[bool] = False  # The device makes them up if neither the model nor the job describes them.
 
     def check(self, job: Job[O], device: Device) -> None:
-        """Raise `InputError` for what is wrong whatever the device turns out to be."""
+        """Before any device is touched, raise `InputError` for what is wrong whatever this one turns out to be."""
+
+    def ask(self, job: Job[O], target: Target) -> Question | None:
+        """What `bind` must know that the device's facts do not say. May raise `NotApplicable`."""
+        return None
 
     @abstractmethod
-    def bundle(self, job: Job[O], target: Target) -> Bundle:
-        """The runtime's own files and command. Raises `NotApplicable` if the device is of the wrong kind."""
-
-    @abstractmethod
-    def measure(self, job: Job[O], target: Target, launch: LaunchFiles) -> Measurement:
-        """Read a launch that ended before its deadline. Raises `JobError` if it failed."""
+    def bind(self, job: Job[O], target: Target, answer: str | None) -> Binding:
+        """`answer` is what the question printed. Raises `NotApplicable` if the device is of the wrong kind."""

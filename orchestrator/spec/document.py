@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,9 @@ from orchestrator.spec.text import read_text
 
 SCRATCH_PREFIX = "x-"  # of top-level keys that only hold anchors, as in a Compose file
 MAX_BYTES = 2 << 20
+
+# A YAML file, or a mapping with the same keys, whose relative paths start from the current folder.
+Source = str | Path | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,31 @@ def load_yaml(path: Path) -> Map:
         raise InputError(
             f"{path}:1: the file {problem}", "Start an inventory with 'devices:', a playbook with 'jobs:'."
         )
+    return _without_scratch(document)
+
+
+def from_mapping(mapping: Mapping[str, Any], name: str) -> Map:
+    """A document that a program built. Its paths, tuples, ranges and arrays become what YAML would have given."""
+    try:
+        values = json.loads(json.dumps(mapping, default=_plain))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{name}: {error}", "Use only text, numbers, paths, lists and mappings.") from error
+    return _without_scratch(Map(Place(name), values))
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, range):
+        return list(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a value of type {type(value).__name__} is not accepted")
+
+
+def _without_scratch(document: Map) -> Map:
     for key in [key for key in document if key.startswith(SCRATCH_PREFIX)]:
         del document[key]
     return document

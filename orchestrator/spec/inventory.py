@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, PlainValidator
 
 from orchestrator.errors import DeviceError, InputError, collecting, raise_all, suggest
-from orchestrator.spec.document import Map, load_yaml
+from orchestrator.spec.document import Map, Source, from_mapping, load_yaml
 from orchestrator.spec.fields import (
     Count,
     Env,
@@ -174,11 +174,17 @@ def find_inventory(path: Path) -> Path:
     raise InputError(f"the inventory {path} does not exist", fix)
 
 
-def load_inventory(path: Path) -> Inventory:
-    path = find_inventory(path)
-    document, folder = load_yaml(path), path.parent
+def load_inventory(source: Source) -> Inventory:
+    if isinstance(source, Mapping):
+        return _make_inventory(from_mapping(source, "inventory"), Path(), None)
+    path = find_inventory(Path(source))
+    return _make_inventory(load_yaml(path), path.parent, path.absolute())
+
+
+def _make_inventory(document: Map, folder: Path, path: Path | None) -> Inventory:
     errors: list[InputError] = []
-    kits, devices = {}, []
+    kits: dict[str, Kit] = {}
+    devices: list[Device] = []
     with collecting(errors):
         top = InventoryFile.parse(document, folder)
     with collecting(errors):
@@ -196,7 +202,7 @@ def load_inventory(path: Path) -> Inventory:
     raise_all(errors)
     if not devices:
         raise InputError(f"{document.where('devices')}: there are no devices", "Add one: this-machine: local://")
-    return Inventory(devices, path.absolute(), top.playbook, top.toolchains)
+    return Inventory(devices, path, top.playbook, top.toolchains)
 
 
 def make_device(name: str, entry: Map, folder: Path, kits: dict[str, Kit]) -> Device:

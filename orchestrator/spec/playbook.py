@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from orchestrator.errors import InputError, collecting, raise_all
-from orchestrator.spec.document import Map, load_yaml
+from orchestrator.spec.document import Map, Source, from_mapping, load_yaml
 from orchestrator.spec.fields import (
     Cores,
     Count,
@@ -39,7 +39,7 @@ from orchestrator.spec.fields import (
     must_exist,
 )
 from orchestrator.spec.limits import BudgetSpec, StabilitySpec, ThermalSpec
-from orchestrator.spec.prepare import StepSpec
+from orchestrator.spec.prepare import StepEntry
 from orchestrator.spec.section import Section
 from orchestrator.spec.steps import split_function
 
@@ -107,7 +107,7 @@ class JobSpec(Section):
     devices: Many[Text] = Field([], description="Names, tags or globs. Default: every device.")
     pool: Text | None = Field(None, description="A tag or glob. The job runs on any one of its devices, not on each.")
     inputs: Many[InputSpec] = Field([], description="The model's inputs. Default: seeded random data.")
-    prepare: Many[StepSpec] = Field([], description="[Steps](models.md) that make the model which runs.")
+    prepare: Many[StepEntry] = Field([], description="[Steps](models.md) that make the model which runs.")
     check: Check = Field(CheckSpec(), description="Limits on the outputs' distance from a reference, or `false`.")
     options: dict[str, Any] = Field({}, description="The runtime's own options.")
     matrix: dict[str, Any] = Field({}, description="Lists of options or job keys. Every combination runs.")
@@ -154,7 +154,10 @@ class Playbook:
     path: Path | None = None
 
 
-def load_playbook(path: Path) -> Playbook:
+def load_playbook(source: Source) -> Playbook:
+    if isinstance(source, Mapping):
+        return make_playbook(from_mapping(source, "playbook"), Path())
+    path = Path(source)
     return make_playbook(load_yaml(path), path.parent, path.absolute())
 
 

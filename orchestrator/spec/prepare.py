@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, create_model
+from pydantic import PlainSerializer, PlainValidator, TypeAdapter, ValidationInfo
 
+from orchestrator import registry
 from orchestrator.errors import suggest
 from orchestrator.spec.fields import Problem
-from orchestrator.spec.section import Section
-from orchestrator.spec.steps import OPTIONS, StepOptions
+from orchestrator.spec.steps import StepOptions
 
 
-class _Entry(Section):
-    """A mapping with one key: the step's name, which holds its options."""
-
-    @property
-    def name(self) -> str:
-        return next(iter(self.model_fields_set))
-
-    @property
-    def options(self) -> StepOptions:
-        options: StepOptions = getattr(self, self.name)
-        return options
+@dataclass(frozen=True)
+class StepSpec:
+    name: str
+    options: StepOptions
 
 
-def _spell_out(entry: Any) -> dict[str, Any]:
+def _read_entry(entry: Any, info: ValidationInfo) -> StepSpec:
     """`name` and `{name: value}` are short for `{name: {option: value}}`."""
     entry = entry if isinstance(entry, dict) else {str(entry): None}
     if len(entry) != 1:
@@ -33,18 +28,25 @@ def _spell_out(entry: Any) -> dict[str, Any]:
         raise Problem(f"an entry must be one step, not {list(entry)}", fix)
     ((name, value),) = entry.items()
     name = name.lower()
-    if name not in OPTIONS:
-        raise Problem(f"unknown step '{name}'", suggest(name, OPTIONS))
-    shorthand = OPTIONS[name].shorthand
+    if name not in registry.steps():
+        raise Problem(f"unknown step '{name}'", suggest(name, registry.steps()))
+    shorthand = registry.steps()[name].options_type.shorthand
     if value is None:
-        return {name: {}}
-    return {name: {shorthand: value} if shorthand and not isinstance(value, dict) else value}
+        value = {}
+    elif shorthand and not isinstance(value, dict):
+        value = {shorthand: value}
+    # Validating it under its name puts that name in the path of each error, which leads to the error's line.
+    return StepSpec(name, _entry_type(name).validate_python({name: value}, context=info.context)[name])
 
 
-if TYPE_CHECKING:
-    StepSpec = _Entry
-else:
-    _fields = {name: (options | None, None) for name, options in OPTIONS.items()}
-    Step = create_model("Step", __base__=_Entry, **_fields)  # pickle looks for it under its name
-    _short_forms = str | dict[Literal[tuple(OPTIONS)], str | float]
-    StepSpec = Annotated[Step, BeforeValidator(_spell_out, json_schema_input_type=Step | _short_forms)]
+@cache
+def _entry_type(name: str) -> TypeAdapter[dict[str, StepOptions]]:
+    options_type: Any = registry.steps()[name].options_type
+    return TypeAdapter(dict[str, options_type])
+
+
+def _write_entry(step: StepSpec) -> dict[str, Any]:
+    return {step.name: step.options.model_dump(mode="json", exclude_defaults=True)}
+
+
+StepEntry = Annotated[StepSpec, PlainValidator(_read_entry), PlainSerializer(_write_entry)]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 
+from orchestrator import registry
 from orchestrator.spec.document import SCRATCH_PREFIX
 from orchestrator.spec.inventory import DeviceSpec, InventoryFile, Kit
 from orchestrator.spec.playbook import JobSpec, PlaybookFile
@@ -19,16 +21,20 @@ class _Inventory(InventoryFile):
     devices: dict[str, DeviceSpec | str]
 
 
-class _Playbook(PlaybookFile):
-    defaults: JobSpec | None = None  # type: ignore[assignment]
-    jobs: dict[str, JobSpec]
+def _playbook() -> type[BaseModel]:
+    """Its steps are those of the installed backends."""
+    create: Any = create_model  # These types exist only at run time.
+    steps = {name: (step.options_type | None, None) for name, step in registry.steps().items()}
+    entry = create("Step", **steps) | str | dict[Literal[tuple(steps)], str | float]  # type: ignore[misc]
+    job = create("Job", __base__=JobSpec, prepare=(list[entry], JobSpec.model_fields["prepare"]))  # type: ignore[valid-type]
+    return create("Playbook", __base__=PlaybookFile, defaults=(job | None, None), jobs=(dict[str, job], ...))  # type: ignore[no-any-return,valid-type]
 
 
-FILES: dict[str, type[BaseModel]] = {"inventory": _Inventory, "playbook": _Playbook}
+FILES: dict[str, Callable[[], type[BaseModel]]] = {"inventory": lambda: _Inventory, "playbook": _playbook}
 
 
 def schema_of(name: str) -> dict[str, Any]:
-    schema = FILES[name].model_json_schema()
+    schema = FILES[name]().model_json_schema()
     for section in schema.get("$defs", {}).values():
         section.pop("required", None)  # `defaults` may supply any key
     schema["patternProperties"] = {f"^{SCRATCH_PREFIX}": {}}

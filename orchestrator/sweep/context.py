@@ -1,4 +1,4 @@
-"""What all the workers of one run share."""
+"""What all the runners of one run share."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from orchestrator.devices import kits
-from orchestrator.devices.files import Tree
-from orchestrator.models.toolchains import Toolchains
+from orchestrator.devices.bundle import kits
+from orchestrator.devices.bundle.files import Tree
+from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.results.types import Result
-from orchestrator.sweep import preparation
+from orchestrator.runtimes.base import Job
 from orchestrator.sweep.observer import Observer
-from orchestrator.sweep.plan import Task
+from orchestrator.sweep.planning import preparation
+from orchestrator.sweep.planning.plan import Task
 from orchestrator.sweep.settings import Settings
 
 
@@ -22,8 +23,8 @@ class Cancelled(Exception):
     """The run was interrupted. The task gets no result."""
 
 
-class Ledger(Protocol):
-    """What a worker needs of the store, which may be on another machine."""
+class ResultSink(Protocol):
+    """What a runner needs of the store, which may be on another machine."""
 
     @property
     def kept_files(self) -> Path: ...
@@ -38,14 +39,14 @@ class Ledger(Protocol):
 @dataclass(frozen=True)
 class Context:
     run_id: str
-    store: Ledger
+    store: ResultSink
     observer: Observer
     toolchains: Toolchains
     settings: Settings
     cancelled: threading.Event = field(default_factory=threading.Event)
     # A lab PC leaves these two to its controller.
     pick_kit: Callable[..., Tree] = kits.pick_kit
-    prepare: Callable[..., Any] = preparation.prepare
+    prepare: Callable[..., Job[Any]] = preparation.prepare
 
     def step(self, task: Task, text: str) -> None:
         self.stop_if_cancelled()

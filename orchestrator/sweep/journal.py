@@ -6,13 +6,13 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrator.devices import recipe
+from orchestrator.devices.bundle import recipe
 
 _NAME = ".in-progress"
 
 
-def write(artifacts: Path, position: int, device: str, job: str, probed: str | None = None) -> None:
-    (artifacts / _NAME).write_text(json.dumps({"position": position, "device": device, "job": job, "probed": probed}))
+def write(artifacts: Path, position: int, device: str, job: str, answer: str | None = None) -> None:
+    (artifacts / _NAME).write_text(json.dumps({"position": position, "device": device, "job": job, "probed": answer}))
 
 
 def job_in(artifacts: Path) -> str | None:
@@ -20,10 +20,10 @@ def job_in(artifacts: Path) -> str | None:
     return job if isinstance(job, str) else None
 
 
-def probed_in(artifacts: Path) -> str | None:
+def answer_in(artifacts: Path) -> str | None:
     """What the device answered before the job was staged. Asking it again would run beside that job."""
-    probed = _read(artifacts / _NAME).get("probed")
-    return probed if isinstance(probed, str) else None
+    answer = _read(artifacts / _NAME).get("probed")
+    return answer if isinstance(answer, str) else None
 
 
 def devices_at_work(run_folder: Path) -> dict[object, object]:

@@ -5,11 +5,14 @@ from __future__ import annotations
 import logging
 
 from orchestrator.results.types import Result
-from orchestrator.sweep.plan import Task
+from orchestrator.sweep.planning.plan import Plan, Task
 
 
 class Observer:
     """Called from the devices' threads. This one only logs notices."""
+
+    def planned(self, plan: Plan) -> None:
+        """The run is about to start."""
 
     def notice(self, device: str, text: str) -> None:
         """Something that the user should know, such as a new host key."""

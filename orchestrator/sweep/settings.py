@@ -8,13 +8,15 @@ from functools import cached_property
 from orchestrator.results.comparison import THRESHOLD
 from orchestrator.results.types import Identity, Result, Run
 
+WAIT_S = 3600
+
 
 @dataclass(frozen=True)
 class Settings:
     verify: bool = False
     baseline: Run | None = None
     threshold: float = THRESHOLD
-    wait: float = 3600  # for a device that another run holds
+    wait: float = WAIT_S  # This is how long to wait for a device that another run holds.
 
     @cached_property
     def baseline_results(self) -> dict[Identity, Result]:

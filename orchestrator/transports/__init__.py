@@ -28,10 +28,10 @@ def connect(
 
     def reach() -> Transport:
         if address.scheme == "ssh":
-            from orchestrator.transports.ssh.gateway import open_link
+            from orchestrator.transports.ssh.gateway import open_chain
             from orchestrator.transports.ssh.transport import SshTransport
 
-            return SshTransport(str(address), partial(open_link, address, login, via, notify), operation)
+            return SshTransport(str(address), partial(open_chain, address, login, via, notify), operation)
 
         from orchestrator.transports.adb.attach import attach
 

@@ -3,11 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.devices.accelerators import ACCELERATORS, equip, find_accelerator
-from orchestrator.devices.bundle import Bundle
+from orchestrator import registry
+from orchestrator.devices.accelerators import equip, find_accelerator
+from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.errors import InputError
 
-ASCEND = ACCELERATORS["huawei_ascend_npu"]
+ASCEND = registry.accelerators()["huawei_ascend_npu"]
 # Like CANN's own, it is not valid in a plain sh.
 SET_ENV = """
 parts=(lib64 'odd dir')
@@ -46,7 +47,10 @@ def test_an_unknown_name_gets_a_suggestion(word, meant):
 
 def test_the_users_variables_win(tmp_path):
     names = "VIV_VX_ENABLE_GRAPH_TRANSFORM", "VIV_VX_SET_PER_CHANNEL_ENTROPY"
-    assert printed(ACCELERATORS["verisilicon_timvx"], tmp_path, *names, env=[(names[1], "7")]) == ["-pcq:1", "7"]
+    assert printed(registry.accelerators()["verisilicon_timvx"], tmp_path, *names, env=[(names[1], "7")]) == [
+        "-pcq:1",
+        "7",
+    ]
 
 
 def test_nnadapter_and_the_hal_are_loaded_by_name():
@@ -73,4 +77,4 @@ class TestCann:
 
 def test_the_manual_lists_every_row():
     page = (Path(__file__).parents[2] / "docs/accelerators.md").read_text()
-    assert [name for name in ACCELERATORS if f"| `{name}` |" not in page] == []
+    assert [name for name in registry.accelerators() if f"| `{name}` |" not in page] == []

@@ -4,7 +4,7 @@ import platform
 import pytest
 
 import orchestrator
-from orchestrator.devices.accelerators import ACCELERATORS
+from orchestrator.backends.paddle.nnadapter import nnadapter_devices
 from orchestrator.devices.facts import parse_facts
 
 
@@ -32,7 +32,7 @@ def test_the_abi_is_the_userlands_and_the_soc_is_the_device_trees():
     assert (facts.abi, facts.brand, facts.soc, facts.cores) == ("armhf", "radxa", "rk3588", None)
 
 
-NNADAPTER_ROWS = [name for name, row in ACCELERATORS.items() if row.hal]
+NNADAPTER_ROWS = nnadapter_devices()
 VIVANTE_ON_AMLOGIC = ["verisilicon_timvx", "amlogic_npu"]
 
 

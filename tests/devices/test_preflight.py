@@ -7,18 +7,19 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.devices.accelerators import ACCELERATORS, equip
-from orchestrator.devices.bundle import Bundle
+from orchestrator import registry
+from orchestrator.devices.accelerators import equip
+from orchestrator.devices.bundle.contents import Bundle
+from orchestrator.devices.bundle.files import gather
 from orchestrator.devices.facts import read_facts
-from orchestrator.devices.files import gather
-from orchestrator.devices.link import connect
 from orchestrator.devices.preflight import Preflight
+from orchestrator.devices.remote.link import connect
 from orchestrator.errors import JobError
 from orchestrator.spec.inventory import DeviceSpec
 from tests.support import workspace_on
 
 ARM64, ARM = 183, 40
-TIMVX = ACCELERATORS["verisilicon_timvx"]
+TIMVX = registry.accelerators()["verisilicon_timvx"]
 # Loads each argument by name, as benchmark_bin loads NNAdapter.
 MAIN = """
 #include <dlfcn.h>
@@ -72,8 +73,8 @@ class Link:
 
     def really_runs(self, bundle):
         workspace = workspace_on(self.transport, self.facts)
-        workspace.stage(bundle, lambda sent, total: None)
-        return workspace.launch(1, 30, Path(tempfile.mkdtemp(dir=self.artifacts))).exit_status == 0
+        folder = workspace.stage(bundle, lambda sent, total: None)
+        return folder.launch(1, 30, Path(tempfile.mkdtemp(dir=self.artifacts))).exit_status == 0
 
     def passes(self, bundle):
         assert self.check(bundle, None) == []
@@ -102,11 +103,11 @@ def kit(tmp_path):
 def link(tmp_path):
     with ExitStack() as cleanup:
 
-        def open_link(device, **settings):
+        def open_chain(device, **settings):
             spec = DeviceSpec.model_validate({**device.entry, **settings})
             return Link(cleanup.enter_context(closing(connect(spec, print))), spec, tmp_path)
 
-        yield open_link
+        yield open_chain
 
 
 @pytest.fixture
@@ -272,7 +273,7 @@ def test_the_device_is_asked_once_and_only_if_there_is_a_question(kit, board, dr
 
 def npu_warnings(kit, device, accelerator, ddk=()):
     kit.program()
-    library = kit.library(accelerator.hal).read_bytes()
+    library = kit.library(accelerator.loads[-1]).read_bytes()
     for name in ("libnnadapter.so", *ddk):
         (kit.folder / name).write_bytes(library)
     bundle = kit.bundle()
@@ -282,7 +283,7 @@ def npu_warnings(kit, device, accelerator, ddk=()):
 
 def test_a_device_that_differs_from_its_row_is_only_warned_about(kit, link, start_device):
     phone = link(start_device("android", props={"ro.board.platform": "mt8168"}))
-    said = npu_warnings(kit, phone, ACCELERATORS["huawei_kirin_npu"], ddk=["libhiai.so", "libhcl.so"])
+    said = npu_warnings(kit, phone, registry.accelerators()["huawei_kirin_npu"], ddk=["libhiai.so", "libhcl.so"])
     assert "but the device is android/x86_64" in said
     assert "chip is mt8168. It has mediatek_apu." in said
     assert "needs root" in said
@@ -306,4 +307,4 @@ def test_cann_is_found_through_the_accelerators_setup(kit, link, start_device):
     files = {f"{folder}/libascendcl.so": library, f"{folder}/libge_compiler.so": library, **dict.fromkeys(nodes, b"")}
     host = link(start_device("dropbear", files=files))
     library.unlink()
-    assert npu_warnings(kit, host, ACCELERATORS["huawei_ascend_npu"]) == ""
+    assert npu_warnings(kit, host, registry.accelerators()["huawei_ascend_npu"]) == ""

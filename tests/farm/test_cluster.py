@@ -14,6 +14,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.backends.ascend.conftest import install
+from tests.farm.conftest import FarmProject
 from tests.support import doubling_model, eventually, workdir_of
 
 # Logs each start, and runs until the test lets it end. Both files are in the device's workdir.
@@ -196,3 +198,33 @@ def test_tls_comes_from_dasks_configuration_and_a_dead_scheduler_ends_the_run(
     monkeypatch.delenv("DASK_CONFIG")
     refused = controller.orch("run", "--scheduler", secure.address)
     assert (refused.returncode, "certificates" in refused.stderr) == (2, True)
+
+
+def test_atc_runs_on_a_pc_that_has_it_and_else_on_the_controller(start_farm, project, monkeypatch):
+    with_atc, at_home = (install(project.folder / name, "atc") for name in ("pc-cann", "controller-cann"))
+    farm = start_farm("tcp")
+    farm.add_workers("bare")
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(with_atc.root / "bin"), prepend=":")
+        (equipped,) = farm.add_workers("equipped")
+    monkeypatch.setenv("PATH", str(at_home.root / "bin"), prepend=":")
+    controller = FarmProject(farm.private, farm)
+    doubling_model(controller.folder / "m.onnx")
+    controller.write("aipp.cfg", "aipp_op {}")
+
+    def build(chip):
+        step = {"atc": {"target": chip, "flags": {"insert_op_conf": "aipp.cfg"}}}
+        device = {"url": "local://", "worker": "bare", "accelerator": "huawei_ascend_npu"}
+        controller.describe({"job": {"model": "m.onnx", "prepare": [step]}}, {"atlas": device})
+        (result,) = controller.results(controller.begin())
+        assert [step["step"] for step in result["build"]] == ["atc"], result["error"]
+
+    build("310P3")
+    (call,) = with_atc.atc_calls
+    assert (Path(call.partition("--insert_op_conf=")[2]).is_relative_to(farm.home("equipped")), at_home.atc_calls) == (
+        True,
+        [],
+    )
+    equipped.kill()
+    build("310B4")
+    assert len(at_home.atc_calls) == 1

@@ -12,7 +12,7 @@ import pytest
 
 import orchestrator
 from orchestrator.errors import InputError, JobError
-from orchestrator.farm import cluster, parcels, spool
+from orchestrator.farm import cluster, outbox, transfer
 
 JOBS = {"job": {"command": "true"}}
 
@@ -54,16 +54,16 @@ def test_a_malformed_address_is_refused(address):
 
 
 def test_a_file_that_changes_on_its_way_is_not_kept(project):
-    shelf, file = parcels.Shelf(), project.write("weights", f"first {project.folder}")
-    parcel = shelf.pack(file)
+    offered, file = transfer.OfferedFiles(), project.write("weights", f"first {project.folder}")
+    packed = offered.pack(file)
     file.write_text("second")
     with pytest.raises(JobError, match="changed while"):
-        parcels.unpack(parcel, shelf.read)
+        transfer.unpack(packed, offered.read)
     file.write_text(f"first {project.folder}")
-    copy = parcels.unpack(parcel, shelf.read)
+    copy = transfer.unpack(packed, offered.read)
     assert copy != file
     assert copy.read_text() == file.read_text()
-    assert parcels.with_senders_paths(f"see {copy}.") == f"see {file}."
+    assert transfer.with_senders_paths(f"see {copy}.") == f"see {file}."
 
 
 def test_artefacts_stay_inside_their_folder(tmp_path):
@@ -72,7 +72,7 @@ def test_artefacts_stay_inside_their_folder(tmp_path):
     with tarfile.open(fileobj=archive, mode="w") as tar:
         for member in (link, *map(tarfile.TarInfo, ["link/kept", "../up", str(tmp_path / "absolute")])):
             tar.addfile(member)
-    spool.extract(archive, tmp_path / "in")
+    outbox.extract(archive, tmp_path / "in")
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [tmp_path / "in/link/kept"]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import orchestrator
-from orchestrator import hostcache
+from orchestrator.host import cache as hostcache
 from orchestrator.results.store import Store
 from tests.faults.support import assert_tidy, codes, held, leases_on, let_go, started
 from tests.support import eventually, workdir_of

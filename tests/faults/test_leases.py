@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import orchestrator
-from orchestrator.devices import lease
+from orchestrator.devices.remote import lease
 from tests.faults.support import assert_tidy, codes, held, leases_on, let_go, noted, started
 from tests.support import eventually, workdir_of
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import orchestrator
 from orchestrator.results.store import Store
 from orchestrator.spec.playbook import JobSpec
-from orchestrator.sweep.requests import plan_resume
-from orchestrator.sweep.resume import require_same_inputs
+from orchestrator.sweep.planning.planners import plan_resume
+from orchestrator.sweep.planning.resume import require_same_inputs
 from tests.faults.support import HOLD, assert_tidy, codes, held, jobs_on, leases_on, let_go, noted, started
 from tests.support import doubling_model
 

@@ -3,14 +3,15 @@
 import os
 from pathlib import Path
 
+from orchestrator import registry
 from tests.lab.host import CACHE
 
 FOLDER = Path(os.environ.get("ORCH_TOOLCHAINS") or CACHE / "toolchains").expanduser().absolute()
 
 if __name__ == "__main__":
-    from orchestrator.models.toolchains import ENVIRONMENTS, Toolchains
+    from orchestrator.models.toolchains.environments import Toolchains
 
     os.environ["ORCH_TOOLCHAINS"] = str(FOLDER)
-    for name, environment in ENVIRONMENTS.items():
+    for name, environment in registry.toolchains().items():
         if environment.requirements:
             Toolchains({}, print).python(name)

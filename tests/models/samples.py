@@ -1,6 +1,7 @@
 """Small models with real weights, and the commands that tests put them through."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,11 @@ import onnxruntime
 from onnx.helper import make_node
 from PIL import Image
 
-from orchestrator.models.build import Builder
-from orchestrator.models.feed import Feed
-from orchestrator.models.formats import open_model
-from orchestrator.models.route import plan_route
-from orchestrator.models.toolchains import Toolchains
+from orchestrator.models.building.build import Builder
+from orchestrator.models.building.matching import InputMatcher
+from orchestrator.models.building.route import plan_route
+from orchestrator.models.reading.opening import open_model
+from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.spec.document import Map, Place
 from orchestrator.spec.playbook import JobSpec
 from tests.support import save_onnx
@@ -64,7 +65,7 @@ def build(path, *steps, to="onnx", toolchains=None, **keys):
     """Relative paths in `steps` start from the model's folder, and a failure's log goes to its logs/."""
     spec = JobSpec.parse(Map(Place("test"), {"prepare": list(steps), **keys}), path.parent)
     model, toolchains = open_model(path), toolchains or Toolchains({}, print)
-    builder = Builder(Feed(spec.inputs), toolchains, path.parent / "logs", print, spec.check is not False)
+    builder = Builder(InputMatcher(spec.inputs), toolchains, path.parent / "logs", print, spec.check is not False)
     return builder.build(model, plan_route(model, spec.prepare, [to]))
 
 
@@ -72,3 +73,15 @@ def model_json(project, *args, status=0):
     done = project.orch("model", *args, "--json")
     assert done.returncode == status, done.stderr
     return json.loads(done.stdout)
+
+
+def saved_by(python, script, folder):
+    done = subprocess.run([python, "-c", script], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return folder
+
+
+def assert_gives_the_saved_scores(built, folder):
+    (scores,) = run_onnx(built.result.model.path, np.load(folder / "image.npy"))
+    np.testing.assert_allclose(scores, np.load(folder / "scores.npy"), atol=1e-4)
+    assert built.steps[0].max_error < 1e-4, built.steps

@@ -5,7 +5,7 @@ import onnx
 import pytest
 from onnx.helper import make_node
 
-from orchestrator.models.formats import open_model
+from orchestrator.models.reading.opening import open_model
 from tests.models.samples import PADDLE, cnn, model_json, run_onnx
 from tests.support import save_onnx
 

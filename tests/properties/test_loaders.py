@@ -5,16 +5,16 @@ import json
 import pytest
 from hypothesis import strategies as st
 
-from orchestrator.models.formats import open_model
-from orchestrator.models.inputs import Input
+from orchestrator.models.data.inputs import Input
+from orchestrator.models.reading.opening import open_model
 from orchestrator.spec.document import load_yaml
 from orchestrator.spec.inventory import load_inventory
 from orchestrator.spec.playbook import load_playbook
-from orchestrator.sweep.requests import plan_run
+from orchestrator.sweep.planning.planners import plan_run
+from tests.backends.rknn.support import rknn_bytes
+from tests.models.reading.test_opening import tarred, zipped
 from tests.models.samples import PADDLE, cnn
-from tests.models.test_formats import tarred, zipped
 from tests.properties.damage import damaged_bytes, damaged_document, damaged_text, for_all, read_or_refused
-from tests.runtimes.rknn.support import rknn_bytes
 from tests.support import LOCAL, doubling_model
 
 INVENTORY = {

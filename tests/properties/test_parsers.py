@@ -8,26 +8,27 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import strategies as st
 
+from orchestrator.backends.ascend.runtime import reading as ascend
+from orchestrator.backends.ascend.runtime.npu_smi import read_chips
+from orchestrator.backends.onnx.runtime.perf_test import read_perf_test
+from orchestrator.backends.onnx.runtime.profile import read_profile
+from orchestrator.backends.paddle.runtime.profiles import layers_of, read_layer_values, read_tables
+from orchestrator.backends.paddle.runtime.reading import read_run
+from orchestrator.backends.rknn.runtime.benchmark import read_benchmark
+from orchestrator.backends.rknn.runtime.monitor import read_monitor
 from orchestrator.devices.artifacts import LaunchFiles
-from orchestrator.devices.cache import Blob, free_bytes, missing
+from orchestrator.devices.bundle.files import Blob
 from orchestrator.devices.facts import read_facts
-from orchestrator.devices.lease import current_holder
-from orchestrator.devices.sensors import read_sensors, throttling_signs
+from orchestrator.devices.remote.cache import free_bytes, missing
+from orchestrator.devices.remote.lease import current_holder
+from orchestrator.devices.remote.sensors import read_sensors, throttling_signs
 from orchestrator.results.types import Facts
 from orchestrator.runtimes.agent import has_python, read_engine_report
-from orchestrator.runtimes.ascend import reading as ascend
-from orchestrator.runtimes.ascend.npu_smi import read_chips
-from orchestrator.runtimes.ort.perf_test import read_perf_test
-from orchestrator.runtimes.ort.profile import read_profile
-from orchestrator.runtimes.paddle_lite.profiles import layers_of, read_layer_values, read_tables
-from orchestrator.runtimes.paddle_lite.reading import read_run
-from orchestrator.runtimes.rknn.benchmark import read_benchmark
-from orchestrator.runtimes.rknn.monitor import read_monitor
 from orchestrator.spec.playbook import JobSpec
-from orchestrator.sweep.requests import device_at
+from orchestrator.sweep.planning.lookup import device_at
+from tests.backends.paddle.support import RUNS
+from tests.backends.rknn.support import STAND_INS
 from tests.properties.damage import damaged_document, damaged_text, for_all, read_or_refused
-from tests.runtimes.paddle_lite.support import RUNS
-from tests.runtimes.rknn.support import STAND_INS
 
 JOB = SimpleNamespace(spec=JobSpec(warmup=0, repeats=2))
 HERE = device_at("local://")

@@ -6,9 +6,9 @@ import json
 import typer
 
 import orchestrator
+from orchestrator import registry
 from orchestrator.cli.main import app
 from orchestrator.results import types
-from orchestrator.runtimes import RUNTIMES
 from tests.support import doubling_model
 
 JSON_COMMANDS = [
@@ -38,9 +38,9 @@ def _flags(command, name):
 def _yaml_keys(project):
     for file in ("inventory", "playbook"):
         yield from (f"key: {path}" for path in _in_schema(json.loads(project.orch("schema", file).stdout), file))
-    for name, runtime in RUNTIMES.items():
+    for name in registry.runtime_names():
         yield f"runtime: {name}"
-        yield from (f"key: options of {name}: {key}" for key in runtime.options_type.model_fields)
+        yield from (f"key: options of {name}: {key}" for key in registry.runtime(name).options_type.model_fields)
 
 
 def _in_schema(root, name):
@@ -82,4 +82,6 @@ def _python():
             continue
         for position, one in enumerate(inspect.signature(function).parameters.values()):
             place = f"at {position}" if one.kind == one.POSITIONAL_OR_KEYWORD else one.kind.description
-            yield f"python: {name}({one.name}) {place}{', required' if one.default is one.empty else ''}"
+            yield f"python: {name}({one.name}) {place}"
+            if one.default is not one.empty:
+                yield f"python: {name}({one.name}) may be left out"

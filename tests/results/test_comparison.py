@@ -10,7 +10,7 @@ from orchestrator.results.comparison import compare_runs
 from orchestrator.results.history import find_steps
 from orchestrator.results.statistics import shift
 from orchestrator.results.types import Failure, Latency, Launch, Point, Result, Run, Verdict
-from tests.runtimes.paddle_lite.support import MODELS, RUNS, replay
+from tests.backends.paddle.support import MODELS, RUNS, replay
 from tests.support import save_onnx
 
 QUIET = [10, 10.1, 9.9, 10.05, 9.95]

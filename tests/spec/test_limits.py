@@ -9,12 +9,12 @@ import pytest
 
 from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.errors import OrchError
-from orchestrator.models.formats import open_model
-from orchestrator.models.inputs import resolve_inputs
-from orchestrator.models.tensors import read_values
+from orchestrator.models.data.inputs import resolve_inputs
+from orchestrator.models.data.tensors import read_values
+from orchestrator.models.reading.opening import open_model
 from orchestrator.spec.document import load_yaml
 from orchestrator.spec.playbook import InputSpec
-from orchestrator.sweep.requests import plan_run
+from orchestrator.sweep.planning.planners import plan_run
 
 MANUAL = (Path(__file__).parents[2] / "docs/files.md").read_text(encoding="utf-8")
 
@@ -59,7 +59,7 @@ def test_parsing_stops_at_a_limit(project, monkeypatch, beyond, limit):
 
 @pytest.mark.parametrize(("jobs", "axes", "devices"), [(1, 9, 1), (11, 4, 1), (1, 3, 101)])
 def test_jobs_are_counted_before_a_model_is_read(project, monkeypatch, jobs, axes, devices):
-    monkeypatch.delattr("orchestrator.sweep.plan.JobReader")
+    monkeypatch.delattr("orchestrator.sweep.planning.plan.JobReader")
     job = {"model": "builtin:mobilenet_v1", "matrix": {f"k{axis}": list(range(10)) for axis in range(axes)}}
     project.describe(dict.fromkeys(range(jobs), job), dict.fromkeys(range(devices), "local://"))
     assert_refused("100,000", plan_run, project.folder / "lab.yaml", None, (), ())

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from orchestrator.spec.inventory import load_inventory
 from orchestrator.spec.playbook import load_playbook
 from orchestrator.spec.text import read_text
-from orchestrator.sweep.requests import plan_run
+from orchestrator.sweep.planning.planners import plan_run
 from tests.properties.damage import for_all
 from tests.support import doubling_model
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import onnxruntime
 
-from orchestrator.models.builtin import builtin_model
+from orchestrator.backends.onnx.builtin import mobilenet_v1
 from tests.support import eventually, stdout_of
 
 
@@ -24,7 +24,7 @@ def test_one_playbook_runs_on_a_phone_and_two_boards(project, android, dropbear,
     results = json.loads(first.stdout)["results"]
     assert [result["status"] for result in results] == ["skipped", "skipped", "ok", "ok", "ok", "ok"]
     assert "needs Python" in results[0]["error"]["message"]
-    (expected,) = onnxruntime.InferenceSession(builtin_model("builtin:mobilenet_v1")).run(None, {"image": image})
+    (expected,) = onnxruntime.InferenceSession(mobilenet_v1()).run(None, {"image": image})
     np.testing.assert_array_equal(np.load(f"{results[2]['artifacts']}/output-0.npy"), expected)
     for result in results[2:]:
         assert result["bytes_pushed"] > 0

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.devices import sync
+from orchestrator.devices.remote import sync
 from orchestrator.transports.adb import server
 from orchestrator.transports.ssh import gateway
 from tests.support import eventually

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from orchestrator.transports.base import Completed
-from orchestrator.transports.ssh import link
+from orchestrator.transports.ssh import chain as link
 
 RELAY = """
 import os, select, socket, sys

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from orchestrator.devices.accelerators import Accelerator
-from orchestrator.devices.bundle import Bundle
-from orchestrator.devices.preflight.binaries import Binary, JobFolder
+from orchestrator.devices.bundle.contents import Bundle
+from orchestrator.devices.preflight.binaries import Binary, FolderView
 from orchestrator.devices.preflight.libraries import Loader
 from orchestrator.devices.preflight.npu import npu_warnings
 from orchestrator.devices.preflight.programs import is_emulated, start_problems
@@ -29,7 +29,7 @@ class Preflight:
         self._surveys: dict[bytes, Survey] = {}
 
     def check(self, bundle: Bundle, accelerator: Accelerator | None) -> list[str]:
-        folder = JobFolder(bundle.files)
+        folder = FolderView(bundle.files)
         programs = [program for name in bundle.programs if (program := folder.read(name))]
         if not programs and not bundle.loads and accelerator is None:
             return []
@@ -57,7 +57,7 @@ class Preflight:
         return list(dict.fromkeys(warnings))
 
     def _library_problems(
-        self, bundle: Bundle, programs: list[Binary], folder: JobFolder, survey: Survey
+        self, bundle: Bundle, programs: list[Binary], folder: FolderView, survey: Survey
     ) -> Iterator[tuple[JobError, bool]]:
         """Each problem, and whether it is certain."""
         linked = [program for program in programs if program.format == "elf" and program.interpreter]

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, Literal
 
+from orchestrator.devices.bundle.files import File, Symlink, Tree
 from orchestrator.devices.facts import abi_of
-from orchestrator.devices.files import File, Symlink, Tree
-from orchestrator.hashes import sha256_of
+from orchestrator.host.hashes import sha256_of
 
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _WEAK_VERSION = 2
@@ -58,7 +58,7 @@ def abi_name(head: bytes, os: str) -> str:
     return f"{abi_of(head, os) or 'another CPU'} ({bits}-bit)"
 
 
-class JobFolder:
+class FolderView:
     """A job's folder as the device will see it."""
 
     def __init__(self, tree: Tree) -> None:

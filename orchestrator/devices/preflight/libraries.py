@@ -6,24 +6,19 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from orchestrator.devices.preflight.binaries import Binary, JobFolder, abi_name, architecture
+from orchestrator import registry
+from orchestrator.devices.preflight.binaries import Binary, FolderView, abi_name, architecture
 from orchestrator.devices.preflight.survey import STAND_IN, SYSTEM_VERSION, Installed, Survey
 from orchestrator.errors import JobError
 
 _PART_OF_MUSL = re.compile(r"lib(c|pthread|rt|m|dl|util|xnet)\.")  # its loader answers for these itself
 _ORIGIN = re.compile(r"\$(ORIGIN|\{ORIGIN\})")
-_WHERE_TO_GET = {
-    "libc++_shared.so": "It is in the Android NDK, and in PaddleLite-generic-demo.",
-    "libmklml_intel.so": "It is in the build's third_party/install/mklml/lib.",
-    "libiomp5.so": "It is in the build's third_party/install/mklml/lib.",
-    "libnnadapter.so": "Paddle Lite builds it with --with_nnadapter=ON.",
-}
 
 
 class Loader:
     """One process. Where loaders differ, it takes the view under which the program would start."""
 
-    def __init__(self, program: Binary | None, folder: JobFolder, survey: Survey, os: str) -> None:
+    def __init__(self, program: Binary | None, folder: FolderView, survey: Survey, os: str) -> None:
         """`program` is `None` if it is not known."""
         self._program, self._folder, self._survey, self._os = program, folder, survey, os
         self._libc = program.libc if program else None
@@ -88,7 +83,8 @@ class Loader:
             fix = (
                 f"It is in the subfolder {posixpath.dirname(elsewhere[0].name)}: add that to LD_LIBRARY_PATH in 'env'."
             )
-        return JobError("missing-library", problem, f"{fix} {_WHERE_TO_GET.get(name, '')}".strip())
+        sources = [one.library_sources[name] for one in registry.backends() if name in one.library_sources]
+        return JobError("missing-library", problem, " ".join([fix, *sources]))
 
     def _check_versions(self, name: str, user: Binary) -> Iterator[JobError]:
         copies, wanted = self._loaded.get(name, []), user.needed_versions.get(name, [])

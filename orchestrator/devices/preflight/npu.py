@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from orchestrator.devices.accelerators import Accelerator
 from orchestrator.devices.facts import platforms_of
-from orchestrator.devices.preflight.binaries import JobFolder
+from orchestrator.devices.preflight.binaries import FolderView
 from orchestrator.devices.preflight.survey import Survey
 from orchestrator.results.types import Facts
 
 
-def npu_warnings(row: Accelerator, folder: JobFolder, survey: Survey, facts: Facts) -> Iterator[str]:
+def npu_warnings(row: Accelerator, folder: FolderView, survey: Survey, facts: Facts) -> Iterator[str]:
     if not set(platforms_of(facts.os, facts.abi)) & set(row.platforms):
         yield f"{row.name} is known to run on {', '.join(row.platforms)}, but the device is {facts.os}/{facts.abi}"
     chip = row.chip_of(facts.soc)

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from shlex import quote
 
 from orchestrator.devices.accelerators import Accelerator
-from orchestrator.devices.bundle import Bundle
+from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.facts import from_octal
 from orchestrator.devices.preflight.binaries import Binary
 from orchestrator.devices.shell import script

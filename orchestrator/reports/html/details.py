@@ -12,7 +12,7 @@ from orchestrator.reports.grades import VERDICT_GRADES
 from orchestrator.reports.html.overview import rounded
 from orchestrator.reports.logs import log_tails
 from orchestrator.reports.report import Entry
-from orchestrator.reports.terminal import describe
+from orchestrator.reports.terminal.tables import describe
 from orchestrator.reports.words import pairs
 from orchestrator.results.types import History, Result
 

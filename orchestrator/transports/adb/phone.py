@@ -8,7 +8,7 @@ from contextlib import suppress
 from adbutils import AdbError
 
 from orchestrator.errors import DeviceError
-from orchestrator.transports.adb.connection import Connection
+from orchestrator.transports.adb.conversation import Conversation
 from orchestrator.transports.adb.server import Server
 from orchestrator.transports.operation import Operation, unreachable
 
@@ -44,16 +44,16 @@ class Phone:
     def has_feature(self, feature: str, operation: Operation) -> bool:
         return feature in self.server.ask(f"host-serial:{self.serial}:features", operation).split(",")
 
-    def open(self, service: str, operation: Operation) -> Connection:
-        """A connection to one of adbd's services."""
-        connection = self.server.open(operation)
+    def open(self, service: str, operation: Operation) -> Conversation:
+        """A conversation to one of adbd's services."""
+        conversation = self.server.open(operation)
         try:
-            connection.request(f"host:transport:{self.serial}")
-            connection.request(service)
+            conversation.request(f"host:transport:{self.serial}")
+            conversation.request(service)
         except AdbError:
             self._require_usable(operation)  # its state explains more than the refusal does
             raise
-        return connection
+        return conversation
 
     def _state(self, operation: Operation) -> str | None:
         return self.server.phones(operation).get(self.serial)

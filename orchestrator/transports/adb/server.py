@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from adbutils import AdbError, adb_path
 
-from orchestrator.transports.adb.connection import Connection
+from orchestrator.transports.adb.conversation import Conversation
 from orchestrator.transports.operation import Operation, reason, unreachable
 
 if TYPE_CHECKING:
@@ -30,24 +30,24 @@ class Server(ABC):
         self.place = place
 
     @abstractmethod
-    def dial(self, operation: Operation) -> Connection: ...
+    def dial(self, operation: Operation) -> Conversation: ...
 
     @abstractmethod
     def close(self) -> None: ...
 
-    def open(self, operation: Operation) -> Connection:
+    def open(self, operation: Operation) -> Conversation:
         try:
-            connection = self.dial(operation)
+            conversation = self.dial(operation)
         except OSError as error:
             message = f"cannot reach the adb server {self.place}: {reason(error)}"
             raise unreachable(message, "Run `adb start-server` on that machine.") from error
-        operation.on_failure(connection.close)
-        return connection
+        operation.on_failure(conversation.close)
+        return conversation
 
     def ask(self, question: str, operation: Operation) -> str:
-        with self.open(operation) as connection:
-            connection.request(question)
-            return str(connection.read_string_block())
+        with self.open(operation) as conversation:
+            conversation.request(question)
+            return str(conversation.read_string_block())
 
     def phones(self, operation: Operation) -> dict[str, str]:
         """Each serial's state. adbutils' own list leaves out the phones that need attention."""
@@ -62,8 +62,8 @@ class TunnelledServer(Server):
         super().__init__(f"on {pc}")
         self._gateway = gateway
 
-    def dial(self, operation: Operation) -> Connection:
-        return Connection(self._gateway.tunnel("127.0.0.1", DEFAULT_PORT, operation))
+    def dial(self, operation: Operation) -> Conversation:
+        return Conversation(self._gateway.tunnel("127.0.0.1", DEFAULT_PORT, operation))
 
     def close(self) -> None:
         self._gateway.close()
@@ -85,15 +85,15 @@ class DirectServer(Server):
         self._path = f"\0{match['path']}" if match["kind"] == "abstract" else match["path"]
         self._listen_spec = spec if self._path else f"tcp:{self._port}"  # adb takes any named host for a remote one
 
-    def dial(self, operation: Operation | None = None) -> Connection:
+    def dial(self, operation: Operation | None = None) -> Conversation:
         if self._path:
             with socket.socket(socket.AF_UNIX) as unix:
                 unix.connect(self._path)
-                return Connection(unix.dup())
+                return Conversation(unix.dup())
         sock = socket.create_connection((self._host, self._port), _DIAL_TIMEOUT)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         sock.settimeout(None)
-        return Connection(sock)
+        return Conversation(sock)
 
     def close(self) -> None:
         """Nothing is held between commands, and the server is shared with other programs."""

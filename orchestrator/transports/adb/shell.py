@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from functools import partial
 
-from orchestrator.transports.adb.connection import Connection
+from orchestrator.transports.adb.conversation import Conversation
 from orchestrator.transports.adb.phone import Phone
 from orchestrator.transports.common import BaseTransport
 from orchestrator.transports.operation import Operation
@@ -58,10 +58,10 @@ class AdbTransport(BaseTransport):
         self._phone.server.close()
 
 
-def _send(shell: Connection, kind: int, data: bytes) -> None:
+def _send(shell: Conversation, kind: int, data: bytes) -> None:
     shell.write(_HEADER.pack(kind, len(data)) + data)
 
 
-def _receive(shell: Connection) -> tuple[int, bytes]:
+def _receive(shell: Conversation) -> tuple[int, bytes]:
     kind, size = _HEADER.unpack(shell.read_exact(_HEADER.size))
     return kind, shell.read_exact(size)

@@ -12,7 +12,7 @@ import paramiko
 from orchestrator.errors import DeviceError
 from orchestrator.transports.ssh.config import Hop
 from orchestrator.transports.ssh.keys import Keyring
-from orchestrator.transports.ssh.session import Session
+from orchestrator.transports.ssh.session import SshSession
 
 _Attempt = tuple[str, Callable[[], list[str]]]  # a method's name, and a try at it
 
@@ -24,7 +24,7 @@ def read_password(hop: Hop) -> str | None:
     return os.environ[hop.password_env] if hop.password_env else None
 
 
-def log_in(session: Session, hop: Hop, password: str | None) -> None:
+def log_in(session: SshSession, hop: Hop, password: str | None) -> None:
     offered = ["none"]
     refusals = 0
     with closing(Keyring(hop)) as keyring:
@@ -47,7 +47,7 @@ def log_in(session: Session, hop: Hop, password: str | None) -> None:
         raise _refusal(hop, keyring, offered)
 
 
-def _attempts(session: Session, user: str, keyring: Keyring, password: str | None) -> Iterator[_Attempt]:
+def _attempts(session: SshSession, user: str, keyring: Keyring, password: str | None) -> Iterator[_Attempt]:
     """What the user named comes first, so that a full agent cannot use up the server's patience."""
 
     def with_keys(keys: list[paramiko.PKey]) -> Iterator[_Attempt]:

@@ -13,8 +13,8 @@ import paramiko
 from orchestrator.errors import DeviceError
 from orchestrator.transports.address import Address, Login
 from orchestrator.transports.operation import CONNECT_TIMEOUT, Operation
+from orchestrator.transports.ssh.chain import Chain
 from orchestrator.transports.ssh.config import Hop, route
-from orchestrator.transports.ssh.link import Link
 
 _ANSWER_S = 10
 
@@ -22,7 +22,7 @@ _ANSWER_S = 10
 @dataclass
 class _Shared:
     users: set[Gateway] = field(default_factory=set)
-    link: Link | None = None
+    chain: Chain | None = None
     connecting: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -42,16 +42,16 @@ class Gateway:
         operation.on_failure(self.close)
 
     def tunnel(self, host: str, port: int, operation: Operation) -> paramiko.Channel:
-        """As `Link.tunnel`. If the connection turns out to have dropped, it is made again, once."""
-        link = self._link(operation)
-        operation.on_failure(threading.Thread(target=_close_if_silent, args=(link,), daemon=True).start)
+        """As `Chain.tunnel`. If the connection turns out to have dropped, it is made again, once."""
+        chain = self._chain(operation)
+        operation.on_failure(threading.Thread(target=_close_if_silent, args=(chain,), daemon=True).start)
         try:
-            return link.tunnel(host, port)
+            return chain.tunnel(host, port)
         except ConnectionRefusedError:
             raise
         except (paramiko.SSHException, OSError, EOFError):
-            link.close()
-            return self._link(operation).tunnel(host, port)
+            chain.close()
+            return self._chain(operation).tunnel(host, port)
 
     def close(self) -> None:
         with _LOCK:
@@ -60,40 +60,40 @@ class Gateway:
             self._shared.users.discard(self)
         self._close_if_unused()
 
-    def _link(self, operation: Operation) -> Link:
+    def _chain(self, operation: Operation) -> Chain:
         shared = self._shared
         with shared.connecting:
             operation.pause(0)  # it may have run out of time while another user was trying
-            if shared.link is None or not shared.link.session.is_active():
-                if shared.link:
-                    shared.link.close()
+            if shared.chain is None or not shared.chain.session.is_active():
+                if shared.chain:
+                    shared.chain.close()
                 # An operation of its own, so that this user's later failure does not hang up on the others.
                 own = Operation(str(self._hops[-1]), CONNECT_TIMEOUT)
-                shared.link = own.run(partial(Link().open, self._hops, self._notify, own))
+                shared.chain = own.run(partial(Chain().open, self._hops, self._notify, own))
                 self._close_if_unused()
-            return shared.link
+            return shared.chain
 
     def _close_if_unused(self) -> None:
-        if self._shared.link and not self._shared.users:
-            self._shared.link.close()
+        if self._shared.chain and not self._shared.users:
+            self._shared.chain.close()
 
 
-def _close_if_silent(link: Link) -> None:
+def _close_if_silent(chain: Chain) -> None:
     """After a failure, tell a dead device from a dead PC, whose connection can look open for many minutes."""
 
     def ask() -> None:
         with suppress(paramiko.SSHException):  # a refusal is an answer too
-            link.session.open_session().close()
+            chain.session.open_session().close()
 
     try:
         Operation("the host in between", _ANSWER_S).run(ask)
     except DeviceError:
-        link.close()
+        chain.close()
 
 
-def open_link(
+def open_chain(
     address: Address, login: Login, via: Address | None, notify: Callable[[str], None], operation: Operation
-) -> Link:
+) -> Chain:
     """A board's own connection, inside the shared one if it has a jump host."""
     *jumps, board = route(address, login, via)
-    return Link(Gateway(jumps, notify, operation) if jumps else None).open([board], notify, operation)
+    return Chain(Gateway(jumps, notify, operation) if jumps else None).open([board], notify, operation)

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes
 from paramiko.kex_gex import KexGexSHA256
 from paramiko.kex_group14 import KexGroup14SHA256
 
-from orchestrator.transports.ssh.session import Session
+from orchestrator.transports.ssh.session import SshSession
 
 _MODERN: Any = paramiko.Transport  # its tables are private, so the type stubs omit them
 
@@ -44,7 +44,7 @@ class _Group1Sha1(_Group14Sha1):
 _SHA1_KEX = {kex.name: kex for kex in (_Group14Sha1, _GroupExchangeSha1, _Group1Sha1)}
 
 
-class LegacySession(Session):
+class LegacySession(SshSession):
     """Falls back on SHA-1 for key exchange, host keys and user keys where the server has nothing better."""
 
     _kex_info: ClassVar = {**_MODERN._kex_info, **_SHA1_KEX}

@@ -20,7 +20,7 @@ _LOG.setLevel(logging.CRITICAL)
 _FASTEST_CIPHER = "aes128-gcm@openssh.com"
 
 
-class Session(paramiko.Transport):
+class SshSession(paramiko.Transport):
     """An encrypted connection to one server."""
 
     def __init__(self, sock: Any, known_key_types: Collection[str]) -> None:

@@ -11,8 +11,8 @@ from orchestrator.transports.base import Sink
 from orchestrator.transports.common import BaseTransport
 from orchestrator.transports.operation import Operation, unreachable
 from orchestrator.transports.ssh.bulk import BATCH, send_all
-from orchestrator.transports.ssh.link import Link
-from orchestrator.transports.ssh.session import Session
+from orchestrator.transports.ssh.chain import Chain
+from orchestrator.transports.ssh.session import SshSession
 from orchestrator.transports.streams import STDERR_LIMIT, Streams, drain
 from orchestrator.transports.terminal import OPENING_S, Terminal, relay, terminal_type
 
@@ -23,45 +23,45 @@ class SshTransport(BaseTransport):
     Commands do not share a connection, because dropbear can crash if one exits while another is starting.
     """
 
-    def __init__(self, peer: str, open_link: Callable[[Operation], Link], operation: Operation) -> None:
+    def __init__(self, peer: str, open_chain: Callable[[Operation], Chain], operation: Operation) -> None:
         super().__init__(peer)
-        self._open_link = open_link
-        self._idle = [open_link(operation)]
+        self._open_chain = open_chain
+        self._idle = [open_chain(operation)]
 
     def execute(self, command: str, streams: Streams, operation: Operation) -> int:
         try:
-            link = self._idle.pop()
+            chain = self._idle.pop()
         except IndexError:
-            link = self._open_link(operation)
-        operation.on_failure(link.close)
-        status = self._converse(link.session, command, streams, operation)
-        operation.on_success(partial(self._keep, link))
+            chain = self._open_chain(operation)
+        operation.on_failure(chain.close)
+        status = self._converse(chain.session, command, streams, operation)
+        operation.on_success(partial(self._keep, chain))
         return status
 
     def interact(self, command: str) -> None:
         operation = Operation(self.peer, OPENING_S)
 
         def start() -> Terminal:
-            link = self._open_link(operation)
-            operation.on_failure(link.close)
-            channel = link.session.open_session()
+            chain = self._open_chain(operation)
+            operation.on_failure(chain.close)
+            channel = chain.session.open_session()
             channel.get_pty(terminal_type())
             channel.exec_command(f"exec sh -c '{_in_sh(command)}'")
-            return Terminal(partial(channel.recv, 4096), channel.sendall, channel.resize_pty, link.close)
+            return Terminal(partial(channel.recv, 4096), channel.sendall, channel.resize_pty, chain.close)
 
         relay(operation.run(start))
 
     def close(self) -> None:
         super().close()
-        for link in self._idle.copy():
-            link.close()
+        for chain in self._idle.copy():
+            chain.close()
 
-    def _keep(self, link: Link) -> None:
-        self._idle.append(link)
+    def _keep(self, chain: Chain) -> None:
+        self._idle.append(chain)
         if self._closed:
-            link.close()
+            chain.close()
 
-    def _converse(self, session: Session, command: str, streams: Streams, operation: Operation) -> int:
+    def _converse(self, session: SshSession, command: str, streams: Streams, operation: Operation) -> int:
         marker = f"orch-{secrets.token_hex(8)}"
         stdout, stderr = _AfterMarker(marker, streams.stdout), _AfterMarker(marker, streams.stderr)
         channel = session.take_channel()

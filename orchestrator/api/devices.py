@@ -1,0 +1,15 @@
+"""Looking at devices."""
+
+from __future__ import annotations
+
+from orchestrator.debug.status import statuses
+from orchestrator.reports.events import OnEvent, observer_for
+from orchestrator.results.types import DeviceStatus
+from orchestrator.spec.document import Source
+from orchestrator.spec.inventory import load_inventory
+from orchestrator.sweep.planning.lookup import discover
+
+
+def list_devices(inventory: Source | None = None, *, progress: OnEvent | None = None) -> list[DeviceStatus]:
+    """Reach each device of an inventory; without one, this machine and the attached phones."""
+    return statuses(load_inventory(inventory).devices if inventory else discover(), observer_for(progress))

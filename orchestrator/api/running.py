@@ -1,0 +1,175 @@
+"""Running a playbook, or one model."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Literal, overload
+
+from orchestrator.api.values import PathLike, PerInput, given, inputs_from, loaded, run_id, seconds, share
+from orchestrator.errors import InputError
+from orchestrator.reports.events import OnEvent, observer_for
+from orchestrator.results.comparison import THRESHOLD, compare_runs
+from orchestrator.results.store import Store
+from orchestrator.results.types import Run
+from orchestrator.runtimes.command_line import job_from
+from orchestrator.spec.document import Source
+from orchestrator.sweep.observer import Observer
+from orchestrator.sweep.planning.lookup import DEFAULT_INVENTORY
+from orchestrator.sweep.planning.plan import Plan
+from orchestrator.sweep.planning.planners import plan_bench, plan_rerun, plan_resume, plan_run
+from orchestrator.sweep.scheduling.running import Interrupted, run_plan
+from orchestrator.sweep.settings import WAIT_S, Settings
+
+# What a dry run gives: for each job that would run, the fields that its result would start with.
+PlannedJobs = list[dict[str, Any]]
+
+
+@overload
+def run(playbook: Source | None = None, *, dry_run: Literal[False] = False, **flags: Any) -> Run: ...
+@overload
+def run(playbook: Source | None = None, *, dry_run: bool, **flags: Any) -> Run | PlannedJobs: ...
+def run(  # type: ignore[misc]
+    playbook: Source | None = None,
+    *,
+    inventory: Source | None = None,
+    devices: str | Sequence[str] = (),
+    jobs: str | Sequence[str] = (),
+    resume: Run | str | None = None,
+    rerun_failed: Run | str | None = None,
+    scheduler: str | None = None,
+    wait: float | str = WAIT_S,
+    baseline: Run | str | None = None,
+    threshold: float | str = THRESHOLD,
+    dry_run: bool = False,
+    verify: bool = False,
+    store: PathLike | None = None,
+    verbose: bool = False,
+    progress: OnEvent | None = None,
+) -> Run | PlannedJobs:
+    """Run a playbook on an inventory's devices, as `orch run` does. Each is a YAML file or a mapping.
+
+    A job that fails is a result, and bad input raises `InputError`. With a `baseline`, the run has a `comparison`.
+    """
+    if resume and rerun_failed:
+        raise InputError("--resume and --rerun-failed cannot be combined", "Resume first, then rerun what failed.")
+    devices = [devices] if isinstance(devices, str) else list(devices)
+    jobs = [jobs] if isinstance(jobs, str) else list(jobs)
+    with Store(store) as opened:
+        if resume:
+            plan = plan_resume(opened, run_id(resume), inventory, playbook)
+        elif rerun_failed:
+            plan = plan_rerun(opened, run_id(rerun_failed), inventory, playbook)
+        else:
+            plan = plan_run(DEFAULT_INVENTORY if inventory is None else inventory, playbook, devices, jobs)
+        base = loaded(opened, baseline) if baseline else None
+    settings = Settings(verify, base, share(threshold), seconds(wait))
+    if (devices and devices != plan.device_selectors) or (jobs and jobs != plan.job_selectors):
+        raise InputError("--device and --job differ from those of the earlier run", "Leave them out; they are stored.")
+    if dry_run:
+        return _planned_jobs(plan)
+    with _logging_commands(verbose):
+        return _sweep(plan, store, observer_for(progress), settings, scheduler)
+
+
+@overload
+def bench(model: PathLike | None = None, *, dry_run: Literal[False] = False, **flags: Any) -> Run: ...
+@overload
+def bench(model: PathLike | None = None, *, dry_run: bool, **flags: Any) -> Run | PlannedJobs: ...
+def bench(
+    model: PathLike | None = None,
+    *,
+    command_line: str | Sequence[str] = (),
+    device: str | None = None,
+    inventory: Source | None = None,
+    kit: PathLike | None = None,
+    accelerator: str | None = None,
+    python: PathLike | None = None,
+    shape: PerInput = None,
+    data: PerInput = None,
+    dtype: PerInput = None,
+    threads: int | None = None,
+    profile: bool = False,
+    no_check: bool = False,
+    wait: float | str = WAIT_S,
+    dry_run: bool = False,
+    verify: bool = False,
+    store: PathLike | None = None,
+    verbose: bool = False,
+    progress: OnEvent | None = None,
+    **job: Any,
+) -> Run | PlannedJobs:
+    """Benchmark one model, as `orch bench` does. Other keywords are a playbook's job keys, such as `options`.
+
+    `device` is a URL or a name in the inventory. `command_line` is what the command takes after `--`.
+    """
+    words = _words_of(command_line)
+    pasted = job_from(words, Path(kit) if kit else None) if words or model is None else {}
+    inputs = inputs_from(shape=shape, data=data, dtype=dtype)
+    if inputs and job.get("inputs"):
+        raise InputError("the inputs are given twice", "Keep either 'inputs', or 'shape', 'data' and 'dtype'.")
+    flags = given(model=model, inputs=inputs, options=given(threads=threads), check=False if no_check else None)
+    observer = observer_for(progress)
+    device_keys = given(python=python, accelerator=accelerator, kit=kit)
+    plan = plan_bench(_merged(pasted, job, flags), device, inventory, device_keys, observer.notice, profile)
+    settings = Settings(verify=verify, wait=seconds(wait))
+    if dry_run:
+        return _planned_jobs(plan)
+    with _logging_commands(verbose):
+        return _sweep(plan, store, observer, settings, None)
+
+
+def _words_of(command_line: str | Sequence[str]) -> Sequence[str]:
+    try:
+        return shlex.split(command_line.replace("\\\n", " ")) if isinstance(command_line, str) else command_line
+    except ValueError as error:
+        raise InputError(f"cannot read the command line: {error}", "Check its quotes.") from error
+
+
+def _merged(*jobs: Mapping[str, Any]) -> dict[str, Any]:
+    """A later value wins, and a later mapping is laid over an earlier one."""
+    merged: dict[str, Any] = {}
+    for job in jobs:
+        for key, value in job.items():
+            both = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+            merged[key] = {**merged[key], **value} if both else value
+    return merged
+
+
+def _planned_jobs(plan: Plan) -> PlannedJobs:
+    one_of_each = {task.position: task for task in plan.tasks}.values()
+    return [task.describe() | ({"device": f"any of {task.pool}"} if task.pool else {}) for task in one_of_each]
+
+
+def _sweep(plan: Plan, store: PathLike | None, observer: Observer, settings: Settings, scheduler: str | None) -> Run:
+    def compared(run: Run) -> Run:
+        run.comparison = compare_runs(settings.baseline, run, settings.threshold) if settings.baseline else None
+        return run
+
+    observer.planned(plan)
+    with Store(store, create=True) as opened:
+        try:
+            if scheduler is None:
+                return compared(run_plan(plan, opened, observer, settings))
+            from orchestrator.farm import run_on_farm
+
+            return compared(run_on_farm(plan, opened, observer, settings, scheduler))
+        except Interrupted as interrupted:
+            compared(interrupted.run)
+            raise
+
+
+@contextmanager
+def _logging_commands(wanted: bool) -> Iterator[None]:
+    log = logging.getLogger("orch.commands")
+    with ExitStack() as undo:
+        if wanted:
+            handler = logging.StreamHandler()
+            undo.callback(log.setLevel, log.level)
+            undo.callback(log.removeHandler, handler)
+            log.setLevel(logging.DEBUG)
+            log.addHandler(handler)
+        yield

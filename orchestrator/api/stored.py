@@ -1,0 +1,79 @@
+"""Reading the results store. A run is named by its id, a unique prefix of it, `latest`, or the `Run` itself."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from orchestrator.api.values import PathLike, loaded, share
+from orchestrator.errors import InputError
+from orchestrator.results.comparison import THRESHOLD, compare_runs
+from orchestrator.results.history import LAST_RUNS, histories
+from orchestrator.results.store import Store
+from orchestrator.results.types import Comparison, History, Run, RunSummary
+
+
+def list_runs(*, limit: int | None = None, store: PathLike | None = None) -> list[RunSummary]:
+    """The stored runs, newest first."""
+    with Store(store) as opened:
+        return opened.runs(limit)
+
+
+def load_run(run: str = "latest", *, store: PathLike | None = None) -> Run:
+    """A stored run, by its id, a unique prefix of it, or `latest`."""
+    with Store(store) as opened:
+        return opened.load(run)
+
+
+def compare(
+    base: Run | str, new: Run | str = "latest", *, threshold: float | str = THRESHOLD, store: PathLike | None = None
+) -> Comparison:
+    """Compare two runs. `threshold` is a share, such as 0.05, or text, such as "5%"."""
+    with Store(store) as opened:
+        return compare_runs(loaded(opened, base), loaded(opened, new), share(threshold))
+
+
+def history(
+    run: Run | str = "latest",
+    *,
+    last: int = LAST_RUNS,
+    threshold: float | str = THRESHOLD,
+    store: PathLike | None = None,
+) -> list[History]:
+    """Each of the run's jobs with its timings in the `last` runs up to it, and the runs at which they changed."""
+    with Store(store) as opened:
+        return histories(opened, loaded(opened, run), share(threshold), last)
+
+
+def report(
+    run: Run | str = "latest",
+    *,
+    format: str | None = None,
+    output: PathLike | None = None,
+    baseline: Run | str | None = None,
+    threshold: float | str = THRESHOLD,
+    store: PathLike | None = None,
+) -> str:
+    """A run as `html`, `csv`, `junit` or `md`. It is also written to `output`, whose extension may give the format."""
+    from orchestrator.reports.formats import RENDERERS, choose_format
+    from orchestrator.reports.report import Report
+
+    path = None if output is None else Path(output)
+    chosen = choose_format(format, path)
+    least_change = share(threshold)
+    with Store(store) as opened:
+        found = loaded(opened, run)
+        comparison = None if baseline is None else compare_runs(loaded(opened, baseline), found, least_change)
+        trends = histories(opened, found, least_change) if chosen == "html" else []
+    document = RENDERERS[chosen](Report(found, comparison, trends))
+    if path:
+        _save(document, path)
+    return document
+
+
+def _save(document: str, path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(document.encode())
+    except OSError as error:
+        fix = "Give --output a file in a folder that you can write to."
+        raise InputError(f"cannot write the report to {path}: {error.strerror}", fix) from error

@@ -1,0 +1,77 @@
+"""Arguments as a program passes them, or as the text of the flags that they stand for."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import InputError
+from orchestrator.results.store import Store
+from orchestrator.results.types import Run
+
+PathLike = str | Path
+# A value for the first input, a list of values, or values by name. Text may be NAME=VALUE.
+PerInput = PathLike | Sequence[Any] | Mapping[str, Any] | None
+
+
+def seconds(duration: float | str) -> float:
+    """`90`, `10m` or `30d`."""
+    from orchestrator.spec.fields import Problem, duration_of
+
+    try:
+        return float(duration_of(duration))
+    except Problem as problem:
+        raise problem.error from problem
+
+
+def share(amount: float | str) -> float:
+    """A number is a share already. Text is a percentage, so `"5"` and `"5%"` are 0.05."""
+    if not isinstance(amount, str):
+        return amount
+    if not re.fullmatch(r"\d*\.?\d+%?", amount.strip()):
+        raise InputError(f"'{amount}' is not a percentage", "Write it as 5 or 5%.")
+    return float(amount.replace("%", "")) / 100
+
+
+def run_id(run: Run | str) -> str:
+    return run.run_id if isinstance(run, Run) else run
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """Those that the user set."""
+    return {key: value for key, value in values.items() if value not in (None, [], {})}
+
+
+def inputs_from(**flags: PerInput) -> list[dict[str, Any]]:
+    """Entries of `inputs:`. A value with no name belongs to the input at its position."""
+    by_position: dict[int, dict[str, Any]] = {}
+    by_name: dict[str, dict[str, Any]] = {}
+    for key, values in flags.items():
+        for position, (name, value) in enumerate(_named(values)):
+            entry = by_position.setdefault(position, {}) if name is None else by_name.setdefault(name, {"name": name})
+            entry[key] = value
+    return [*(by_position.get(index, {}) for index in range(max(by_position, default=-1) + 1)), *by_name.values()]
+
+
+def _named(values: PerInput) -> Iterator[tuple[str | None, Any]]:
+    if isinstance(values, Mapping):
+        yield from values.items()
+    elif isinstance(values, list | tuple) and not any(isinstance(value, int) for value in values):
+        for value in values:
+            yield _name_and_value(value)
+    elif values is not None:  # A list of numbers is one shape.
+        yield _name_and_value(values)
+
+
+def _name_and_value(value: Any) -> tuple[str | None, Any]:
+    if isinstance(value, str) and "=" in value and not os.path.exists(value):  # A path may hold "=" too.
+        name, _, rest = value.partition("=")
+        return name, rest
+    return None, value
+
+
+def loaded(store: Store, run: Run | str) -> Run:
+    return store.load(run) if isinstance(run, str) else run

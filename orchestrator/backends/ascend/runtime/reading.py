@@ -1,0 +1,43 @@
+"""From a launch's files to a measurement."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import asdict
+
+from orchestrator.backends.ascend.runtime.npu_smi import chosen_chip, read_chips, read_version
+from orchestrator.devices.artifacts import LaunchFiles
+from orchestrator.runtimes.agent import read_engine_report
+from orchestrator.runtimes.base import Measurement
+
+NPU_SMI_LOG = "npu-smi.log"
+
+
+def read_launch(launch: LaunchFiles, device_id: int) -> Measurement:
+    measurement = read_engine_report(launch)
+    reported = launch.envelope["report"].get("ascend")
+    details = measurement.details = dict(reported) if isinstance(reported, dict) else {}
+    measurement.placement = "accelerator"
+    measurement.evidence.reasons = [
+        f"aclmdlExecute ran the compiled model on NPU {device_id} ({details.get('soc') or 'unnamed'})",
+        "AscendCL fails rather than fall back to the host's CPU",
+    ]
+    measurement.warnings += re.findall(r"^while releasing the NPU: .*", launch.stderr, re.MULTILINE)
+    _add_chips(measurement, launch.text(NPU_SMI_LOG), device_id)
+    return measurement
+
+
+def _add_chips(measurement: Measurement, table: str, device_id: int) -> None:
+    chips = read_chips(table)
+    measurement.details["chips"] = list(map(asdict, chips))
+    if version := read_version(table):
+        measurement.versions["npu-smi"] = version
+    chip = chosen_chip(chips, device_id, str(measurement.details.get("visible_devices") or ""))
+    if chip is None:
+        measurement.warnings.append(f"`npu-smi info` did not show NPU {device_id}; see the launch's {NPU_SMI_LOG}")
+        return
+    measurement.details["chip"] = asdict(chip)
+    if chip.temperature_c is not None:
+        measurement.launch_details["npu_temperature_c"] = chip.temperature_c
+    if chip.health != "OK":
+        measurement.warnings.append(f"npu-smi gives the health of NPU {device_id} as {chip.health}")

@@ -1,0 +1,1 @@
+"""Paddle's inference models, and Paddle Lite's `.nb` files."""

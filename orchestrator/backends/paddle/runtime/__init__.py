@@ -1,0 +1,54 @@
+"""The `paddle-lite` runtime: the kit's `benchmark_bin`, or else the `paddlelite` wheel."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+from orchestrator.backends.paddle.kits import BINARY
+from orchestrator.backends.paddle.runtime.hardware import accelerator_of, check_model, choose_hardware, unapplied
+from orchestrator.backends.paddle.runtime.launch import benchmark_bundle, known_flags, text_file
+from orchestrator.backends.paddle.runtime.options import Options
+from orchestrator.backends.paddle.runtime.reading import read_launch
+from orchestrator.backends.paddle.runtime.wheel import read_wheel_launch, wheel_bundle
+from orchestrator.devices.artifacts import LaunchFiles
+from orchestrator.errors import InputError
+from orchestrator.runtimes.base import Binding, Job, Measurement, Question, Runtime, Target
+from orchestrator.spec.inventory import Device
+
+
+class PaddleLite(Runtime[Options]):
+    name = "paddle-lite"
+    options_type = Options
+    formats = ("paddle", "nb")
+
+    def check(self, job: Job[Options], device: Device) -> None:
+        if job.options.backend == "opencl_buffer" and any(step.name == "paddle-opt" for step in job.spec.prepare):
+            raise InputError("paddle-opt cannot convert for opencl_buffer", "Remove it; the device then converts.")
+        if device.spec.kit or BINARY in job.files:
+            for one in job.inputs:
+                text_file(one)
+
+    def ask(self, job: Job[Options], target: Target) -> Question | None:
+        """Each release of the program has other flags."""
+        return Question(f"exec ./{BINARY} --help", program=BINARY)
+
+    def bind(self, job: Job[Options], target: Target, answer: str | None) -> Binding:
+        accelerator = accelerator_of(job, target.device, target.facts)
+        files = target.files_for(job, accelerator)
+        job = target.prepare(job, choose_hardware(job, target.device, target.facts).opt_target)
+        if job.options.cpu_precision == "fp16":
+            job = replace(job, roundings=(*job.roundings, "fp16"))
+        # It is chosen again, because a job that names no backend follows the kernels of the model that was built.
+        hardware = choose_hardware(job, target.device, target.facts)
+        preflight = partial(check_model, job, hardware)
+        if BINARY not in files:
+            return Binding(job, wheel_bundle(job, target, hardware), read_wheel_launch, accelerator, preflight)
+
+        def read(launch: LaunchFiles) -> Measurement:
+            measurement = read_launch(job, hardware, launch)
+            measurement.warnings += unapplied(job, hardware, target.facts, profiled=bool(measurement.profile))
+            return measurement
+
+        bundle = benchmark_bundle(job, target, hardware, known_flags(answer), files)
+        return Binding(job, bundle, read, accelerator, preflight)

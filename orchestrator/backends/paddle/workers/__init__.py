@@ -1,0 +1,1 @@
+"""Functions that run in the toolchain's Python."""

@@ -1,0 +1,134 @@
+"""`rknn_benchmark`, Rockchip's own program, for boards that have no Python."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orchestrator.backends.rknn.runtime.logs import known_failure
+from orchestrator.backends.rknn.runtime.options import Options
+from orchestrator.devices.artifacts import OUT, LaunchFiles
+from orchestrator.devices.bundle.contents import Bundle
+from orchestrator.devices.bundle.files import PRIVATE, File, Tree
+from orchestrator.errors import InputError, JobError, NotApplicable
+from orchestrator.host.cache import cached
+from orchestrator.lazy import Array, np
+from orchestrator.models.data import tensors
+from orchestrator.models.data.inputs import Input
+from orchestrator.results.statistics import latency_of
+from orchestrator.results.types import Output
+from orchestrator.runtimes.agent import MODEL, measured_memory, program_bundle
+from orchestrator.runtimes.base import Job, Measurement, Target
+from orchestrator.runtimes.failures import process_failure
+
+BENCHMARK = "rknn_benchmark"
+
+_OWN_WARMUP = 5
+_DTYPES = ("float32", "float16", "uint8", "int8", "int64")  # it takes any other for uint8, silently
+_KEEP_OUTPUTS = f'[ "$ORCH_LAUNCH" = 1 ] && mv rt_output*.npy {OUT}/ 2>/dev/null'
+_TENSOR = re.compile(r"^\s*index=\d+, name=(.*), n_dims=\d+, dims=\[([\d, ]*)\].* fmt=(\w+), type=(\w+)", re.MULTILINE)
+_COMPLAINT = re.compile(r"^.*(?:fail!|failed!|missing!|error!|run error).*", re.MULTILINE)
+_CODES = {
+    -2: "a timeout", -3: "no NPU", -4: "no memory", -5: "a bad parameter", -6: "a bad model", -7: "a bad context",
+    -8: "a bad input", -9: "a bad output", -10: "a driver that does not match", -13: "a model for another chip",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Report:
+    inputs: list[dict[str, Any]]
+    outputs: list[dict[str, Any]]
+    warmups_ms: list[float]
+    samples_ms: list[float]
+    memory_bytes: dict[str, int]
+
+
+def benchmark_bundle(job: Job[Options], target: Target, core_mask: int) -> Bundle:
+    inputs: Tree = {f"{PRIVATE}/input-{index}.npy": File(_npy_file(one)) for index, one in enumerate(job.inputs)}
+    model, loops = f"{MODEL}/model.rknn", _extra_warmup(job) + job.spec.repeats
+    argv = [f"./{BENCHMARK}", model, "#".join(inputs), str(loops), str(core_mask)]  # its own default is core 0
+    return program_bundle(target, argv, {model: File(job.model.path), **inputs}, after=[_KEEP_OUTPUTS])
+
+
+def _extra_warmup(job: Job[Options]) -> int:
+    """Timed runs that orch leaves out."""
+    return max(job.spec.warmup - _OWN_WARMUP, 0)
+
+
+def _npy_file(one: Input) -> Path:
+    if one.dtype not in _DTYPES:
+        fix = f"Use one of {', '.join(_DTYPES)}, or run the job without that kit."
+        raise NotApplicable("not-applicable", f"{BENCHMARK} cannot feed {one.dtype}", fix)
+
+    def write(folder: Path) -> None:
+        np.save(folder / "input.npy", np.array(one.array(), order="C"))
+
+    return cached("inputs", f"{one.key}-npy", write) / "input.npy"
+
+
+def read_report(stdout: str) -> Report:
+    before, _, timed = stdout.partition("Begin perf")
+    inputs, _, outputs = before.partition("output tensors:")
+    memory = {name: int(size) for name, size in re.findall(r"total (\w+)(?: used)? size: (\d{1,18})", before)}
+    return Report(_tensors(inputs), _tensors(outputs), _times(before), _times(timed), memory)
+
+
+def _tensors(text: str) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "shape": list(map(int, re.findall(r"\d{1,18}", dims))), "layout": layout, "type": kind}
+        for name, dims, layout, kind in _TENSOR.findall(text)
+    ]
+
+
+def _times(text: str) -> list[float]:
+    return list(map(float, re.findall(r"Elapse Time = (\d{1,9}\.\d+)ms", text)))
+
+
+def read_benchmark(job: Job[Options], launch: LaunchFiles) -> Measurement:
+    # It ends with status 0 after most failures.
+    if launch.exit_status != 0 or _COMPLAINT.search(launch.stdout.partition("custom string:")[2].partition("\n")[2]):
+        raise _failure(launch)
+    report = read_report(launch.stdout)
+    samples = report.samples_ms[_extra_warmup(job) :]
+    if len(samples) != job.spec.repeats:
+        problem = f"{BENCHMARK} timed {len(samples)} of {job.spec.repeats} inferences"
+        raise JobError("incomplete-output", problem, f"Use the one from SDK 1.5 or later, and see {launch.folder}.")
+    measurement = Measurement(
+        latency=latency_of(samples, init=None, first=next(iter(report.warmups_ms), None)),
+        samples_ms=samples,
+        peak_memory_mb=measured_memory(launch),
+        details={"inputs": report.inputs, "outputs": report.outputs, "memory_bytes": report.memory_bytes},
+    )
+    for index, declared in enumerate(report.outputs):
+        name, shape = declared["name"], declared["shape"]
+        array = _read_output(launch.folder / f"rt_output{index}.npy")
+        blank = Output(name=name, shape=shape, count=math.prod(shape))
+        measurement.outputs.append(blank if array is None else tensors.summarise(name, array))
+        measurement.tensors.append(array)
+    return measurement
+
+
+def _read_output(path: Path) -> Array | None:
+    if not path.is_file():
+        return None
+    try:
+        array = np.array(tensors.read_npy(path))
+    except InputError as error:
+        problem = f"{path.name} did not come back whole"
+        raise JobError("incomplete-output", problem, "Check the device's free space.") from error
+    return array
+
+
+def _failure(launch: LaunchFiles) -> JobError:
+    if known := known_failure(launch.stdout + launch.stderr):
+        return known
+    if not (complaint := _COMPLAINT.search(launch.stdout)):
+        return process_failure(launch, BENCHMARK)
+    said = complaint[0].strip()
+    code = re.search(r"-\d{1,9}$", said)
+    meaning = f", which means {_CODES[int(code[0])]}" if code and int(code[0]) in _CODES else ""
+    fix = f"Check that the inputs suit the model, and see {launch.folder}."
+    return JobError("crashed", f"{BENCHMARK} said '{said}'{meaning}", fix)

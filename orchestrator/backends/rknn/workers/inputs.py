@@ -1,0 +1,40 @@
+"""From what a source model takes to what its `.rknn` takes. The simulator and the board both get their input here."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from orchestrator.models.toolchains.workers.protocol import Refusal
+
+
+def mean_and_std(shape: Any, dtype: str, options: dict[str, Any]) -> tuple[list[float], list[float]]:
+    """One of each for every entry of axis 1, which the toolkit takes for the channels. Only images are normalised."""
+    channels = shape[1] if len(shape) > 1 else 1
+    if len(shape) != 4 or not dtype.startswith("float"):
+        return [0.0] * channels, [1.0] * channels
+    mean, std = options["mean"], [round(1 / scale, 9) for scale in options["scale"]]
+    if {len(mean), len(std)} - {1, channels}:
+        problem = f"'mean' and 'std' have {len(mean)} and {len(std)} values, and axis 1 of {list(shape)} has {channels}"
+        raise Refusal(problem, "Give one value, or one for each channel of an NCHW input.")
+    return mean * (channels // len(mean)), std * (channels // len(std))
+
+
+def unnormalised(array: Any, options: dict[str, Any]) -> Any:
+    """The values that become `array` once the NPU has applied the mean and std."""
+    if array.dtype.kind != "f":
+        return array
+    if array.ndim == 4:
+        mean, std = (np.reshape(one, (-1, 1, 1)) for one in mean_and_std(array.shape, array.dtype.name, options))
+        array = array * std + mean
+    return array.astype("float32")
+
+
+def channels_last(array: Any) -> Any:
+    return np.ascontiguousarray(array.transpose(0, 2, 3, 1)) if array.ndim == 4 else array
+
+
+def for_npu(array: Any, options: dict[str, Any]) -> Any:
+    one = channels_last(unnormalised(array, options))
+    return np.concatenate([one] * options["rknn_batch_size"]) if options["rknn_batch_size"] > 1 else one

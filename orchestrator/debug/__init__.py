@@ -1,0 +1,1 @@
+"""Looking after devices: describing, diagnosing and cleaning them, and replaying a stored job."""

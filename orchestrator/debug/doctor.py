@@ -1,0 +1,194 @@
+"""Going down the chain from the link to the NPU, and saying how to mend each part that is broken."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from shlex import quote
+
+from orchestrator import registry
+from orchestrator.devices.accelerators import Accelerator, equip, find_accelerator
+from orchestrator.devices.bundle.contents import Bundle
+from orchestrator.devices.bundle.files import File, is_library
+from orchestrator.devices.bundle.kits import kit_layouts, pick_kit
+from orchestrator.devices.facts import python_of, read_facts
+from orchestrator.devices.preflight import Preflight
+from orchestrator.devices.remote.cache import free_bytes
+from orchestrator.devices.remote.lease import current_holder
+from orchestrator.devices.remote.link import Link
+from orchestrator.devices.remote.sensors import heat_signs, read_sensors
+from orchestrator.devices.shell import quote_path, script
+from orchestrator.errors import DeviceError, InputError, JobError
+from orchestrator.results.types import Check, Facts, Reading
+from orchestrator.spec.inventory import Device
+from orchestrator.spec.limits import ThermalSpec
+
+LITTLE_SPACE = 200_000_000
+_OTHER_WORKDIR = "Set the device's 'workdir' to a folder on its own storage, not /sdcard or FAT."
+
+
+def examine(device: Device, notify: Callable[[str], None]) -> list[Check]:
+    checks: list[Check] = []
+    spec, scheme = device.spec, device.spec.url.scheme
+    try:
+        spec.require_within_reach()
+        with closing(Link(spec, notify)) as link:
+            facts = read_facts(link, spec)
+            checks += [_ok(scheme, f"{spec.url} answers"), _ok("authorization", "granted")]
+            checks += _Examination(device, link, facts).checks()
+    except DeviceError as error:
+        refused = error.code in ("unauthorized", "host-key-changed")
+        checks += [_ok(scheme, f"{spec.url} answers")] if refused else []
+        checks.append(_failed("authorization" if refused else scheme, error.message, error.fix))
+    return checks
+
+
+class _Examination:
+    def __init__(self, device: Device, link: Link, facts: Facts) -> None:
+        self.device, self.link, self.facts = device, link, facts
+        self.preflight = Preflight(link, facts)
+        modules = " ".join(name for backend in registry.backends() for name in backend.device_modules)
+        settings = f"workdir={quote_path(facts.workdir)}\npython={quote_path(python_of(device.spec))}\n"
+        text = (
+            f"{settings}modules={quote(modules)}\n".encode()
+            + script("doctor.sh")
+            + b"set -- full\n"
+            + script("sensors.sh")
+        )
+        self.said = link.run("sh -s doctor", stdin=[text], timeout=60).stdout.decode(errors="replace")
+
+    def checks(self) -> Iterator[Check]:
+        named = self.device.spec.accelerator or next(iter(self.facts.accelerators), None)
+        accelerator = find_accelerator(named) if named else None
+        yield self._tools()
+        yield from self._workdir()
+        yield from self._python()
+        yield from self._kit(accelerator if self.device.spec.accelerator else None)
+        yield from self._driver(accelerator)
+        if accelerator and accelerator.needs_root and not self.facts.root:
+            yield _failed("root", f"{accelerator.name} needs it", "Run `adb root`, or log in as root.")
+        else:
+            yield _ok("root", "yes" if self.facts.root else "no, which is fine unless a job locks clocks")
+        yield from self._sensors((read_sensors(self.said) or [Reading()])[-1])
+        if holder := current_holder(self.link, self.facts):
+            yield _warning("lease", f"held by {holder}", "A run will wait for it.")
+
+    def _values(self, key: str) -> list[str]:
+        return re.findall(f"^{key}=(.*)$", self.said, re.MULTILINE)
+
+    def _tools(self) -> Check:
+        fix = "Enable them in the device's busybox or toybox, or put a static busybox on its PATH."
+        if lacking := self._values("lacks"):
+            return _failed("shell tools", f"it has no {', '.join(lacking)}", fix)
+        if wanted := self._values("would_use"):
+            return _warning("shell tools", f"it has no {' or '.join(wanted)}; --verify needs sha256sum", fix)
+        return _ok("shell tools", "all there")
+
+    def _workdir(self) -> Iterator[Check]:
+        workdir, problems = self.facts.workdir, self._values("workdir")
+        yield _failed("workdir", f"{workdir} {problems[0]}", _OTHER_WORKDIR) if problems else _ok("workdir", workdir)
+        if (free := free_bytes(self.said)) is not None:
+            detail, fix = f"{free / 1e6:,.0f} MB free", "Free some, run `orch clean`, or choose another 'workdir'."
+            yield (
+                _ok("space", detail)
+                if free >= LITTLE_SPACE
+                else (_warning if free > 1e6 else _failed)("space", detail, fix)
+            )
+
+    def _python(self) -> Iterator[Check]:
+        spec, version = self.device.spec, self.facts.python
+        if spec.portable_python:
+            yield _ok("python", f"{spec.portable_python} is pushed with each job")
+        elif version is None and not spec.python:
+            yield _ok("python", "none; commands and the programs of a kit run without it")
+        elif version is None or tuple(map(int, version.split(".")[:2])) < (3, 7):
+            detail = f"'{python_of(spec)}' is {version}" if version else f"'{spec.python}' does not start"
+            yield _failed("python", detail, "Name a Python 3.7 or later in the device's 'python'.")
+        else:
+            yield _ok("python", version)
+            engines, fix = (
+                ", ".join(self._values("engine")),
+                f"On the device: {python_of(spec)} -m pip install onnxruntime",
+            )
+            yield _ok("engines", engines) if engines else _warning("engines", "its Python has none", fix)
+
+    def _kit(self, accelerator: Accelerator | None) -> Iterator[Check]:
+        if self.device.spec.kit is None:
+            fix = "Name one in the device's 'kit' to run Paddle Lite or a vendor's benchmark."
+            needed = not self.facts.python and not self.device.spec.portable_python
+            yield _warning("kit", "none, so only commands can run", fix) if needed else _ok("kit", "none")
+            return
+        benchmarks = [layout.program for layout in kit_layouts()]
+        try:
+            files = pick_kit(self.device.kit, self.facts, accelerator)
+            top = {name: entry for name, entry in files.items() if "/" not in name and not is_library(name)}
+            programs = [
+                name
+                for name, entry in top.items()
+                if isinstance(entry, File) and (entry.executable or name in benchmarks)
+            ]
+            doubts = []
+            for program in programs:
+                bundle = Bundle(
+                    "", files, [*self.device.kit.env.items(), *self.device.spec.env.items()], programs=[program]
+                )
+                if accelerator and program in benchmarks:
+                    equip(bundle, accelerator)
+                doubts += self.preflight.check(bundle, None)
+        except DeviceError:
+            raise
+        except (JobError, InputError) as error:
+            yield _failed("kit", error.message, error.fix)
+            return
+        yield from (_doubt("kit", text) for text in dict.fromkeys(doubts))
+        if not doubts:
+            yield _ok("kit", f"{len(files)} files; can start: {', '.join(programs) or 'no program'}")
+
+    def _driver(self, accelerator: Accelerator | None) -> Iterator[Check]:
+        if accelerator is None:
+            yield _ok("driver", "no accelerator is named or detected")
+            return
+        try:
+            files = pick_kit(self.device.kit, self.facts, accelerator)
+        except (JobError, InputError):  # the kit's own line says so
+            files = {}
+        bundle = Bundle("", files, setup=list(accelerator.setup))
+        doubts = [text for text in self.preflight.check(bundle, accelerator) if "needs root" not in text]
+        yield from (_doubt("driver", text) for text in doubts)
+        if not doubts:
+            yield _ok("driver", accelerator.name)
+
+    def _sensors(self, reading: Reading) -> Iterator[Check]:
+        limits = ThermalSpec()
+        if signs := heat_signs(reading, limits.start_limit):
+            yield _warning("temperature", "; ".join(signs), "Let it cool, or give it a fan; a run will wait for it.")
+        elif reading.temperature_c is None:
+            yield _warning("temperature", "no sensor is readable", "Results will say thermal: unknown. Root may help.")
+        else:
+            yield _ok("temperature", f"{reading.temperature_c:g} °C")
+        if reading.battery_percent is not None:
+            detail = f"{reading.battery_percent}%"
+            yield (
+                _ok("battery", detail)
+                if reading.battery_percent >= limits.min_battery
+                else _failed("battery", detail, "Charge it.")
+            )
+
+
+def _ok(name: str, detail: str) -> Check:
+    return Check(name=name, status="ok", detail=detail)
+
+
+def _warning(name: str, detail: str, fix: str) -> Check:
+    return Check(name=name, status="warning", detail=detail, fix=fix)
+
+
+def _failed(name: str, detail: str, fix: str) -> Check:
+    return Check(name=name, status="failed", detail=detail, fix=fix)
+
+
+def _doubt(name: str, warning: str) -> Check:
+    """A warning of preflight's, whose second sentence is the fix."""
+    detail, _, fix = warning.partition(". ")
+    return _warning(name, detail, fix or "Check the device's 'accelerator' and its kit.")

@@ -1,0 +1,120 @@
+"""Putting a stored job back on a device, to watch it run or to get a prompt in its folder."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from shlex import quote
+
+from orchestrator.devices.bundle.contents import Bundle
+from orchestrator.devices.bundle.files import PRIVATE, Inline, gather
+from orchestrator.devices.bundle.recipe import Recipe, load_recipe
+from orchestrator.devices.facts import python_of
+from orchestrator.devices.shell import quote_path, script
+from orchestrator.errors import DeviceError, JobError
+from orchestrator.models.toolchains.environments import Toolchains
+from orchestrator.results.store import Store
+from orchestrator.results.types import Result, Run
+from orchestrator.spec.document import Map, Place
+from orchestrator.spec.inventory import Device
+from orchestrator.spec.playbook import JobSpec
+from orchestrator.sweep.context import Context
+from orchestrator.sweep.device.session import Session
+from orchestrator.sweep.observer import Observer
+from orchestrator.sweep.planning.lookup import device_at, find_device
+from orchestrator.sweep.settings import Settings
+from orchestrator.transports.base import Sink
+
+REPLAY = f"sh {PRIVATE}/replay.sh"
+
+
+@dataclass(frozen=True)
+class StoredJob:
+    run: Run
+    result: Result
+    recipe: Recipe
+
+    @classmethod
+    def load(
+        cls, store: Store, run: Run, result: Result, files: Sequence[Path], env: Mapping[str, object]
+    ) -> StoredJob:
+        """`files` and `env` are added to the stored ones, to try a fix."""
+        recipe = load_recipe(Path(result.artifacts), store.kept_files)
+        extra = JobSpec.parse(Map(Place("arguments"), {"files": list(files), "env": dict(env)}), Path())
+        recipe.bundle.files |= {**gather(extra.files), f"{PRIVATE}/replay.sh": Inline(script("replay.sh"))}
+        recipe.bundle.env += extra.env.items()
+        return cls(run, result, recipe)
+
+    def device(self, name: str | None, inventory: Path | None) -> Device:
+        """By default the one that ran it, as its inventory describes it now."""
+        if inventory is None and self.run.inventory and Path(self.run.inventory).exists():
+            inventory = Path(self.run.inventory)
+        if inventory is None and name in (None, self.result.device):
+            return device_at(self.recipe.device["url"], self.recipe.device)
+        return find_device(name or self.result.device, inventory)
+
+    def bundle_for(self, device: Device, has_python: bool) -> Bundle:
+        bundle = self.recipe.bundle
+        if str(device.spec.url) == self.recipe.device["url"] or bundle.python.startswith(PRIVATE):
+            return bundle
+        return replace(bundle, python=quote_path(python_of(device.spec)) if bundle.python and has_python else "")
+
+
+def replay(job: StoredJob, device: Device, store: Store, observer: Observer, wait: float, show: Sink) -> int:
+    """Returns the job's exit status. Nothing is stored."""
+    with _staged(job, device, store, observer, wait) as (session, enter):
+        timeout = job.result.settings["timeout"]
+        # `stop` ends any child that the job left behind, which would hold the link open.
+        command = (
+            f"{enter} && {{ {REPLAY}; echo $? >{PRIVATE}/ended; sh {PRIVATE}/supervisor.sh stop; }} 2>&1 </dev/null"
+        )
+        command += f'; exit "$(cat {PRIVATE}/ended || echo 1)"'
+        deadline = time.monotonic() + timeout
+        try:
+            return session.link.run(command, stdout=show, timeout=timeout, is_job=True).status
+        except DeviceError as error:
+            if time.monotonic() < deadline:
+                raise
+            problem = f"the job was still running at its timeout of {timeout:g} s"
+            raise JobError("timeout", problem, "Run it from `orch shell`, which sets no deadline.") from error
+
+
+def open_shell(job: StoredJob, device: Device, store: Store, observer: Observer, wait: float) -> None:
+    with _staged(job, device, store, observer, wait) as (session, enter):
+        session.link.interact(f"{enter} && exec sh {PRIVATE}/shell.sh")
+
+
+@contextmanager
+def _staged(
+    job: StoredJob, device: Device, store: Store, observer: Observer, wait: float
+) -> Iterator[tuple[Session, str]]:
+    """Gives the shell text that enters the job's folder. The device is leased meanwhile."""
+    device.spec.require_within_reach()
+    context = Context(f"replay-{secrets.token_hex(4)}", store, observer, Toolchains({}, print), Settings(wait=wait))
+    session = Session(device, context)
+    try:
+        session.take_lease()
+        bundle = job.bundle_for(device, has_python=session.facts.python is not None)
+        shell = Inline(_prompt(bundle).launch_script(session.facts.os).encode(errors="surrogateescape"))
+        files = {**bundle.files, f"{PRIVATE}/shell.sh": shell}
+        folder = session.workspace.stage(replace(bundle, files=files), lambda *_: None)
+        yield session, f"cd {quote(folder.path)} && sh {PRIVATE}/copy.sh"
+    finally:
+        session.close(tidy=True)
+
+
+def _prompt(bundle: Bundle) -> Bundle:
+    """The same variables, with a prompt in place of the command."""
+    greeting = (
+        f"The job's command is:\n\n{bundle.command}\n\nRun it with: {REPLAY}\nThe folder is removed when you exit."
+    )
+    lines = [
+        f"printf '%s\\n' {quote(greeting)}",
+        f"mkdir -p {PRIVATE}/out",
+        'export ORCH_LAUNCH=1 ORCH_MARK="${PWD##*/}"',
+    ]
+    return replace(bundle, command="\n".join([*lines, "exec sh -i"]))

@@ -1,0 +1,36 @@
+"""A bundle is all that a device needs to run a job: files, variables and a command."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from orchestrator.devices.bundle.files import Blob, File, Tree
+from orchestrator.devices.shell import export, prepend
+
+
+@dataclass
+class Bundle:
+    command: str  # shell text, run in the job's folder
+    files: Tree = field(default_factory=dict)
+    env: list[tuple[str, str]] = field(default_factory=list)  # in order: a later value wins, or leads a search path
+    setup: list[str] = field(default_factory=list)  # shell lines that run first, such as sourcing a vendor's script
+    collect: list[str] = field(default_factory=list)  # files to bring back, besides the job's own
+    programs: list[str] = field(default_factory=list)  # the files that are certain to be run
+    loads: list[str] = field(default_factory=list)  # the libraries that are certain to be loaded by name
+    python: str = ""  # a shell word for the Python that runs the agent; the one part that depends on the device
+
+    @cached_property
+    def blobs(self) -> dict[str, Blob]:
+        """Fixed on first use, so that the store, the result and the device all get the same content."""
+        return {name: Blob.of(entry) for name, entry in self.files.items() if isinstance(entry, File)}
+
+    def launch_script(self, os: str) -> str:
+        # macOS drops DYLD_ variables whenever it starts a system shell, so they must be set in this last one.
+        search_paths = ["LD_LIBRARY_PATH", *(["DYLD_LIBRARY_PATH"] if os == "macos" else [])]
+        lines = [export(name, value) for name, value in self.env] + [prepend(name, '"$PWD"') for name in search_paths]
+        if self.python:
+            lines.append(f"orch_python={self.python}")
+        if os == "macos":
+            lines.append('export ORCH_DYLD_LIBRARY_PATH="$DYLD_LIBRARY_PATH"')
+        return "\n".join([*self.setup, *lines, self.command, ""])

@@ -1,0 +1,121 @@
+"""The host's side of the device cache: naming files by content, finding which are missing, and packing them."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import tarfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from shlex import quote
+
+from orchestrator.devices.bundle.files import PRIVATE, Blob, File, Folder, Inline, Symlink, Tree
+from orchestrator.errors import JobError
+from orchestrator.host.hashes import CHUNK, is_as_hashed
+
+# Every cached file is dated September 2001. A write on the device changes that, whatever its clock says.
+STAMP, STAMP_YEAR = 1_000_000_000, "2001"
+BLOB_NAME = r"[0-9a-f]{32}(?:\.x)?"
+END_OF_ARCHIVE = bytes(2 * tarfile.BLOCKSIZE)
+
+
+def rows_of(listing: str) -> dict[str, str]:
+    """The lines that describe a cached file, by its name."""
+    return {match[1]: match[0] for match in re.finditer(f"^.* ({BLOB_NAME})$", listing, re.MULTILINE)}
+
+
+def missing(blobs: Iterable[Blob], listing: str, *, hashed: bool) -> list[Blob]:
+    """The blobs that `cache.sh list` shows to be absent or altered. The listing is from `ls -ln` or `sha256sum`."""
+    rows = rows_of(listing)
+
+    def intact(blob: Blob) -> bool:
+        row = rows.get(blob.name, "").split()
+        if hashed:
+            return row[:1] == [blob.sha256]
+        if len(row) < 7 or not row[0].startswith("-r") or (blob.executable and row[0][3] != "x"):
+            return False
+        return row[4] == str(blob.size) and any(word.startswith(STAMP_YEAR) for word in row[5:-1])
+
+    return list({blob.name: blob for blob in blobs if not intact(blob)}.values())
+
+
+def free_bytes(listing: str) -> int | None:
+    match = re.search(r"^df .* (\d{1,18}) +(\d+) +(\d{1,18}) +\d+% ", listing, re.MULTILINE)
+    return int(match[3]) * 1024 if match and int(match[1]) else None  # some file systems report a size of zero
+
+
+def pack_folder(tree: Tree, blobs: dict[str, Blob]) -> Iterator[bytes]:
+    """A job's folder as a tar stream of folders, links into the cache, and small files. No name meets a shell."""
+    copies, made = [], {""}
+    # Root can write to a read-only file, and two links to one would change together.
+    uses = Counter(blob.name for blob in blobs.values())
+    for name, entry in tree.items():
+        parents = [name[:index] for index, character in enumerate(name) if character == "/"]
+        for folder in [*parents, name] if isinstance(entry, Folder) else parents:
+            if folder not in made:
+                made.add(folder)
+                yield _header(folder, 0o755, kind=tarfile.DIRTYPE)
+        if isinstance(entry, Inline):
+            yield _member(name, entry.content)
+        elif isinstance(entry, Symlink):
+            yield _header(name, 0o777, kind=tarfile.SYMTYPE, target=entry.target)
+        elif isinstance(entry, File) and blobs[name].size == 0 and not entry.executable:
+            yield _member(name, b"")
+        elif isinstance(entry, File) and (entry.copy or uses[blobs[name].name] > 1):
+            copies.append(f"cp -f ../../cache/{blobs[name].name} {quote('./' + name)} || exit")
+        elif isinstance(entry, File):
+            target = "../" * (len(parents) + 2) + f"cache/{blobs[name].name}"
+            yield _header(name, 0o777, kind=tarfile.SYMTYPE, target=target)
+    yield _member(f"{PRIVATE}/copy.sh", "\n".join([*copies, ""]).encode(errors="surrogateescape"))
+    yield _member(f"{PRIVATE}/needs", "".join(sorted({f"{blob.name}\n" for blob in blobs.values()})).encode())
+    yield END_OF_ARCHIVE
+
+
+def pack_blobs(blobs: Iterable[Blob], on_sent: Callable[[int], object]) -> Iterator[bytes]:
+    """The tar stream for `cache.sh receive`, read from disk a chunk at a time."""
+    for blob in blobs:
+        yield _header(blob.name, 0o555 if blob.executable else 0o444, size=blob.size)
+        digest, left = None if is_as_hashed(blob.source, blob.sha256) else hashlib.sha256(), blob.size
+        with blob.source.open("rb") as file:
+            while chunk := file.read(min(CHUNK, left)):
+                if digest:
+                    digest.update(chunk)
+                left -= len(chunk)
+                yield chunk
+                on_sent(len(chunk))
+        # It must never be cached under another content's name.
+        if not (digest.hexdigest() == blob.sha256 if digest else is_as_hashed(blob.source, blob.sha256)):
+            raise JobError("file-changed", f"{blob.source} changed while it was being sent", "Run the job again.")
+        yield _padding(blob.size)
+    yield _member("complete", b"") + END_OF_ARCHIVE
+
+
+def in_chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Join small pieces, each of which would otherwise cost a packet."""
+    pending = bytearray()
+    for piece in pieces:
+        is_large = len(piece) >= CHUNK // 4
+        if pending and (is_large or len(pending) >= CHUNK // 4):
+            yield bytes(pending)
+            pending.clear()
+        if is_large:
+            yield piece
+        else:
+            pending += piece
+    yield bytes(pending)
+
+
+@lru_cache(maxsize=20_000)  # the same for every job and device that has the file
+def _header(name: str, mode: int, *, kind: bytes = tarfile.REGTYPE, size: int = 0, target: str = "") -> bytes:
+    info = tarfile.TarInfo(name)
+    info.mode, info.type, info.size, info.linkname, info.mtime = mode, kind, size, target, STAMP
+    return info.tobuf(tarfile.GNU_FORMAT, "utf-8", "surrogateescape")  # old busybox and toybox cannot read PAX
+
+
+def _member(name: str, content: bytes) -> bytes:
+    return _header(name, 0o644, size=len(content)) + content + _padding(len(content))
+
+
+def _padding(size: int) -> bytes:
+    return bytes(-size % tarfile.BLOCKSIZE)

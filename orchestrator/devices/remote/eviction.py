@@ -1,0 +1,45 @@
+"""Making room in a device's cache, least recently used files first."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from shlex import quote
+
+from orchestrator.devices.remote.cache import BLOB_NAME
+from orchestrator.transports.base import Transport
+
+_TIMEOUT_S = 300
+
+
+@dataclass(frozen=True)
+class CachedFile:
+    name: str
+    size: int
+
+
+def cached_files(transport: Transport, workdir: str) -> list[CachedFile]:
+    """Least recently used first. The order comes from a log of uses, since a device's clock cannot be trusted."""
+    command = f"cd {quote(workdir)}/cache && {{ cat ../state/used; unset BLOCK_SIZE LS_BLOCK_SIZE; LC_ALL=C ls -ln; }}"
+    said = transport.run(command, timeout=_TIMEOUT_S).stdout.decode(errors="replace")
+    last_use = {name: position for position, name in enumerate(re.findall(f"^({BLOB_NAME})$", said, re.MULTILINE))}
+    listed = re.findall(rf"^-\S+ +\d+ +\d+ +\d+ +(\d+) .* ({BLOB_NAME})$", said, re.MULTILINE)
+    return sorted((CachedFile(name, int(size)) for size, name in listed), key=lambda one: last_use.get(one.name, -1))
+
+
+def oldest(files: list[CachedFile], amount: int) -> list[CachedFile]:
+    """The files to remove to free `amount` bytes, or as many as there are."""
+    chosen = []
+    for file in files:
+        if amount > 0:
+            chosen.append(file)
+            amount -= file.size
+    return chosen
+
+
+def remove(transport: Transport, workdir: str, files: list[CachedFile]) -> int:
+    """Returns the bytes freed."""
+    if files:
+        names = "".join(f"{file.name}\n" for file in files).encode()
+        transport.run(f"cd {quote(workdir)}/cache && xargs rm -f", stdin=[names], timeout=_TIMEOUT_S)
+    return sum(file.size for file in files)

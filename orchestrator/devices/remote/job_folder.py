@@ -1,0 +1,204 @@
+"""One job's folder on a device: launching it, and bringing its files back."""
+
+from __future__ import annotations
+
+import math
+import re
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from shlex import quote
+from typing import IO
+
+from orchestrator.devices.artifacts import OUT, LaunchFiles, unpack
+from orchestrator.devices.bundle.files import PRIVATE
+from orchestrator.devices.remote.sensors import read_sensors
+from orchestrator.devices.remote.sync import READ_SENSORS, Shortcut, Sync, check_workdir, complaints
+from orchestrator.devices.shell import quote_glob, script
+from orchestrator.errors import LaunchLost
+from orchestrator.results.types import Reading
+from orchestrator.transports.base import Completed, Transport
+
+COLLECT_S = 600
+
+_STOP = f"sh {PRIVATE}/supervisor.sh stop"
+_CHECK_LINK = "Check the device's power and its link."
+_NOT_STAGED = 77
+_LOST = {
+    75: "another run took the device while this one was out of touch",
+    76: "the job vanished from the device, which may have rebooted",
+}
+
+
+@dataclass
+class DeviceState:
+    """What the jobs on one device know of it between them."""
+
+    reading: Reading = field(default_factory=Reading)  # The latest one comes with each staging and each launch.
+    read_at: float = -math.inf
+    listing: str = ""  # This is the cache as it was when it last held all that a job needed.
+    distrust_cache: bool = False
+    timing: bool = False  # While this is set, any other command would disturb a measurement.
+    unattended: JobFolder | None = None  # Its launch may be running with nobody waiting for it, as after a lost link.
+
+    def note_reading(self, text: str) -> None:
+        self.reading = (read_sensors(text) or [Reading()])[-1]
+        self.read_at = time.monotonic()
+
+    def stop_unattended(self) -> None:
+        if self.unattended:
+            self.unattended.stop()
+            self.unattended = None
+
+
+class JobFolder:
+    def __init__(
+        self, transport: Transport, workdir: str, name: str, needs: set[str], state: DeviceState, stall: float
+    ) -> None:
+        """`needs` are the names of the cached files that it links to."""
+        self._transport, self._workdir, self.name, self.needs, self._state = transport, workdir, name, needs, state
+        self.path = self._path_of(name)
+        self.released = False
+        self._command_s = stall
+        self._stall = stall  # It grows with the job's files, since copying those keeps the device silent.
+        self._stopped = False
+        # These are set for as long as the folder may not exist yet.
+        self._unstaged: Callable[[], str] | None = None
+        self._shortcut: Shortcut | None = None
+        self._replaces: list[str] = []
+
+    @property
+    def names(self) -> list[str]:
+        """Its own, and those of the released folders that its staging has yet to remove."""
+        return [self.name, *self._replaces] if self._unstaged else [self.name]
+
+    @property
+    def removal(self) -> str:
+        """Shell text that ends whatever still runs in the folder, and removes it."""
+        return f"(cd {quote(self.path)} && {{ {_STOP}; sh {PRIVATE}/cache.sh trim; }}); {self._remove(self.names)}"
+
+    def stage(self, sync: Sync, replaces: list[str], on_sent: Callable[[int, int], object], *, may_wait: bool) -> None:
+        """If the one folder that it replaces had the same files, it `may_wait` for the first launch to stage it."""
+        self._stall = sync.stall
+        self._replaces = replaces
+        if may_wait and len(replaces) == 1:
+            self._shortcut = sync.shortcut(self._path_of(replaces[0]), self._state.listing)
+        # A shortcut that fails leaves half a folder behind.
+        self._unstaged = partial(
+            sync.run, self._remove([*replaces, self.name] if self._shortcut else replaces), on_sent
+        )
+        if not self._shortcut:
+            self._finish_staging()
+
+    def release(self) -> None:
+        """Say that the job is done with. Its folder goes when the next one is staged, or the workspace is closed."""
+        self.released = True
+
+    def _finish_staging(self) -> None:
+        """The long way, which finds and sends whatever is missing."""
+        if self._unstaged:
+            self._shortcut = None
+            self._state.listing = ""  # If the staging fails, no shortcut may rely on the listing from before it.
+            self._state.listing = self._unstaged()
+            self._unstaged = None
+            self._state.note_reading(self._state.listing)
+            if self._stopped:  # The file that said so was removed with the shortcut's folder.
+                self.stop()
+
+    def has_begun(self) -> bool:
+        """Whether a first launch was started in it, and not stopped."""
+        private = quote(f"{self.path}/{PRIVATE}")
+        check = f"test -d {private}/turn-1 && test ! -e {private}/stopped"
+        return self._transport.run(check, timeout=self._stall).status == 0
+
+    def launch(self, number: int, timeout: float, artifacts: Path, collect: Sequence[str] = ()) -> LaunchFiles:
+        """Run the staged job once. Its logs land in `artifacts/launch-NUMBER`, and what is collected beside that.
+
+        It may be called again for the same number, after a dropped link or by another process: the job runs only once.
+        """
+        files = LaunchFiles(artifacts / f"launch-{number}")
+        if files.is_complete:
+            return files
+        command = (
+            f"cd {quote(self.path)} 2>/dev/null || exit 76\n"
+            f"sh {PRIVATE}/supervisor.sh run {number} {math.ceil(timeout)} || exit\n"
+            f"set -- {OUT}\n"
+            f'for path in {" ".join(map(quote_glob, collect))}; do [ -e "$path" ] && set -- "$@" "$path"; done\n'
+            'COPYFILE_DISABLE=1 tar -chf - "$@"; exit $(($? > 128 ? $? : 0))'  # One bad file must not cost the logs.
+        )
+        if self._state.unattended is not self:  # Nothing may run beside this launch.
+            self._state.stop_unattended()
+        with tempfile.TemporaryFile(dir=artifacts) as archive:
+            self._state.unattended = self
+            done = self._stage_and_wait_for(command, timeout, archive)
+            if done.status in _LOST:
+                self._state.distrust_cache |= done.status == 76  # A crash can leave cached files unwritten.
+                raise LaunchLost("unreachable", _LOST[done.status], _CHECK_LINK)
+            self._state.unattended = None
+            check_workdir(done, self._workdir)
+            archive.seek(0)
+            unpack(archive, artifacts, files.folder.name)
+        self._state.note_reading(files.text("sensors.log"))
+        return replace(files, problems=tuple(complaints(done)[:5]))
+
+    def read_sensors(self) -> Reading:
+        self._finish_staging()
+        self._state.note_reading(self._in_job(READ_SENSORS))
+        return self._state.reading
+
+    def diagnose(self, folder: Path) -> None:
+        """Save the system's logs that are readable."""
+        _, *parts = re.split(
+            r"^==== (dmesg|logcat|tombstone)\.log\n", self._in_job("sh -s", script("diagnose.sh")), flags=re.MULTILINE
+        )
+        for name, text in zip(parts[::2], parts[1::2], strict=True):
+            if text.strip():
+                (folder / f"{name}.log").write_text(text, encoding="utf-8")
+
+    def stop(self) -> None:
+        """End the running launch. May be called from another thread."""
+        self._stopped = True
+        if self._unstaged:  # Its launch may be on the way, and must find this file when it arrives.
+            private = f"{quote(self.path)}/{PRIVATE}"
+            self._transport.run(f"mkdir -p {private} && : >{private}/stopped", timeout=self._command_s)
+        self._in_job(_STOP)
+
+    def _stage_and_wait_for(self, command: str, timeout: float, archive: IO[bytes]) -> Completed:
+        if self._unstaged:
+            # The shortcut is tried once. If the link dropped meanwhile, only a launch that began shows that it worked.
+            began = Shortcut(f"{self._remove(self._replaces)}test -d {quote(self.path)}/{PRIVATE}/turn-1", b"")
+            first = self._shortcut or began
+            self._shortcut = None
+            done = self._wait_for(f"{first.command} || exit {_NOT_STAGED}\n{command}", timeout, archive, first.stdin)
+            if done.status != _NOT_STAGED:
+                self._unstaged = None
+                return done
+            if first is began:  # It may yet begin, so the next try stops it and takes a new folder.
+                raise LaunchLost("unreachable", "the link dropped while the job was staged", _CHECK_LINK)
+            self._finish_staging()
+        return self._wait_for(command, timeout, archive)
+
+    def _wait_for(self, command: str, timeout: float, archive: IO[bytes], *stdin: bytes) -> Completed:
+        def receive(data: bytes) -> None:
+            self._state.timing = False  # The launch is over, and its files may take long to arrive.
+            archive.write(data)
+
+        self._state.timing = True
+        try:
+            deadline = timeout + self._stall + COLLECT_S
+            return self._transport.run(command, stdin=stdin, stdout=receive, timeout=deadline, stall=self._stall)
+        finally:
+            self._state.timing = False
+
+    def _path_of(self, name: str) -> str:
+        return f"{self._workdir}/jobs/{name}"
+
+    def _remove(self, names: list[str]) -> str:
+        return "".join(f"rm -rf {quote(self._path_of(name))}; " for name in names)
+
+    def _in_job(self, command: str, *stdin: bytes) -> str:
+        done = self._transport.run(f"cd {quote(self.path)} && {command}", stdin=stdin, timeout=self._command_s)
+        return done.stdout.decode(errors="replace")

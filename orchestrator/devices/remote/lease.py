@@ -1,0 +1,148 @@
+"""The host's side of `lease.sh`: one run at a time on a device, with no server."""
+
+from __future__ import annotations
+
+import getpass
+import json
+import os
+import re
+import socket
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from shlex import quote
+
+from orchestrator.devices.shell import script
+from orchestrator.host.cache import key_of
+from orchestrator.results.types import Facts
+from orchestrator.transports.base import Transport
+
+EXPIRY_S = 45
+RENEW_S = 10
+_TIMEOUT_S = 30
+
+
+@dataclass(frozen=True)
+class Holder:
+    """Another run's entry."""
+
+    name: str
+    now: str  # the device's boot id and uptime
+    beat: str  # the same, when the holder last renewed
+    running: bool
+    about: dict[str, object]
+
+    def __str__(self) -> str:
+        return f"{self.about.get('user', 'someone')}@{self.about.get('host', '?')} (run {self.name.partition('.')[0]})"
+
+    @property
+    def is_gone(self) -> bool:
+        (boot, _, now), (last_boot, _, last) = self.now.partition(" "), self.beat.partition(" ")
+        with suppress(ValueError):
+            if boot != "unknown" and float(last) and (boot != last_boot or float(now) - float(last) > EXPIRY_S):
+                return True
+        # A holder on this very host can be looked up, but a job that it left running keeps the device until it ends.
+        pid = self.about.get("pid")
+        return (
+            not self.running and self.about.get("machine") == _machine() and isinstance(pid, int) and not _exists(pid)
+        )
+
+
+class Lease:
+    """Devices of one run never hold each other up, even if they are the same machine: the inventory asked for that."""
+
+    def __init__(self, transport: Transport, facts: Facts, run_id: str, device: str) -> None:
+        self._transport, self._workdir = transport, quote(facts.workdir)
+        self.name = f"{run_id}.{key_of(device)[:8]}"  # the same when the run is resumed, which takes its lease back
+        self.entry = ""  # its path on the device, once taken
+        self._watched: dict[str, tuple[str, float]] = {}  # each holder's beat, and since when we have seen it
+
+    def try_take(self, keep: Iterable[str] = ()) -> Holder | None:
+        """Whoever is in the way. If nobody is and `entry` stays empty, the device has nowhere to write one.
+
+        Taking it ends the jobs that were left behind on the device, except those named in `keep`.
+        """
+        expired: dict[str, str] = {}
+        about = {"user": _user(), "host": socket.gethostname(), "machine": _machine(), "pid": os.getpid()}
+        while True:
+            said = _call(
+                self._transport,
+                f"find_leases create {self._workdir}",
+                *(f"expire {quote(name)} {quote(beat)}" for name, beat in expired.items()),
+                f"take {self.name} {quote(json.dumps(about))}",
+                f'[ -d "$entry" ] && {self._clear_leftovers(keep)}',
+            )
+            taken = re.search(r"^taken\|(.+)$", said, re.MULTILINE)
+            self.entry, holders = taken[1] if taken else "", _holders(said)
+            alive = [one for one in holders if one.name in expired or not self._has_expired(one)]
+            if alive or not holders:
+                return next(iter(alive), None)
+            expired |= {one.name: one.beat for one in holders}
+
+    def renew(self) -> None:
+        if self.entry:
+            _call(self._transport, f"beat {quote(self.entry)}")
+
+    def release(self, first: str = "", first_s: float = 0) -> None:
+        """`first` is shell text to save a round trip for, and `first_s` the time that it may take."""
+        entry, self.entry = self.entry, ""
+        lines = [f"[ -d {quote(entry)} ] && {self._clear_leftovers(())}", f"rm -rf {quote(entry)}"] if entry else []
+        if first or lines:
+            _call(self._transport, first, *lines, timeout=_TIMEOUT_S + first_s)
+
+    def _clear_leftovers(self, keep: Iterable[str]) -> str:
+        return f"clear_leftovers {self._workdir} {self.name} {quote(' '.join(keep))}"
+
+    def _has_expired(self, holder: Holder) -> bool:
+        """Where the device has no uptime to go by, a beat that does not change while we watch it has stopped."""
+        if holder.name not in self._watched or self._watched[holder.name][0] != holder.beat:
+            self._watched[holder.name] = holder.beat, time.monotonic()
+        return holder.is_gone or time.monotonic() - self._watched[holder.name][1] > EXPIRY_S
+
+
+def current_holder(transport: Transport, facts: Facts) -> Holder | None:
+    """Changes nothing on the device."""
+    holders = _holders(_call(transport, f"find_leases look {quote(facts.workdir)}", "list_others none"))
+    return next((holder for holder in holders if not holder.is_gone), None)
+
+
+def _call(transport: Transport, *lines: str, timeout: float = _TIMEOUT_S) -> str:
+    text = script("lease.sh") + "\n".join(["{", *lines, "} </dev/null", ""]).encode(errors="surrogateescape")
+    return transport.run("sh -s lease", stdin=[text], timeout=timeout).stdout.decode(errors="replace")
+
+
+def _holders(said: str) -> list[Holder]:
+    holders = []
+    for name, now, beat, running, text in re.findall(
+        r"^held\|([\w.-]+)\|(.*?)\|(.*?)\|(yes|no)\|(.*)$", said, re.MULTILINE
+    ):
+        about = None
+        with suppress(ValueError):  # it may be half written
+            about = json.loads(text)
+        holders.append(Holder(name, now, beat, running == "yes", about if isinstance(about, dict) else {}))
+    return holders
+
+
+def _user() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return f"uid {os.getuid()}"
+
+
+def _machine() -> str:
+    """Equal only where a pid means the same process: containers may share a host name, but not a pid namespace."""
+    with suppress(OSError):
+        return key_of(Path("/proc/sys/kernel/random/boot_id").read_text(), os.readlink("/proc/self/ns/pid"))
+    return key_of(socket.gethostname())
+
+
+def _exists(pid: int) -> bool:
+    try:
+        os.kill(max(pid, 1), 0)
+    except (ProcessLookupError, OverflowError):
+        return False
+    except PermissionError:
+        pass
+    return True

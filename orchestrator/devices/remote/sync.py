@@ -1,0 +1,170 @@
+"""Bringing one job's folder, and the cached files that it links to, onto a device."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from shlex import quote
+
+from orchestrator.devices.bundle.files import PRIVATE, Blob, File, Inline, Tree
+from orchestrator.devices.remote import cache, eviction
+from orchestrator.errors import JobError
+from orchestrator.transports.base import Completed, Transport
+from orchestrator.transports.pushes import PushSlot
+
+SLOWEST_BYTES_PER_S = 20_000
+SLOWEST_DISK_BYTES_PER_S = 2_000_000
+SPARE_BYTES = 16 << 20  # for a job's logs and outputs
+READ_SENSORS = f"sh {PRIVATE}/sensors.sh full"
+
+_LEAST_EVICTION_BYTES = 1 << 20
+_MAKE_ROOM = "Free some space on the device, or choose another 'workdir'."
+
+
+class _TooLarge(JobError):
+    """Even an empty cache would leave no room for the job, so nothing is evicted for it."""
+
+
+@dataclass(frozen=True)
+class SyncPolicy:
+    verify: bool
+    check_space: bool
+    cache_limit: int
+    stall: float
+    push_slot: PushSlot = field(default_factory=PushSlot)
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """Shell text, and its stdin, that makes a job's folder in the same round trip as its launch. It may fail."""
+
+    command: str
+    stdin: bytes
+
+
+class Sync:
+    def __init__(
+        self,
+        transport: Transport,
+        workdir: str,
+        folder: str,
+        tree: Tree,
+        blobs: dict[str, Blob],
+        policy: SyncPolicy,
+        in_use: Callable[[], set[str]],
+    ) -> None:
+        """`in_use` gives the names of the cached files that staged jobs link to, this one included."""
+        self._transport, self._workdir, self._folder, self._tree = transport, workdir, quote(folder), tree
+        self._blobs, self._policy, self._in_use = blobs, policy, in_use
+        # Hashing, copying and flushing files keep a device silent for a time that grows with their size.
+        self.stall = policy.stall + sum(blob.size for blob in self._blobs.values()) / SLOWEST_DISK_BYTES_PER_S
+
+    def run(self, first: str, on_sent: Callable[[int, int], object]) -> str:
+        """`first` is shell text to save a round trip for. Returns the device's last listing, with its sensors."""
+        amount = max(sum(blob.size for blob in self._blobs.values()), _LEAST_EVICTION_BYTES)
+        while True:
+            try:
+                return self._sync(first, on_sent)
+            except JobError as error:
+                # df can be absent or too hopeful, and a disk can be too full even for the job's folder.
+                if error.code != "no-space" or isinstance(error, _TooLarge) or not self._evict(self._spare(), amount):
+                    raise
+            first, amount = f"rm -rf {self._folder}; ", 4 * amount
+
+    def shortcut(self, previous: str, last_listing: str) -> Shortcut | None:
+        """If the job before had these very files, the device itself can tell that none has changed since.
+
+        It removes that job's folder, `previous`, and fails without it, so one that arrives late can be disarmed.
+        """
+        rows = cache.rows_of(last_listing)
+        if self._policy.verify or rows.keys() != {blob.name for blob in self._blobs.values()}:
+            return None
+        if cache.missing(self._blobs.values(), last_listing, hashed=False):
+            return None
+        listing = Inline("\n".join(rows.values()).encode())
+        stream = cache.pack_folder({**self._tree, f"{PRIVATE}/listing": listing}, self._blobs)
+        swap = f"rm -rf {quote(previous)} & {self._create()} unchanged; staged=$?; wait; [ $staged = 0 ]"
+        return Shortcut(f"[ -d {quote(previous)} ] && {{ {swap}; }}", b"".join(stream))
+
+    def _create(self) -> str:
+        # Only GNU tar reads TAR_OPTIONS. Without -P it makes each link that holds ".." in three steps.
+        unpack = f"mkdir -p {self._folder} && cd {self._folder} && TAR_OPTIONS=-P tar -xof -"
+        return f"{unpack} && sh {PRIVATE}/cache.sh"
+
+    def _sync(self, first: str, on_sent: Callable[[int, int], object]) -> str:
+        listing = self._list_after(f"{first}{self._create()} list", cache.pack_folder(self._tree, self._blobs), 0)
+        needed = cache.missing(self._blobs.values(), listing, hashed=self._policy.verify)
+        self._make_room(sum(blob.size for blob in needed), cache.free_bytes(listing))
+        if not needed:
+            return listing
+        with self._policy.push_slot:  # outside the push, so that waiting is no part of its deadline
+            listing = self._push(needed, on_sent)
+        if damaged := cache.missing(self._blobs.values(), listing, hashed=self._policy.verify):
+            fix = "Check the device's storage, or choose another 'workdir'."
+            raise JobError("bad-workdir", f"{damaged[0].source} did not arrive whole", fix)
+        used = re.search(r"^du (\d+)", listing, re.MULTILINE)
+        if used and int(used[1]) * 1024 > self._policy.cache_limit:
+            cached = eviction.cached_files(self._transport, self._workdir)
+            in_use = self._in_use()
+            excess = sum(file.size for file in cached) - self._policy.cache_limit
+            self._evict([file for file in cached if file.name not in in_use], excess)
+        return listing
+
+    def _make_room(self, size: int, free: int | None) -> None:
+        if free is None:
+            return
+        copies = sum(self._blobs[name].size for name, one in self._tree.items() if isinstance(one, File) and one.copy)
+        if (short := size + copies + min(SPARE_BYTES, size) - free) <= 0:
+            return
+        spare = self._spare()
+        if self._policy.check_space and (most := free + sum(file.size for file in spare)) < size:
+            problem = f"the job needs {size / 1e6:,.1f} MB, and {self._workdir} has {most / 1e6:,.1f} MB free"
+            raise _TooLarge("no-space", problem, _MAKE_ROOM)
+        self._evict(spare, short)
+
+    def _spare(self) -> list[eviction.CachedFile]:
+        """The cached files that no staged job needs."""
+        in_use = self._in_use()
+        return [file for file in eviction.cached_files(self._transport, self._workdir) if file.name not in in_use]
+
+    def _evict(self, files: list[eviction.CachedFile], amount: int) -> int:
+        return eviction.remove(self._transport, self._workdir, eviction.oldest(files, amount))
+
+    def _push(self, needed: list[Blob], on_sent: Callable[[int, int], object]) -> str:
+        sent, total = 0, sum(blob.size for blob in needed)
+
+        def count(size: int) -> None:
+            nonlocal sent
+            sent += size
+            on_sent(sent, total)
+
+        receive = f"cd {self._folder} && sh {PRIVATE}/cache.sh receive"
+        return self._list_after(receive, cache.pack_blobs(needed, count), total)
+
+    def _list_after(self, command: str, stream: Iterable[bytes], size: int) -> str:
+        done = self._transport.run(
+            f"{command}{' verify' if self._policy.verify else ''} && {READ_SENSORS}",
+            stdin=cache.in_chunks(stream),
+            timeout=2 * self.stall + size / SLOWEST_BYTES_PER_S,
+            stall=self.stall,
+        )
+        check_workdir(done, self._workdir)
+        return done.stdout.decode(errors="replace")
+
+
+def check_workdir(done: Completed, workdir: str) -> None:
+    """For a command that only handles files there."""
+    if done.status == 0:
+        return
+    said = "; ".join(complaints(done)[:3]) or f"status {done.status}"
+    if any(sign in said.lower() for sign in ("no space left", "quota exceeded", "wrote only", "short write")):
+        raise JobError("no-space", f"{workdir} is full: {said}", _MAKE_ROOM)
+    fix = "Set the device's 'workdir' to a writable folder on a file system that has symbolic links."
+    raise JobError("bad-workdir", f"cannot work in {workdir}: {said}", fix)
+
+
+def complaints(done: Completed) -> list[str]:
+    """What a command said on stderr, less heartbeats and tar's remarks on a device's clock."""
+    lines = done.stderr.decode(errors="replace").splitlines()
+    return [line for line in lines if line.strip() and "in the future" not in line]

@@ -1,0 +1,88 @@
+"""orch's folder on one device, and the jobs that are staged in it."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from shlex import quote
+
+from orchestrator.devices.bundle.contents import Bundle
+from orchestrator.devices.bundle.files import PRIVATE, Inline
+from orchestrator.devices.remote.job_folder import DeviceState, JobFolder
+from orchestrator.devices.remote.lease import Lease
+from orchestrator.devices.remote.sync import Sync, SyncPolicy
+from orchestrator.devices.shell import script
+from orchestrator.results.types import Facts
+from orchestrator.transports.base import Transport
+
+FRESH_S = 2  # For this long, the reading from the end of one launch serves for the start of the next.
+_SCRIPTS = ("cache.sh", "supervisor.sh", "sensors.sh", "clocks.sh")
+
+
+class Workspace:
+    """Any number of jobs can be staged at once, but only one runs at a time."""
+
+    def __init__(self, transport: Transport, facts: Facts, lease: Lease, policy: SyncPolicy) -> None:
+        self._transport, self._facts, self._lease, self._policy = transport, facts, lease, policy
+        self._folders: list[JobFolder] = []
+        self.state = DeviceState()
+
+    @property
+    def job_names(self) -> list[str]:
+        """Of the folders that this workspace may have on the device."""
+        return [name for folder in self._folders for name in folder.names]
+
+    def stage(self, bundle: Bundle, on_sent: Callable[[int, int], object], *, check_space: bool = True) -> JobFolder:
+        """Make a folder for this bundle. `on_sent` gets the bytes pushed, and those to push.
+
+        The same command removes the folders that have been released, which saves a round trip.
+        """
+        scripts = {name: script(name) for name in _SCRIPTS}
+        scripts["launch.sh"] = bundle.launch_script(self._facts.os).encode(errors="surrogateescape")
+        scripts["lease.sh"] = script("lease.sh") + f"lease={quote(self._lease.entry)}\n".encode()
+        tree = {**bundle.files, **{f"{PRIVATE}/{name}": Inline(text) for name, text in scripts.items()}}
+        policy = replace(self._policy, check_space=check_space, verify=self._policy.verify or self.state.distrust_cache)
+        self.state.distrust_cache = False
+        self.state.stop_unattended()
+
+        released = [name for folder in self._folders if folder.released for name in folder.names]
+        folder = self._new_folder(f"{self._lease.name}.{secrets.token_hex(4)}", bundle)
+        self._folders = [*(one for one in self._folders if not one.released), folder]
+        sync = Sync(self._transport, self._facts.workdir, folder.path, tree, bundle.blobs, policy, self._in_use)
+        try:
+            folder.stage(sync, released, on_sent, may_wait=time.monotonic() - self.state.read_at < FRESH_S)
+        except BaseException:
+            folder.release()
+            raise
+        return folder
+
+    def adopt(self, name: str, bundle: Bundle) -> JobFolder | None:
+        """Take over a folder that a run staged before its host died. None if it is gone, or its job was stopped."""
+        folder = self._new_folder(name, bundle)
+        found = folder.has_begun()
+        self._folders.append(folder)
+        if not found:
+            folder.release()
+            return None
+        self.state.unattended = folder
+        return folder
+
+    def stop(self) -> None:
+        """End the running launch, and any that is about to start. May be called from another thread."""
+        for folder in self._folders:
+            folder.stop()
+
+    def close(self) -> None:
+        """End whatever still runs, remove the jobs' folders, and release the lease."""
+        self._lease.release("".join(folder.removal for folder in self._folders), self._policy.stall)
+        self._folders = []
+        self.state.unattended = None
+
+    def _new_folder(self, name: str, bundle: Bundle) -> JobFolder:
+        needs = {blob.name for blob in bundle.blobs.values()}
+        return JobFolder(self._transport, self._facts.workdir, name, needs, self.state, self._policy.stall)
+
+    def _in_use(self) -> set[str]:
+        return {name for folder in self._folders if not folder.released for name in folder.needs}

@@ -1,0 +1,1 @@
+"""What orch keeps and does on the host itself: its cache, files' hashes and threads."""

@@ -1,0 +1,1 @@
+"""From one model to another, by a route of cached steps."""

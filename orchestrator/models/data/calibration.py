@@ -1,0 +1,126 @@
+"""Calibration data, from arrays or images to samples of exactly the shape and type that a model takes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from orchestrator.errors import InputError
+from orchestrator.host.cache import cached, key_of
+from orchestrator.host.hashes import sha256_of
+from orchestrator.lazy import Array, np
+from orchestrator.models.data import tensors
+from orchestrator.models.data.inputs import Input
+from orchestrator.spec.steps import Calibrated
+
+T = TypeVar("T")
+
+_IMAGES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".ppm", ".pgm", ".tif", ".tiff")
+_IMAGE_OPTIONS = {"resize", "mean", "scale", "layout", "channels"}
+
+
+def calibration_samples(options: Calibrated, inputs: Sequence[Input]) -> list[list[Path]]:
+    """For each sample, a `.npy` file for each input."""
+    columns = [_samples_of(one, data_files(_source(options, inputs, one)), options) for one in inputs]
+    if len(set(map(len, columns))) > 1:
+        counts = ", ".join(f"{one.name}: {len(column)}" for one, column in zip(inputs, columns, strict=True))
+        raise InputError(f"the inputs have different numbers of samples ({counts})", "Give each the same number.")
+    return [list(sample) for sample in zip(*columns, strict=True)]
+
+
+def data_files(source: Path) -> list[Path]:
+    found = sorted(source.rglob("*")) if source.is_dir() else [source]
+    usable = [path for path in found if path.suffix.lower() in (".npy", *_IMAGES) and not path.name.startswith(".")]
+    if not usable:
+        raise InputError(f"{source} holds no images or .npy files", "Name a .npy file, or a folder of either.")
+    return usable
+
+
+def _source(options: Calibrated, inputs: Sequence[Input], one: Input) -> Path:
+    """With several inputs, each has a file or folder of its own, called by its name or its position."""
+    assert options.calibration is not None
+    if len(inputs) == 1:
+        return options.calibration
+    names = [f"{stem}{suffix}" for stem in (one.name, inputs.index(one)) for suffix in ("", ".npy")]
+    if found := next((options.calibration / name for name in names if (options.calibration / name).exists()), None):
+        return found
+    fix = f"With several inputs, name a folder that holds {one.name}.npy or {one.name}/, and the like for the others."
+    raise InputError(f"{options.calibration} has no data for input '{one.name}'", fix)
+
+
+def _samples_of(one: Input, files: list[Path], options: Calibrated) -> list[Path]:
+    arrays = [file for file in files if file.suffix.lower() == ".npy"]
+    if arrays and len(arrays) < len(files):
+        raise InputError(f"{options.calibration} mixes images and .npy files", "Keep one kind for each input.")
+    chosen = _spread(files, options.samples * (1 if arrays else math.prod(one.shape[:1])))
+
+    def fill(folder: Path) -> None:
+        samples = _from_arrays(chosen, one, options) if arrays else _from_images(chosen, one, options)
+        for index, sample in enumerate(samples):
+            np.save(folder / f"{index:06}.npy", tensors.cast(sample, one.dtype))
+
+    settings = options.model_dump(include={"samples", *_IMAGE_OPTIONS})
+    return sorted(
+        cached("calibration", key_of(one.dtype, one.shape, settings, list(map(sha256_of, chosen))), fill).iterdir()
+    )
+
+
+def _spread(items: Sequence[T], most: int) -> list[T]:
+    """Folders of images are often sorted by class, so the first few would be all alike."""
+    count = min(most, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
+
+
+def _from_arrays(files: list[Path], one: Input, options: Calibrated) -> list[Array]:
+    """A file is one sample, or several along its first axis."""
+    samples: list[Array] = []
+    for file in files:
+        array, size = tensors.read_npy(file), math.prod(one.shape)
+        tail = one.shape[1:]
+        if not size or array.size < size or array.shape[array.ndim - len(tail) :] != tail:
+            problem = f"{file} has shape {list(array.shape)}, and input '{one.name}' takes {list(one.shape)}"
+            raise InputError(problem, "Save each sample in that shape, or stack them along the first axis.")
+        samples += list(array.reshape(-1)[: array.size // size * size].reshape(-1, *one.shape))
+    return _spread(samples, options.samples)
+
+
+def _from_images(files: list[Path], one: Input, options: Calibrated) -> Iterator[Array]:
+    layout = _layout(one, options)
+    batch, height, width, channels = (one.shape[layout.index(axis)] for axis in "nhwc")
+    for name, values in (("mean", options.mean), ("scale", options.scale)):
+        if len(values) not in (1, channels):
+            raise InputError(f"'{name}' has {len(values)} values for {channels} channels", "Give one, or one for each.")
+    if options.resize and options.resize < max(height, width):
+        raise InputError(f"'resize' is smaller than the model's {height}x{width}", "Raise it, or remove it.")
+    for start in range(0, len(files), batch):
+        group = [files[(start + index) % len(files)] for index in range(batch)]
+        pixels = np.stack([_read_image(file, width, height, channels, options.resize) for file in group])
+        values = ((pixels[..., ::-1] if options.channels == "bgr" else pixels) - options.mean) * options.scale
+        yield (values.round() if tensors.integer_range(one.dtype) else values).transpose([*map("nhwc".index, layout)])
+
+
+def _layout(one: Input, options: Calibrated) -> str:
+    for layout in [options.layout] if options.layout else ["nchw", "nhwc"]:
+        if len(one.shape) == 4 and all(one.shape) and one.shape[layout.index("c")] in (1, 3):
+            return layout
+    problem = f"input '{one.name}' takes {list(one.shape)}, which is not a batch of {options.layout or 'any'} images"
+    raise InputError(problem, "Correct 'layout', or calibrate from .npy files.")
+
+
+def _read_image(file: Path, width: int, height: int, channels: int, resize: int | None) -> Array:
+    from PIL import Image, ImageOps
+
+    try:
+        with Image.open(file) as opened:
+            image = (ImageOps.exif_transpose(opened) or opened).convert("RGB" if channels == 3 else "L")
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"{file} is not a usable image: {error}", "Remove or replace it.") from error
+    zoom = min(image.size) / resize if resize else None
+    span = (width * zoom, height * zoom) if zoom else image.size
+    left, top = (max(0, (whole - part) / 2) for whole, part in zip(image.size, span, strict=True))
+    centre = (left, top, image.width - left, image.height - top)
+    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR, centre), "float64").reshape(
+        height, width, -1
+    )

@@ -1,0 +1,108 @@
+"""Tensors in files: `.npy`, text, and the raw bytes that engines exchange."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import InputError
+from orchestrator.lazy import Array, np
+from orchestrator.results.types import Output
+from orchestrator.spec.text import read_text
+
+MAX_TEXT_BYTES = 512 << 20
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    if name == "string":
+        return np.dtype(str)
+    if name.startswith(("bfloat", "float8", "int4", "uint4")):
+        import ml_dtypes
+
+        extra: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+        return extra
+    return np.dtype(name)
+
+
+def dtype_name(array: Array) -> str:
+    return "string" if array.dtype.kind in "SU" else array.dtype.name
+
+
+def integer_range(dtype: str) -> tuple[int, int] | None:
+    """The least and greatest value of an integer or boolean type."""
+    if dtype == "bool":
+        return 0, 1
+    if match := re.fullmatch(r"(u?)int(\d+)", dtype):
+        span = 1 << int(match[2])
+        return (0, span - 1) if match[1] else (-span // 2, span // 2 - 1)
+    return None
+
+
+def is_npy(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(6) == b"\x93NUMPY" or path.suffix.lower() in (".npy", ".npz")
+
+
+def read_npy(path: Path) -> Array:
+    try:
+        array: Array = np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, OSError, EOFError) as error:
+        raise InputError(
+            f"{path} is not a usable .npy file: {error}", "Save one plain array with numpy.save."
+        ) from error
+    return array
+
+
+def read_values(path: Path, dtype: str) -> Array:
+    """A flat array from text: one string a line, or numbers between spaces, commas, brackets or lines."""
+    text = read_text(path, MAX_TEXT_BYTES)
+    if dtype == "string":
+        return np.array(text.splitlines())
+    words = re.findall(r"[^\s,;\[\]\"]+", unicodedata.normalize("NFKC", text).replace("\u2212", "-"))
+    if integer_range(dtype) and all(re.fullmatch(r"[+-]?\d{1,19}", word) for word in words):
+        return np.array([int(word) for word in words])  # floats would round a 64-bit integer
+    try:
+        return np.array([{"true": "1", "false": "0"}.get(word.lower(), word) for word in words], dtype="float64")
+    except ValueError as error:
+        raise InputError(
+            f"{path} is not a list of numbers: {str(error)[:80]}", "Give a .npy file, or only numbers."
+        ) from error
+
+
+def cast(array: Array, dtype: str) -> Array:
+    """Convert to `dtype`, refusing to change a value by more than rounding."""
+    if dtype_name(array) == dtype:
+        return array.astype(numpy_dtype(dtype))
+    if array.dtype.kind not in "biuf" or dtype == "string":
+        raise InputError(f"{dtype_name(array)} data cannot be used as {dtype}", f"Save the data as {dtype}.")
+    if array.size and (limits := integer_range(dtype)):
+        whole = array.dtype.kind != "f" or np.array_equal(array, array.round())
+        if not whole or array.min() < limits[0] or array.max() > limits[1]:
+            raise InputError(f"the data does not fit {dtype}", f"Give whole numbers from {limits[0]} to {limits[1]}.")
+    with np.errstate(over="ignore"):
+        return array.astype(numpy_dtype(dtype))
+
+
+def read_raw(path: Path, dtype: str, shape: list[int]) -> Array:
+    return np.fromfile(path, dtype=numpy_dtype(dtype)).reshape(shape)
+
+
+def summarise(name: str | None, array: Array) -> Output:
+    output = Output(name=name, dtype=dtype_name(array), shape=list(array.shape), count=array.size)
+    if array.size and array.dtype.kind not in "cSU":
+        with np.errstate(all="ignore"):
+            values = array.astype("float64")
+            output.mean, output.std = finite(float(values.mean())), finite(float(values.std()))
+    return output
+
+
+def finite(value: float) -> float | None:
+    """JSON has no NaN or infinity."""
+    return value if math.isfinite(value) else None
+
+
+def read_golden(path: Path) -> Array:
+    return read_npy(path) if is_npy(path) else read_values(path, "float64")

@@ -1,0 +1,1 @@
+"""Running vendors' tools, each in a Python environment of its own."""

@@ -1,0 +1,142 @@
+"""Vendors' tools conflict with each other, so each gets a Python environment of its own, made on first need."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orchestrator import registry
+from orchestrator.errors import InputError, JobError, raise_all, suggest
+from orchestrator.host.cache import cache_root, cached, key_of
+from orchestrator.models.toolchains.interpreters import find_python
+
+INSTALL_TIMEOUT_S = 3600
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    name: str
+    purpose: str
+    python: str
+    requirements: tuple[str, ...]  # Without any, orch cannot install it, and the user must name an environment.
+    size: str
+    hosts: tuple[str, ...] = ()  # Its wheels exist only for these, if any are listed.
+    alone: tuple[str, ...] = ()  # These requirements are installed without their own.
+
+
+# uv does not read pip's settings, and they are how people point at a mirror or at a CPU build of torch.
+_PIP_SETTINGS = {"PIP_FIND_LINKS": "--find-links", "PIP_INDEX_URL": "--default-index"}
+
+
+def check_names(named: Mapping[str, object]) -> None:
+    unknown = [name for name in named if name not in registry.toolchains()]
+    raise_all(InputError(f"unknown toolchain '{name}'", suggest(name, registry.toolchains())) for name in unknown)
+
+
+def require_obtainable(name: str | None, named: Mapping[str, object]) -> None:
+    if name and name not in named and not registry.toolchains()[name].requirements:
+        problem = (
+            f"orch cannot install the {name} toolchain ({registry.toolchains()[name].purpose}), which is not on PyPI"
+        )
+        raise InputError(
+            problem, f"Install it from its vendor for Python {registry.toolchains()[name].python}, and {_own(name)}"
+        )
+
+
+class Toolchains:
+    """The environments of one run, shared by its threads. `named` holds the Pythons that the user supplies."""
+
+    def __init__(self, named: Mapping[str, Path], notify: Callable[[str], None]) -> None:
+        self._named, self._notify = named, notify
+        self._failures: dict[str, JobError] = {}
+        self.delegate: Callable[..., Any] | None = None  # runs each tool on another machine instead
+
+    def python(self, name: str) -> Path:
+        if found := self.find(name):
+            return found
+        require_obtainable(name, self._named)
+        folder = _folder(name)
+        if (folder / "bin/python").is_symlink():  # the Python that it was made from has gone
+            remove(name)
+        try:
+            return cached(str(folder.parent), folder.name, lambda draft: self._install(name, draft)) / "bin/python"
+        except InputError as error:
+            raise JobError("toolchain", error.message, "Set ORCH_TOOLCHAINS to a writable folder.") from error
+
+    def find(self, name: str) -> Path | None:
+        """The environment's Python, if nothing need be installed."""
+        if name not in self._named:
+            python = _folder(name) / "bin/python"
+            return python if python.exists() else None
+        python = self._named[name] / "bin/python" if self._named[name].is_dir() else self._named[name]
+        if not os.access(python, os.X_OK):
+            problem = f"the {name} toolchain, {python}, is not a program"
+            raise JobError("toolchain", problem, "Name the environment's Python under 'toolchains' in the inventory.")
+        return python
+
+    @contextmanager
+    def once(self, key: str) -> Iterator[None]:
+        """What failed for one device fails at once for those that were waiting, and is tried again in the next run."""
+        if key in self._failures:
+            raise self._failures[key]
+        try:
+            yield
+        except JobError as error:
+            self._failures[key] = error
+            raise
+
+    def _install(self, name: str, folder: Path) -> None:
+        environment, host = registry.toolchains()[name], f"{platform.system()} {platform.machine()}"
+        with self.once(name):
+            if environment.hosts and host not in environment.hosts:
+                raise JobError("toolchain", f"{name} has no wheels for {host}", f"Use another host, or {_own(name)}")
+            self._notify(f"installing the {name} toolchain ({environment.size}) in {folder.parent}")
+            # Given only a version, uv downloads that Python.
+            python = find_python(environment.python) or environment.python
+            _uv(name, "venv", "--relocatable", "--no-project", "--python", str(python), str(folder))
+            sources = [f"{flag}={one}" for key, flag in _PIP_SETTINGS.items() for one in os.getenv(key, "").split()]
+            install = ("pip", "install", "--python", str(folder), *sources)
+            _uv(name, *install, *(one for one in environment.requirements if one not in environment.alone))
+            if environment.alone:
+                _uv(name, *install, "--no-deps", *environment.alone)
+
+
+def remove(name: str) -> bool:
+    """Delete the environment, and those of earlier pins. False if there was none."""
+    from filelock import FileLock
+
+    found = [folder for folder in _folder(name).parent.glob(f"{name}-{'[0-9a-f]' * 8}") if folder.is_dir()]
+    for folder in found:
+        with FileLock(folder.with_suffix(".lock")):
+            doomed = folder.with_suffix(".draft")  # moved first, so that it is never seen half deleted
+            shutil.rmtree(doomed, ignore_errors=True)
+            if folder.is_dir():
+                shutil.rmtree(folder.rename(doomed))
+    return bool(found)
+
+
+def _folder(name: str) -> Path:
+    root = Path(os.environ.get("ORCH_TOOLCHAINS") or cache_root() / "toolchains").expanduser().absolute()
+    return root / f"{name}-{key_of(registry.toolchains()[name].python, registry.toolchains()[name].requirements)[:8]}"
+
+
+def _uv(name: str, *arguments: str) -> None:
+    try:
+        command = [sys.executable, "-m", "uv", "--quiet", "--color=never", *arguments]
+        subprocess.run(command, check=True, capture_output=True, text=True, timeout=INSTALL_TIMEOUT_S)
+    except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
+        said = " ".join(error.stderr.split())[:600] if isinstance(error.stderr, str) else "it took too long"
+        fix = f"Check the network and the free space, then run `orch toolchain install {name}`; or {_own(name)}"
+        raise JobError("toolchain", f"cannot install the {name} toolchain: {said}", fix) from error
+
+
+def _own(name: str) -> str:
+    return f"name a Python that has it in the inventory: toolchains: {{{name}: PATH}}."

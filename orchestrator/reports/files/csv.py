@@ -1,0 +1,42 @@
+"""A run as CSV: one row for each result, with numbers at full precision."""
+
+from __future__ import annotations
+
+import csv
+import io
+
+from orchestrator.reports.report import Entry, Report
+from orchestrator.reports.words import pairs, printable
+from orchestrator.results.rows import figures_of
+from orchestrator.results.types import Difference, Result
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def render(report: Report) -> str:
+    # The header comes from a blank result, so that a run with no results has one too.
+    blank = Entry(Result(device="", job="", runtime=""), None, None)
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(_row(report, blank))
+    writer.writerows(map(_cell, _row(report, entry).values()) for entry in report.entries)
+    return text.getvalue()
+
+
+def _row(report: Report, entry: Entry) -> dict[str, object]:
+    result = entry.result
+    row = {"run_id": report.run.run_id, "device": result.device, "job": result.job, "params": pairs(result.params)}
+    return {**row, **figures_of(result), **(_against_baseline(entry.difference) if report.comparison else {})}
+
+
+def _against_baseline(difference: Difference | None) -> dict[str, object]:
+    figures = {name: getattr(difference, name, None) for name in ("outcome", "base_ms", "change", "p_value")}
+    return {**figures, "changed": difference and "; ".join(difference.changed)}
+
+
+def _cell(value: object) -> object:
+    """A leading apostrophe makes a spreadsheet show text that it would otherwise run."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -1,0 +1,97 @@
+"""Runs, plans and devices as tables."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from orchestrator.reports.terminal.console import STYLES, coloured, plain, table
+from orchestrator.reports.words import job_label, number, pairs, size
+from orchestrator.results.types import Check, DeviceStatus, Facts, Failure, Result, Run, RunSummary
+
+
+def print_run(console: Console, run: Run) -> None:
+    headers = ["device", "job", "status", ">avg ms", ">p50", ">p99", ">peak MB", "verdict"]
+    console.print(table(headers, map(_result_row, run.results)))
+    for result in run.results:
+        label = f"{result.device}: {job_label(result.job, result.params)}"
+        if result.error:
+            print_failure(console, label, result.error, "yellow" if result.status == "skipped" else "red")
+        for warning in result.warnings:
+            console.print(plain(f"{label}: warning: {warning}", "yellow"), soft_wrap=True)
+    counts = Counter(result.status for result in run.results)
+    parts = [f"{counts[status]} {status}" for status in ("ok", "failed", "skipped") if counts[status]]
+    if len(run.results) < run.planned:
+        parts.append(f"{run.planned - len(run.results)} not run ({run.state})")
+    pushed = size(sum(result.bytes_pushed for result in run.results))
+    console.print(f"\nrun {run.run_id}: {', '.join(parts)}; pushed {pushed}", soft_wrap=True)
+
+
+def _result_row(result: Result) -> list[object]:
+    latency = result.latency_ms
+    figures = map(number, (latency.avg, latency.p50, latency.p99, result.peak_memory_mb))
+    known = [coloured(word) for _, word in result.verdict if word not in ("unknown", "unchecked")]
+    verdict = Text(" ").join(known) if known else None
+    return [result.device, job_label(result.job, result.params), coloured(result.status), *figures, verdict]
+
+
+def print_failure(console: Console, label: str, error: Failure, style: str) -> None:
+    console.print(Text.assemble("\n", plain(f"{label}: {error.code}: ", style), plain(error.message)), soft_wrap=True)
+    if error.fix:
+        console.print(plain(f"  fix: {error.fix}"), soft_wrap=True)
+
+
+def print_plan(console: Console, tasks: Sequence[dict[str, Any]]) -> None:
+    def row(task: dict[str, Any]) -> list[object]:
+        settings = task["settings"]
+        what = " -> ".join([settings.get("command") or settings["model"], *settings.get("prepare", [])])
+        label = job_label(task["job"], task["params"])
+        return [task["device"], label, task["runtime"], settings["launches"], what, pairs(settings["options"])]
+
+    console.print(table(["device", "job", "runtime", ">launches", "model or command", "options"], map(row, tasks)))
+    console.print(f"\n{len(tasks)} planned; no device was touched")
+
+
+def print_runs(console: Console, runs: Sequence[RunSummary]) -> None:
+    rows = [[run.run_id, coloured(run.state), run.ok, run.failed, run.skipped, run.playbook] for run in runs]
+    console.print(table(["run", "state", ">ok", ">failed", ">skipped", "playbook"], rows) if runs else "no runs yet")
+
+
+def print_devices(console: Console, devices: Sequence[DeviceStatus]) -> None:
+    def row(device: DeviceStatus) -> list[object]:
+        state = plain(device.error.code, "red") if device.error else coloured("ok")
+        state = plain(f"held by {device.held_by}", "yellow") if device.held_by else state
+        return [device.name, device.url, state, " ".join(device.tags) or None, device.facts and describe(device.facts)]
+
+    console.print(table(["device", "url", "state", "tags", "what it is"], map(row, devices)))
+    for device in devices:
+        if device.error:
+            print_failure(console, device.name, device.error, "red")
+
+
+def print_checks(console: Console, checks: Mapping[str, Sequence[Check]]) -> None:
+    for device, each in checks.items():
+        console.print(plain(device, "bold"))
+        for check in each:
+            status = plain(f"  {check.status:8}", STYLES[check.status])
+            console.print(Text.assemble(status, plain(f"{check.name:14}{check.detail}")), soft_wrap=True)
+            if check.fix:
+                console.print(plain(f"{'':10}fix: {check.fix}"), soft_wrap=True)
+
+
+def describe(facts: Facts) -> str:
+    api_level = f"(API {facts.api_level})" if facts.api_level else None
+    parts = [
+        " ".join(filter(None, [facts.brand, facts.model])),
+        facts.soc,
+        " ".join(filter(None, [facts.os, facts.os_version, api_level])),
+        facts.abi,
+        facts.cores and f"{facts.cores} cores",
+        facts.memory_mb and f"{facts.memory_mb} MB",
+        f"Python {facts.python}" if facts.python else "no Python",
+    ]
+    return ", ".join(str(part) for part in parts if part)

@@ -1,0 +1,44 @@
+"""Results as flat rows, for data frames and spreadsheets."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from orchestrator.results.types import Result, Run
+
+
+def rows_for(run: Run) -> list[dict[str, Any]]:
+    params = dict.fromkeys(name for result in run.results for name in result.params)
+    return [
+        {
+            "run_id": run.run_id,
+            "device": result.device,
+            "job": result.job,
+            **{f"params.{name}": _flat(result.params.get(name)) for name in params},
+            **figures_of(result),
+        }
+        for result in run.results
+    ]
+
+
+def figures_of(result: Result) -> dict[str, Any]:
+    """How a job went, as the columns that `Run.rows` and the CSV report share."""
+    return {
+        "runtime": result.runtime,
+        "status": result.status,
+        **{f"{name}_ms": value for name, value in result.latency_ms},
+        "avg_low_ms": result.evidence.stability.low_ms,
+        "avg_high_ms": result.evidence.stability.high_ms,
+        "launches": len(result.launches),
+        "throughput_per_s": result.throughput_per_s,
+        "peak_memory_mb": result.peak_memory_mb,
+        "peak_c": result.evidence.thermal.peak_c,
+        **dict(result.verdict),
+        **{f"error_{name}": getattr(result.error, name, None) for name in ("code", "message", "fix")},
+    }
+
+
+def _flat(value: object) -> object:
+    return json.dumps(value) if isinstance(value, list | dict) else value

@@ -1,0 +1,1 @@
+"""A device's state during a sweep."""

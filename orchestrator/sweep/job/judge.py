@@ -1,0 +1,28 @@
+"""The last step of a job: its figures and verdicts. It needs nothing more from the device."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from orchestrator.devices.shell import host_glob
+from orchestrator.errors import JobError
+from orchestrator.sweep.job.stage import StagedJob
+from orchestrator.sweep.verdicts.accuracy import judge_accuracy
+from orchestrator.sweep.verdicts.summary import require_budget, require_placement, summarise
+
+
+def judge(job: StagedJob) -> None:
+    """Completes the job's result, and raises `JobError` if the launches ran but the job still fails."""
+    summarise(job.result, job.measurements, job.spec)
+    _require_collected(job)
+    require_placement(job.result, job.spec)
+    # Only the first launch brings the outputs back.
+    judge_accuracy(job.result, job.binding.job, job.measurements[0], job.context.toolchains)
+    require_budget(job.result, job.spec.budget)
+
+
+def _require_collected(job: StagedJob) -> None:
+    for pattern in job.spec.collect:
+        if not any(Path(job.result.artifacts).glob(host_glob(pattern))):
+            fix = "Have the job write it in its own folder, or correct 'collect'."
+            raise JobError("incomplete-output", f"the job left no '{pattern}' to collect", fix)

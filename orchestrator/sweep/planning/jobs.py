@@ -1,0 +1,101 @@
+"""From a playbook's entry to a job that a runtime can take: its runtime, options, model, inputs and files."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from orchestrator import registry
+from orchestrator.devices.bundle.files import gather
+from orchestrator.errors import InputError, suggest
+from orchestrator.models.building.matching import InputMatcher
+from orchestrator.models.building.route import plan_route
+from orchestrator.models.data.tensors import read_golden
+from orchestrator.models.model import Model
+from orchestrator.models.reading.opening import open_model
+from orchestrator.runtimes.base import Job, Runtime, RuntimeOptions
+from orchestrator.spec.document import Map
+from orchestrator.spec.playbook import Cell, Playbook
+
+
+class JobReader:
+    """Reads each model and folder once, however many jobs name it."""
+
+    def __init__(self, playbook: Playbook) -> None:
+        self._folder = playbook.folder
+        self._open_model = cache(open_model)
+        self._gather = cache(gather)
+        self._runtimes_of: dict[str, set[str]] = {}
+        for cell in playbook.cells:
+            self._runtimes_of.setdefault(cell.name, set()).add((cell.spec.runtime or "").lower())
+
+    def read(self, cell: Cell) -> tuple[Runtime[Any], Job[Any]]:
+        runtime = self._runtime(cell)
+        options = self._options(cell, runtime)
+        with cell.spec.blame("options"):
+            spec = options.restate(cell.spec)
+        cell = replace(cell, spec=spec)
+        with spec.blame("files"):
+            files = self._gather(tuple(spec.files))
+        if not runtime.formats:
+            return runtime, Job(cell.name, cell.params, spec, options, files)
+        model = self._model(cell, options.weights_file)
+        with spec.blame("prepare" if spec.prepare else "runtime"):
+            route = plan_route(model, spec.prepare, runtime.formats)
+        with spec.blame("inputs"):
+            matched = InputMatcher(spec.inputs, spec.seed).first(model, route)
+            # The inputs of a model that does not declare them may have to wait for its conversion, or for the device.
+            deferred = route or (runtime.makes_inputs and not spec.inputs)
+            inputs = [] if deferred and model.inputs is None else matched.required_inputs()
+        return runtime, Job(cell.name, cell.params, spec, options, files, model, inputs)
+
+    def _model(self, cell: Cell, weights: Path | None = None) -> Model:
+        with cell.spec.blame("model"):
+            if cell.spec.model is None:
+                raise InputError(f"job '{cell.name}' has no 'model'", "Give it a 'model', or a 'command'.")
+            return self._open_model(cell.spec.model, weights)
+
+    def _runtime(self, cell: Cell) -> Runtime[Any]:
+        name = cell.spec.runtime
+        if name is None and cell.spec.command is None:
+            steps = cell.spec.prepare
+            model_format = registry.steps()[steps[-1].name].gives if steps else self._model(cell).format
+            return registry.runtime(registry.formats()[model_format].runtime)
+        name = name or "command"
+        if name.lower() not in (known := registry.runtime_names()):
+            raise InputError(f"{cell.spec.where('runtime')}: unknown runtime '{name}'", suggest(name, known))
+        runtime = registry.runtime(name.lower())
+        if runtime.formats and cell.spec.command is not None and "runtime" not in cell.params:
+            problem = f"{runtime.name} would ignore 'command'"
+            raise InputError(f"{cell.spec.where('command')}: {problem}", "Remove it, or set 'runtime: command'.")
+        return runtime
+
+    def _options(self, cell: Cell, runtime: Runtime[Any]) -> RuntimeOptions:
+        """An option that was written for several runtimes goes only to those that have it."""
+
+        def is_for_another(option: str) -> bool:
+            known = set(registry.runtime_names())
+            names = known if option in cell.shared_options else known & self._runtimes_of[cell.name]
+            return any(option in registry.runtime(name).options_type.model_fields for name in names)
+
+        own = Map(cell.options.place, cell.options)
+        for option in cell.options:
+            if not runtime.options_type.takes(option) and is_for_another(option):
+                del own[option]
+        options: RuntimeOptions = runtime.options_type.parse(own, self._folder)
+        return options
+
+
+def check_golden(job: Job[Any]) -> None:
+    golden = job.spec.check.golden if job.spec.check else []
+    if golden and not job.source:
+        raise InputError("a command has no outputs to check", "Have the command compare them, and fail if they differ.")
+    if golden and job.model.outputs and not job.spec.prepare and len(golden) != len(job.model.outputs):
+        problem = f"there are {len(golden)} golden files, and the model has {len(job.model.outputs)} outputs"
+        raise InputError(problem, "Give one for each output, in the model's order.")
+    for path in golden:
+        if not path.is_file():
+            raise InputError(f"{path} is not a file", "Name a .npy or text file.")
+        read_golden(path)

@@ -1,0 +1,41 @@
+"""Building a job's model for one device: its `prepare:` steps, and the conversions that its runtime needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import JobError
+from orchestrator.models.building.build import Builder
+from orchestrator.models.building.matching import InputMatcher
+from orchestrator.models.building.route import plan_route
+from orchestrator.models.toolchains.environments import Toolchains
+from orchestrator.runtimes.base import Job
+from orchestrator.sweep.planning.plan import Task
+
+
+def prepare(
+    task: Task,
+    job: Job[Any],
+    target: str | None,
+    toolchains: Toolchains,
+    log_folder: Path,
+    on_step: Callable[[str], None],
+) -> Job[Any]:
+    """The job with the model that will run, and inputs to suit it. `job` is the task's, as its runtime adapted it."""
+    route = plan_route(job.model, job.spec.prepare, task.runtime.formats)
+    route = [planned.aimed_at(target, task.device.name) for planned in route]
+    if not route:
+        return job
+    for planned in route:
+        if planned.lacks_target:
+            problem = f"{planned.name} has no target, and {task.device.name} does not suggest one"
+            raise JobError("build-failed", problem, f"Give it one: {{{planned.name}: {{target: NAME}}}}.")
+    matcher = InputMatcher(job.spec.inputs, job.spec.seed)
+    build = Builder(matcher, toolchains, log_folder, on_step, check=job.spec.check is not False).build(job.model, route)
+    roundings = tuple(filter(None, (planned.step.rounding(planned.options) for planned in route)))
+    return replace(
+        job, source=build.result.model, inputs=build.result.required_inputs(), build=build, roundings=roundings
+    )

@@ -1,0 +1,1 @@
+"""Which device does which task, and what happens when one fails."""

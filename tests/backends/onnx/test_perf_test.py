@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from orchestrator.backends.onnx.runtime.perf_test import read_summary
+from tests.support import doubling_model, needs_recordings, published
+
+STAND_IN = Path(__file__).parents[2] / "stand_ins/onnxruntime_perf_test"
+
+
+@pytest.fixture
+def run(project, android):
+    def run(**job):
+        model = doubling_model(project.folder / "my net.onnx")
+        job = {"model": model, "warmup": 3, "repeats": 4, "launches": 2, "collect": ["given-flags"], **job}
+        return project.result(job, {"phone": {**android.entry, "kit": "ort"}}, kits={"ort": [STAND_IN]})
+
+    return run
+
+
+def test_a_phone_without_python_gives_samples_less_the_warm_up(project, run):
+    data = ".orch/model/test_data_set_0/input_0.pb"
+    inputs = [{"data": project.write("x.txt", "1 2 3 4")}]
+    result = run(options={"threads": 2, "optimization": "basic"}, inputs=inputs, collect=["given-flags", data])
+    assert result.launches[0].samples_ms == pytest.approx([3, 4, 5, 6])
+    assert (result.latency_ms.init, result.latency_ms.first, result.peak_memory_mb) == (250, 12, 50)
+    assert (result.verdict.placement, result.verdict.accuracy) == ("cpu", "unchecked")
+    assert "-m times -e cpu -o 1 -x 2 -r 6" in Path(result.artifacts, "given-flags").read_text()
+    tensor = onnx.load_tensor(Path(result.artifacts, data))
+    assert tensor.name == "x"
+    np.testing.assert_array_equal(onnx.numpy_helper.to_array(tensor), [[1, 2, 3, 4]])
+
+
+@pytest.mark.parametrize(("ran_on", "placement"), [("Nnapi", "accelerator"), ("CPU", "fallback")])
+def test_a_separate_profile_shows_where_it_ran(run, ran_on, placement):
+    options = {"providers": "nnapi", "provider_options": {"nnapi": {"NNAPI_FLAG_USE_FP16": True}}}
+    result = run(options=options, env={"PROFILE_PROVIDER": f"{ran_on}ExecutionProvider"})
+    calls = Path(result.artifacts, "given-flags").read_text().splitlines()
+    assert [" -p " in call for call in calls] == [False, True, False]
+    assert "-e nnapi -o 99 -i NNAPI_FLAG_USE_FP16" in calls[0]
+    assert result.verdict.placement == placement
+
+
+def test_a_provider_that_the_build_lacks_is_named(run):
+    assert run(options={"providers": "qnn"}).error.message == "this build lacks QNN"
+
+
+class TestPublished:
+    pytestmark = needs_recordings
+
+    def test_a_recent_summary(self):
+        wanted = {"init_ms": 217.932, "first_ms": 196, "runs": 5, "avg_ms": 98.961997, "min_ms": 95.8204}
+        wanted |= {"max_ms": 101.519, "p50_ms": 99.5086, "peak_bytes": 271122432}
+        summary = read_summary(published("ort_perf_android"))
+        assert {name: summary[name] for name in wanted} == pytest.approx(wanted)
+
+    def test_an_old_summary(self):
+        wanted = {"init_ms": 127.918, "runs": 10, "avg_ms": 144.871, "cpu_percent": 68, "peak_bytes": 158171136}
+        assert read_summary(published("ort_perf_v1.3")) == pytest.approx(wanted)

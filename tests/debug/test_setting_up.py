@@ -1,0 +1,71 @@
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from orchestrator.debug.doctor import examine
+from orchestrator.spec.document import load_yaml
+from orchestrator.spec.inventory import load_inventory
+from orchestrator.spec.schema import schema_of
+from orchestrator.sweep.planning.lookup import device_at
+
+ROOT = Path(__file__).parents[2]
+
+
+def troubles(entry):
+    checks = examine(device_at(entry["url"], entry), print)
+    assert all(check.fix for check in checks if check.status != "ok")
+    return {check.name: check.status for check in checks if check.status != "ok"}
+
+
+def test_init_detects_accelerators_and_keeps_a_board_that_it_cannot_reach(project, start_device):
+    start_device("android", props={"ro.board.platform": "kirin990", "ro.product.model": "Mate #30: Pro"})
+    assert project.orch("init", "ssh://nobody@127.0.0.1:1").returncode == 0
+    devices = {device.name: device.spec for device in load_inventory(project.folder / "lab.yaml").devices}
+    assert list(devices) == ["127-0-0-1", "this-machine", "mate-30-pro"]
+    assert (devices["mate-30-pro"].accelerator, devices["mate-30-pro"].tags) == ("huawei_kirin_npu", ["phone"])
+    assert "# Not reached" in (project.folder / "lab.yaml").read_text()
+
+
+def test_init_writes_only_files_that_load(project):
+    (Path.home() / "sdk").mkdir()
+    assert "no.onnx does not exist" in project.orch("init", "--model", "no.onnx").stderr
+    assert project.orch("init", "--kit=~/sdk").returncode == 0
+    assert project.orch("run", "--dry-run").returncode == 0
+
+
+def test_doctor_finds_nothing_on_a_healthy_board_and_each_fault_on_a_sick_one(project, openssh):
+    assert troubles(openssh.entry) == {}
+    (openssh.sys / "class/thermal/thermal_zone0/temp").write_text("95000\n")
+    sick = {**openssh.entry, "workdir": "/nowhere", "python": "/no/python", "accelerator": "huawei_kirin_npu"}
+    failed = dict.fromkeys(["workdir", "python", "root"], "failed")
+    assert troubles(sick) == {**failed, **dict.fromkeys(["kit", "driver", "temperature"], "warning")}
+
+
+def test_doctor_stops_where_the_chain_breaks(dropbear):
+    assert troubles({key: value for key, value in dropbear.entry.items() if key != "identity_file"}) == {
+        "authorization": "failed"
+    }
+    dropbear.stop()
+    assert troubles(dropbear.entry) == {"ssh": "failed"}
+
+
+@pytest.mark.parametrize(("name", "folder"), [("inventory", "inventory"), ("playbook", "playbooks")])
+def test_the_schemas_accept_every_example(name, folder):
+    validator = jsonschema.Draft202012Validator(schema_of(name))
+    for example in (ROOT / folder).glob("*.yaml"):
+        validator.validate(load_yaml(example))
+
+
+def test_a_schema_flags_a_typo_and_forgives_what_orch_does(project):
+    validator = jsonschema.Draft202012Validator(json.loads(project.orch("schema", "playbook").stdout))
+    forgiven = {"devices": "phone", "timeout": "10m", "inputs": {"shape": "1x3"}, "check": False, "prepare": "simplify"}
+    validator.validate({"jobs": {"a": forgiven}})
+    assert not validator.is_valid({"jobs": {"a": {"modle": "x"}}})
+
+
+def test_the_shell_completes_commands(project, monkeypatch):
+    for name, value in {"_ORCH_COMPLETE": "complete_bash", "COMP_WORDS": "orch do", "COMP_CWORD": "1"}.items():
+        monkeypatch.setenv(name, value)
+    assert project.orch().stdout.split() == ["doctor"]
