@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # Tests and benchmarks start hundreds of processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint test-toolchains test-wheel bench docs lock
+.PHONY: run test test-quick lint test-toolchains test-wheel bench docs lock
 
 run: $(INSTALLED)
 	$(BIN)/orch run --inventory inventory/lab.yaml
@@ -13,11 +13,15 @@ run: $(INSTALLED)
 test: lint
 	$(BIN)/pytest -n 2
 
+test-quick: $(INSTALLED)
+	$(BIN)/pytest -n 2 -q -m "not slow"
+
 lint: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/shellcheck --shell=sh device_agents/*.sh
 
 # The tests have no network, so the environments come first. They last from one run to the next.
 test-toolchains: $(INSTALLED)

@@ -40,6 +40,9 @@ def main():
         scratch = Path(name)
         uv("build", "--wheel", "--python", sys.executable, "--out-dir", scratch, CHECKOUT)
         check(next(scratch.glob("*.whl")), scratch / "from-wheel")
+        in_the_lab = [sys.executable, "-m", "pytest", "-q", "tests/test_installed.py"]
+        env = {**os.environ, "ORCH_TEST_COMMAND": str(scratch / "from-wheel/venv/bin/orch")}
+        subprocess.run(in_the_lab, cwd=CHECKOUT, env=env, check=True)
         check(f"git+{CHECKOUT.as_uri()}", scratch / "from-git")
 
 

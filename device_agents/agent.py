@@ -56,7 +56,7 @@ def benchmark(engine: Engine, job: dict[str, Any], envelope: dict[str, Any]) -> 
         times = [engine.timed_run() for _ in range(job["warmup"] + job["repeats"])]
         envelope["peak_memory_mb"] = peak_memory_mb(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
         report = {"init_ms": init_ms, "first_ms": times[0], "samples_ms": times[job["warmup"] :]}
-        if os.environ.get("ORCH_LAUNCH", "1") == "1":  # the same in every launch, and sometimes large
+        if os.environ.get("ORCH_LAUNCH", "1") == "1":  # The outputs are the same in every launch, and may be large.
             report["outputs"] = engine.save_outputs()
         envelope["report"] = {**report, **engine.details()}
     finally:

@@ -39,10 +39,11 @@ receive() (
     for old in "$incoming"/*; do
         [ -d "$old" ] && ! kill -0 "${old##*/}" 2>/dev/null && rm -rf "$old"
     done
-    rm -rf $incoming/$$
+    rm -rf "${incoming:?}/$$"
     mkdir -p $incoming/$$ && cd $incoming/$$ || exit
     trap : HUP PIPE TERM # these end tar alone. mksh can skip an EXIT trap when one arrives as it exits
     # GNU tar would move only 10 kB at a time.
+    # shellcheck disable=SC2011,SC2016 # The names are hashes, and the inner shell expands its own arguments.
     TAR_OPTIONS='-B -b 256' tar -xof - && rm complete && ls | xargs sh -c 'mv -f "$@" "$0"' $cache
     status=$?
     trap '' HUP PIPE TERM

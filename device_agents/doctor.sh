@@ -1,5 +1,6 @@
 # Prints, as key=value lines, what `orch doctor` needs to know. The host sets $workdir, $python and $modules first.
 # It leaves nothing behind but the workdir.
+# shellcheck disable=SC2154 # The host sets those variables.
 
 examine() {
     for tool in tar ls xargs mv cp rm mkdir sed grep sleep cat tail env; do

@@ -1,6 +1,7 @@
 # Prints what the device is, as key=value lines. It changes nothing.
 # The host sets $workdir, $python and $nodes (globs for NPU drivers) first.
 # Only tools that toybox and a minimal busybox share may be used, and few of them: each costs a process.
+# shellcheck disable=SC2154 # The host sets those variables.
 
 from_file() {
     [ -r "$2" ] || return
@@ -41,6 +42,7 @@ android_facts() {
 
 linux_facts() {
     echo os=linux
+    # shellcheck disable=SC1091 # The file is the device's.
     [ -r /etc/os-release ] && (. /etc/os-release && echo "os_version=${PRETTY_NAME:-$NAME $VERSION_ID}")
     from_file model /proc/device-tree/model || from_file model /sys/firmware/devicetree/base/model ||
         from_file model /sys/class/dmi/id/product_name
@@ -60,6 +62,7 @@ macos_facts() {
 facts() {
     echo "workdir=$workdir"
     echo "uid=$(id -u)"
+    # shellcheck disable=SC2046 # Its three words are wanted apart.
     set -- $(uname -srm)
     echo "kernel=$2"
     echo "machine=$3"
@@ -76,6 +79,7 @@ facts() {
     echo "nodes=$found"
     [ -r /proc/cpuinfo ] && hardware_facts
     # A 64-bit kernel often runs a 32-bit userland, which the shell's own ELF header gives away.
+    # shellcheck disable=SC2046 # Splitting puts the dump on one line.
     echo elf_header= $(od -b -N 20 "$(command -v sh)")
     echo "python=$("$python" -V 2>&1)"
     echo end=end

@@ -44,7 +44,7 @@ list_others() {
     for other in "$leases"/*; do
         case ${other##*/} in "$1".*) continue ;; esac
         [ -d "$other" ] || continue
-        last= holder= running=no found=0
+        last='' holder='' running=no found=0
         read -r last <"$other/beat"
         read -r holder <"$other/holder"
         [ -e "$other/running" ] && running=yes

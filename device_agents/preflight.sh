@@ -6,6 +6,7 @@
 #   $versioned                    the libraries whose symbol versions ($version_pattern) matter
 #   $nodes, $driver_command       the NPU driver's globs, and what prints its version
 #   $workdir
+# shellcheck disable=SC2154 # The host sets those variables.
 newline='
 '
 
@@ -25,6 +26,7 @@ configured_folders() {
 
 # Every folder that a loader may search. A folder too many can only let a job through, never refuse one.
 search_path() {
+    # shellcheck disable=SC2046,SC2086 # Both lists are split at colons.
     (IFS=: && printf '%s\n' $library_path $(cat /etc/ld-musl-*.path))
     echo "$run_path"
     configured_folders /etc/ld.so.conf 0
@@ -51,6 +53,7 @@ describe_library() {
     case $newline$versioned$newline in
     *"$newline$1$newline"*) versions=$(symbol_versions "$2" | sort -u) ;;
     esac
+    # shellcheck disable=SC2027,SC2046,SC2086 # Splitting puts the dump and the versions on one line.
     echo "library=$1|"$(od -b -N 20 "$2")"|"$versions"|$2"
 }
 
@@ -70,6 +73,7 @@ libraries() {
 
 driver() {
     set -f
+    # shellcheck disable=SC2086 # The list is split, with globbing off.
     set -- $nodes
     set +f
     for pattern; do
@@ -96,7 +100,9 @@ survey() {
     IFS=$newline
     printf 'library_path=%s\n' "$library_path"
     echo "machine=$(uname -m)"
+    # shellcheck disable=SC2046 # Splitting puts the names on one line.
     echo emulators=$(ls /proc/sys/fs/binfmt_misc)
+    # shellcheck disable=SC2027,SC2046 # Splitting puts the dump on one line.
     for path in $interpreters; do [ -e "$path" ] && echo "interpreter="$(od -b -N 20 "$path")"|$path"; done
     for path in /system/bin/linker /system/bin/linker64 /lib/ld-*.so.[0-9] /lib64/ld-*.so.[0-9]; do
         [ -e "$path" ] && echo "loader=$path"

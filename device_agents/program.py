@@ -10,7 +10,7 @@ import sys
 def run_program(argv: list[str]) -> tuple[int, int | None]:
     """The exit status as a shell reports it, and the peak resident size if it is known."""
     env = dict(os.environ)
-    if "ORCH_DYLD_LIBRARY_PATH" in env:  # macOS strips the real one when it starts its own Python
+    if "ORCH_DYLD_LIBRARY_PATH" in env:  # MacOS strips the real one when it starts its own Python.
         env["DYLD_LIBRARY_PATH"] = env["ORCH_DYLD_LIBRARY_PATH"]
     pid = os.fork()
     if pid == 0:

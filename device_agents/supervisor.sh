@@ -5,6 +5,7 @@
 #
 # A launch leaves stdout.log, stderr.log, sensors.log, result.json and, last of all, status in .orch/out.
 # `run` exits with 75 if the lease was lost, and with 76 if the launch was, as in a reboot.
+# shellcheck disable=SC1091 # The sourced files exist only in a job's folder.
 set -u
 out=.orch/out
 mark=${PWD##*/}
@@ -45,6 +46,7 @@ read_birth() {
     birth=unknown
     [ -d /proc/self ] || { kill -0 "$1"; return; }
     read -r stat <"/proc/$1/stat" || return
+    # shellcheck disable=SC2086 # The fields are wanted apart.
     set -- ${stat##*") "}
     birth=${20}
     [ "$1" != Z ]

@@ -11,7 +11,7 @@ __all__ = ["Array", "np"]
 class _OnFirstUse:
     """Unlike importlib's LazyLoader before Python 3.12, this is safe to use from several threads."""
 
-    __spec__ = None  # which the import statement looks at
+    __spec__ = None  # The import statement looks at this.
 
     def __init__(self, module: str) -> None:
         self._module = module
@@ -25,4 +25,5 @@ if TYPE_CHECKING:
 
     Array = np.typing.NDArray[Any]
 else:
-    np, Array = _OnFirstUse("numpy"), Any
+    np = _OnFirstUse("numpy")
+    Array = Any

@@ -19,6 +19,9 @@ PERSONAL_VARIABLES = ("ADB_", "ANDROID_", "ORCH_", "SSH_", "XDG_")
 def pytest_configure(config):
     config.addinivalue_line("markers", "optional: needs material that cannot be shipped, so it may skip even in CI")
     config.addinivalue_line("markers", "toolchain: slow, needs a vendor's environment; select it with -m toolchain")
+    config.addinivalue_line(
+        "markers", "slow: uses the lab or starts many processes, so `make test-quick` leaves it out"
+    )
     # Under `nohup` or `&` these are ignored, and the processes that tests send them to would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
@@ -41,7 +44,11 @@ def pytest_sessionstart(session):
             prepared[name] = reason
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "lab" in item.fixturenames:
+            item.add_marker("slow")
     if "toolchain" not in config.option.markexpr:
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("toolchain")])
         items[:] = [item for item in items if not item.get_closest_marker("toolchain")]

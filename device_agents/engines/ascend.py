@@ -13,7 +13,7 @@ from device_agents.engines import Engine, EngineError, save_tensor
 from device_agents.engines.ascend_library import AclError, Library
 from device_agents.engines.ascend_tensors import Tensor, describe, input_data
 
-RUNS_ON_DEVICE = 0  # aclrtRunMode: the CPU is the chip's own, as on a developer board, and shares its memory
+RUNS_ON_DEVICE = 0  # In this aclrtRunMode the CPU is the chip's own, as on a developer board, and shares its memory.
 HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE = 1, 2, 3
 HUGE_PAGES_FIRST = 0
 
@@ -54,7 +54,8 @@ class Ascend(Engine):
             self.load_model()
 
     def open_device(self, config: str | None) -> None:
-        acl, device = self.acl, self.options["device_id"]
+        acl = self.acl
+        device = self.options["device_id"]
         acl.call("aclInit", config.encode() if config else None)
         acl.on_release("aclFinalize")
         count, context, stream, run_mode = c_uint32(), c_void_p(), c_void_p(), c_int()
@@ -90,7 +91,8 @@ class Ascend(Engine):
         self.copy_in()
 
     def dataset(self, tensors: list[Tensor]) -> tuple[int, list[Buffer]]:
-        dataset, buffers = self.acl.query("aclmdlCreateDataset"), []
+        dataset = self.acl.query("aclmdlCreateDataset")
+        buffers = []
         self.acl.on_release("aclmdlDestroyDataset", dataset)
         allocate_on_host = self.allocate_on_device if self.shares_memory else self.allocate_pinned
         for tensor in tensors:

@@ -53,7 +53,8 @@ _QUERIES: dict[str, tuple[Any, list[Any]]] = {
     "aclmdlGetOutputDataType": (c_int, [c_void_p, c_size_t]),
 }
 
-_TOLERATED = {("aclInit", 100002), ("aclFinalize", 100037)}  # something else in the process did it first
+# These codes mean that something else in the process made the call first.
+_TOLERATED = {("aclInit", 100002), ("aclFinalize", 100037)}
 _NAMES = {
     100000: "INVALID_PARAM", 100001: "UNINITIALIZE", 100002: "REPEAT_INITIALIZE", 100003: "INVALID_FILE",
     100005: "INVALID_FILE_SIZE", 100006: "PARSE_FILE", 100009: "INVALID_DUMP_CONFIG",
@@ -80,7 +81,8 @@ class Library:
         self._releases: list[tuple[str, tuple[Any, ...]]] = []
         signatures = {**{name: (c_int, arguments) for name, arguments in _COMMANDS.items()}, **_QUERIES}
         try:
-            self._dll = ctypes.CDLL(LIBRARY, ctypes.RTLD_GLOBAL)  # CANN's plugins look its symbols up
+            # It is loaded globally, because CANN's plugins look its symbols up.
+            self._dll = ctypes.CDLL(LIBRARY, ctypes.RTLD_GLOBAL)
             for name, signature in signatures.items():
                 function = getattr(self._dll, name)
                 function.restype, function.argtypes = signature

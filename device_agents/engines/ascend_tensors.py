@@ -18,8 +18,9 @@ _TYPES = {
     6: ("int16", "h"), 7: ("uint16", "H"), 8: ("uint32", "I"), 9: ("int64", "q"), 10: ("uint64", "Q"),
     11: ("float64", "d"), 12: ("bool", "?"), 27: ("bfloat16", "H"),
 }  # fmt: skip
-_RANGES = {"int8": (-128, 127), "uint8": (0, 255)}  # wider integers are usually indices, so they get 0 and 1
-_RANDOM_ELEMENTS = 65537  # more would be slow to draw without numpy, so they repeat; a prime never lines up with a row
+_RANGES = {"int8": (-128, 127), "uint8": (0, 255)}  # Wider integers are usually indices, so they get 0 and 1.
+# More would be slow to draw without numpy, so these repeat. A prime never lines up with a row.
+_RANDOM_ELEMENTS = 65537
 
 
 class _Dims(ctypes.Structure):
@@ -29,9 +30,9 @@ class _Dims(ctypes.Structure):
 class Tensor(NamedTuple):
     name: str
     dtype: str
-    element: str  # its `struct` format
+    element: str  # This is an element's format for `struct`.
     shape: list[int]
-    size: int  # of its buffer, which padding or built-in preprocessing can set apart from `data_size`
+    size: int  # Padding or built-in preprocessing can make the buffer's size differ from `data_size`.
 
     @property
     def data_size(self) -> int:
@@ -44,7 +45,8 @@ def describe(acl: Library, description: int, side: str) -> list[Tensor]:
     for index in range(acl.query(f"aclmdlGetNum{side}s", description)):
         dims = _Dims()
         acl.call(f"aclmdlGet{side}Dims", description, index, ctypes.byref(dims))
-        name, shape = dims.name.decode(errors="replace"), dims.dims[: dims.count]
+        name = dims.name.decode(errors="replace")
+        shape = dims.dims[: dims.count]
         size = acl.query(f"aclmdlGet{side}SizeByIndex", description, index)
         kind = acl.query(f"aclmdlGet{side}DataType", description, index)
         if kind not in _TYPES:
@@ -86,7 +88,7 @@ def _fits(tensor: Tensor, given: dict[str, Any], data: bytes) -> bool:
 def _random_data(tensor: Tensor, draw: random.Random) -> bytes:
     count = min(tensor.size, _RANDOM_ELEMENTS)
     values: list[float]
-    if tensor.dtype == "bfloat16":  # the upper half of a float32
+    if tensor.dtype == "bfloat16":  # A bfloat16 is the upper half of a float32.
         values = [struct.unpack("<HH", struct.pack("<f", draw.random()))[1] for _ in range(count)]
     elif tensor.dtype.startswith("float"):
         values = [draw.random() for _ in range(count)]

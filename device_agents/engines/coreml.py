@@ -25,7 +25,8 @@ class CoreML(Engine):
     def load(self) -> None:
         with failing_as("bad-model", "Core ML cannot load the model", LOAD_FIX):
             self.model = ct.models.MLModel(self.job["model"], compute_units=self.units)
-            self.compiled = self.model.get_compiled_model_path()  # raises if it did not compile; the above only warns
+            # This raises if the model did not compile, whereas loading it only warns.
+            self.compiled = self.model.get_compiled_model_path()
 
     def feed(self) -> None:
         self.arrays = {tensor["name"]: load_tensor(tensor) for tensor in self.job["inputs"]}
@@ -47,7 +48,7 @@ class CoreML(Engine):
         return MLComputePlan.load_from_path(self.compiled, compute_units=self.units)
 
     def details(self) -> dict[str, Any]:
-        if os.environ.get("ORCH_LAUNCH", "1") != "1":  # making the plan compiles the model again
+        if os.environ.get("ORCH_LAUNCH", "1") != "1":  # Making the plan compiles the model again.
             return {}
         try:
             return {"plan": operators_by_unit(self.compute_plan())}

@@ -29,7 +29,7 @@ def find_iphone(name: str) -> Any:
 
 class IPhone(CoreML):
     def load(self) -> None:
-        loop = asyncio.new_event_loop()  # one for all calls, because the link to the app belongs to it
+        loop = asyncio.new_event_loop()  # One loop serves all calls, because the link to the app belongs to it.
         asyncio.set_event_loop(loop)
         self.wait = loop.run_until_complete
         phone = find_iphone(self.options["iphone"])
@@ -65,7 +65,7 @@ class IPhone(CoreML):
             **super().details(),
             "iphone": phone,
             "init_ms": self.load_ms,
-        }  # the agent's would include Xcode's build
+        }  # The agent's own timing would include Xcode's build.
 
 
 create = IPhone

@@ -41,7 +41,7 @@ class OnnxRuntime(Engine):
         settings = ort.SessionOptions()
         settings.intra_op_num_threads = self.options["threads"] or 0
         settings.inter_op_num_threads = self.options["inter_op_threads"] or 0
-        if settings.inter_op_num_threads > 1:  # sequential execution would ignore them
+        if settings.inter_op_num_threads > 1:  # Sequential execution would ignore them.
             settings.execution_mode = ort.ExecutionMode.ORT_PARALLEL
         settings.graph_optimization_level = getattr(ort.GraphOptimizationLevel, LEVELS[self.options["optimization"]])
         settings.enable_profiling = profile
@@ -70,7 +70,7 @@ class OnnxRuntime(Engine):
 
     def array(self, tensor: dict[str, Any]) -> Any:
         array = load_tensor(tensor)
-        if tensor["dtype"] in ("int4", "uint4"):  # two to a byte, in a buffer that keeps the logical shape
+        if tensor["dtype"] in ("int4", "uint4"):  # Two share a byte, in a buffer of the logical shape.
             nibbles = np.append(array.ravel(), np.uint8(0)) & 0xF
             packed = nibbles[:-1:2] | nibbles[1::2] << 4
             array.ravel()[: packed.size] = packed

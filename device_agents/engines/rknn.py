@@ -19,7 +19,7 @@ def find_api(toolkit: int) -> Any:
         return RKNNLite
     except ImportError as error:
         if toolkit == 1:
-            try:  # an RK3399Pro often has the whole toolkit instead, with the same calls
+            try:  # An RK3399Pro often has the whole toolkit instead, with the same calls.
                 from rknn.api import RKNN
 
                 return RKNN
@@ -52,7 +52,7 @@ class Rknn(Engine):
     def feed(self) -> None:
         self.arrays = [load_tensor(tensor) for tensor in self.job["inputs"]]
         self.settings = {}
-        if self.job["toolkit"] == 1:  # it takes one type for all inputs, and assumes uint8 unless told
+        if self.job["toolkit"] == 1:  # It takes one type for all inputs, and assumes uint8 unless told.
             if len({array.dtype for array in self.arrays}) > 1:
                 self.arrays = [array.astype("float32") for array in self.arrays]
             self.settings = {"data_type": self.arrays[0].dtype.name}
@@ -67,7 +67,7 @@ class Rknn(Engine):
         return [save_array(index, None, array) for index, array in enumerate(self.results)]
 
     def details(self) -> dict[str, Any]:
-        print(self.rknn.get_sdk_version() or "")  # the host reads all versions from the log
+        print(self.rknn.get_sdk_version() or "")  # The host reads all versions from the log.
         return {}
 
     def close(self) -> None:

@@ -35,7 +35,8 @@ def clean(
 
     if device and not inventory:
         raise InputError("--device needs an inventory", "Name one with --inventory.")
-    if older_than is not None and not older_than.strip()[-1:].isalpha():  # 30 would be seconds, and cost every run
+    # A bare 30 would mean seconds, and would delete every run.
+    if older_than is not None and not older_than.strip()[-1:].isalpha():
         raise InputError(f"--older-than '{older_than}' has no unit", "Write it as 30d or 12h.")
     devices = load_inventory(inventory).select(device or []) if inventory else []
     cleaned = []

@@ -25,7 +25,8 @@ def doctor(
     from orchestrator.reports.terminal.tables import print_checks
     from orchestrator.sweep.planning.lookup import find_devices
 
-    devices, observer = find_devices(device, inventory), notices()
+    devices = find_devices(device, inventory)
+    observer = notices()
     examining = in_threads(partial(examine, one, partial(observer.notice, one.name)) for one in devices)
     checks = {one.name: future.result() for one, future in zip(devices, examining, strict=True)}
     if as_json:

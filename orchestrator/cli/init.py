@@ -38,7 +38,7 @@ def init(
         raise InputError(f"{existing[0]} exists already", "Move it away, or replace it with --force.")
     if kit and not os.path.isdir(os.path.expanduser(kit)):
         raise InputError(f"the kit {kit} is not a folder", "Name the folder that holds its programs.")
-    JobSpec.parse(Map(Place("arguments"), {"model": model}), Path())  # refuses a model that is not there
+    JobSpec.parse(Map(Place("arguments"), {"model": model}), Path())  # Parsing it refuses a model that is not there.
     devices = {str(device.spec.url): device for device in [*map(device_at, urls or []), *discover()]}
     found = statuses(list(devices.values()), notices())
     Path(INVENTORY).write_text(inventory_text(found, str(kit) if kit else None), encoding="utf-8")

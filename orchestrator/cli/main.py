@@ -68,7 +68,7 @@ def _orch(
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job should tidy up as Ctrl-C does
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job should tidy up as Ctrl-C does.
     # Imports make many objects and no garbage, and the last collection at exit only delays it.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -84,7 +84,8 @@ def main() -> None:
 
 
 def _fail(error: OrchError) -> None:
-    bad_input = isinstance(error, InputError) or getattr(error, "refused", False)  # as a converter may find
+    # A converter may find the input at fault only once it runs.
+    bad_input = isinstance(error, InputError) or getattr(error, "refused", False)
     print(printable(f"error: {error}"), file=sys.stderr)
     if "--json" in sys.argv:
         code = "bad-input" if bad_input else getattr(error, "code", "host-error")

@@ -65,7 +65,8 @@ def replay(
             if withheld:
                 print(f"left out as possible secrets: {', '.join(withheld)}")
             return
-        target, observer = stored.device(device, inventory), notices()
+        target = stored.device(device, inventory)
+        observer = notices()
         observer.notice(target.name, f"replaying {stored.result.job} of run {stored.run.run_id}")
         status = replaying.replay(stored, target, opened, observer, seconds(wait), _show)
     observer.notice(target.name, f"it exited with status {status}")

@@ -30,7 +30,8 @@ _OTHER_WORKDIR = "Set the device's 'workdir' to a folder on its own storage, not
 
 def examine(device: Device, notify: Callable[[str], None]) -> list[Check]:
     checks: list[Check] = []
-    spec, scheme = device.spec, device.spec.url.scheme
+    spec = device.spec
+    scheme = device.spec.url.scheme
     try:
         spec.require_within_reach()
         with closing(Link(spec, notify)) as link:
@@ -86,10 +87,12 @@ class _Examination:
         return _ok("shell tools", "all there")
 
     def _workdir(self) -> Iterator[Check]:
-        workdir, problems = self.facts.workdir, self._values("workdir")
+        workdir = self.facts.workdir
+        problems = self._values("workdir")
         yield _failed("workdir", f"{workdir} {problems[0]}", _OTHER_WORKDIR) if problems else _ok("workdir", workdir)
         if (free := free_bytes(self.said)) is not None:
-            detail, fix = f"{free / 1e6:,.0f} MB free", "Free some, run `orch clean`, or choose another 'workdir'."
+            detail = f"{free / 1e6:,.0f} MB free"
+            fix = "Free some, run `orch clean`, or choose another 'workdir'."
             yield (
                 _ok("space", detail)
                 if free >= LITTLE_SPACE
@@ -97,7 +100,8 @@ class _Examination:
             )
 
     def _python(self) -> Iterator[Check]:
-        spec, version = self.device.spec, self.facts.python
+        spec = self.device.spec
+        version = self.facts.python
         if spec.portable_python:
             yield _ok("python", f"{spec.portable_python} is pushed with each job")
         elif version is None and not spec.python:
@@ -107,10 +111,8 @@ class _Examination:
             yield _failed("python", detail, "Name a Python 3.7 or later in the device's 'python'.")
         else:
             yield _ok("python", version)
-            engines, fix = (
-                ", ".join(self._values("engine")),
-                f"On the device: {python_of(spec)} -m pip install onnxruntime",
-            )
+            engines = ", ".join(self._values("engine"))
+            fix = f"On the device: {python_of(spec)} -m pip install onnxruntime"
             yield _ok("engines", engines) if engines else _warning("engines", "its Python has none", fix)
 
     def _kit(self, accelerator: Accelerator | None) -> Iterator[Check]:
@@ -151,7 +153,7 @@ class _Examination:
             return
         try:
             files = pick_kit(self.device.kit, self.facts, accelerator)
-        except (JobError, InputError):  # the kit's own line says so
+        except (JobError, InputError):  # The kit's own check reports this.
             files = {}
         bundle = Bundle("", files, setup=list(accelerator.setup))
         doubts = [text for text in self.preflight.check(bundle, accelerator) if "needs root" not in text]

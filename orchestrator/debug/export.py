@@ -65,15 +65,18 @@ def _add(archive: tarfile.TarFile, name: str, entry: Entry) -> None:
     info.mtime = int(time.time())
     match entry:
         case File(source, executable):
-            info.size, info.mode = source.stat().st_size, 0o755 if executable else 0o644
+            info.size = source.stat().st_size
+            info.mode = 0o755 if executable else 0o644
             with source.open("rb") as content:
                 archive.addfile(info, content)
         case Inline(text):
             info.size = len(text)
             archive.addfile(info, io.BytesIO(text))
         case Symlink(target):
-            info.type, info.linkname = tarfile.SYMTYPE, target
+            info.type = tarfile.SYMTYPE
+            info.linkname = target
             archive.addfile(info)
         case Folder():
-            info.type, info.mode = tarfile.DIRTYPE, 0o755
+            info.type = tarfile.DIRTYPE
+            info.mode = 0o755
             archive.addfile(info)

@@ -45,7 +45,8 @@ def clean_host_cache(*, dry_run: bool) -> Cleaned:
             return cleaned
         cleaned.bytes = sum(map(_size_of, folders))
         for folder in [] if dry_run else reversed(folders):
-            shutil.rmtree(folder.rename(folder.with_suffix(".old")))  # moved first, so never seen half deleted
+            # It is renamed first, so that nobody sees it half deleted.
+            shutil.rmtree(folder.rename(folder.with_suffix(".old")))
     return cleaned
 
 
@@ -67,12 +68,14 @@ def clean_devices(devices: Sequence[Device], observer: Observer, *, dry_run: boo
 
 
 def _clean_run(store: Store, run_id: str, dry_run: bool) -> Cleaned:
-    cleaned, folder = Cleaned(kind="run", name=run_id), store.run_folder(run_id)
+    cleaned = Cleaned(kind="run", name=run_id)
+    folder = store.run_folder(run_id)
     try:
         with store.running(run_id):
             cleaned.bytes = _size_of(folder)
             if not dry_run:
-                shutil.rmtree(folder)  # first, because on a full disk the database needs room even to delete
+                # The files go first, because on a full disk the database needs room even to delete.
+                shutil.rmtree(folder)
                 store.forget(run_id)
     except InputError as error:
         cleaned.error = Failure.of(_busy(error.message))

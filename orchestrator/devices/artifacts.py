@@ -17,7 +17,7 @@ from orchestrator.errors import JobError
 OUT = f"{PRIVATE}/out"
 _LAUNCH_FOLDER = re.compile(
     r"(launch-\d+|\.recipe\.json|\.in-progress)(/|$)", re.IGNORECASE
-)  # a collected file must not pass for a status or a log
+)  # A collected file must not pass for a status or a log.
 MAX_JSON_BYTES = 64 << 20
 MAX_TEXT_BYTES = 64 << 20
 _COMPLETE = ".complete"
@@ -29,7 +29,7 @@ class LaunchFiles:
     """What one launch left behind, now on the host."""
 
     folder: Path
-    problems: tuple[str, ...] = ()  # what the device said of files that it could not send
+    problems: tuple[str, ...] = ()  # The device said this of the files that it could not send.
 
     @property
     def is_complete(self) -> bool:
@@ -113,7 +113,7 @@ def unpack(archive: IO[bytes], artifacts: Path, launch: str) -> None:
 def _join_tail(log: Path) -> None:
     tail = log.with_suffix(".log.tail")
     if tail.is_file():
-        if tail.stat().st_size:  # `head` may have read a little past its limit, so even a short tail follows a gap
+        if tail.stat().st_size:  # `head` may have read a little past its limit, so even a short tail follows a gap.
             with log.open("ab") as file, tail.open("rb") as rest:
                 file.write(_CUT)
                 shutil.copyfileobj(rest, file)

@@ -55,7 +55,8 @@ class Builds:
             try:
                 outcome: ToolResult = transfer.unpack(wire.outcome(attempted), self._pcs[name].read)
             except JobError as error:
-                if error.code not in ("unreachable", "toolchain"):  # else it is that PC's trouble, not the model's
+                # These two are that PC's trouble, so another PC may still build the model.
+                if error.code not in ("unreachable", "toolchain"):
                     raise
                 unfit.add(name)
             else:
@@ -83,5 +84,5 @@ class Builds:
             for pc in pcs:
                 pc.lose("the scheduler is gone")
         finally:
-            future.release()  # or Dask would build it again if its worker died later
+            future.release()  # Otherwise Dask would build it again if its worker died later.
         return None

@@ -37,7 +37,8 @@ _OPEN = "this link has no TLS, so whoever can reach the scheduler can run any co
 class Cluster:
     def __init__(self, address: str, toolchains: dict[str, Path], observer: Observer) -> None:
         self._toolchains, self._observer = toolchains, observer
-        self._token, self._offered = secrets.token_hex(8), OfferedFiles()
+        self._token = secrets.token_hex(8)
+        self._offered = OfferedFiles()
         self._pcs: dict[str, Pc] = {}
         # Dask logs a traceback for a lost scheduler, which each of its jobs reports in plain words.
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)

@@ -19,8 +19,8 @@ from orchestrator.results.types import Result
 class Finished:
     position: int
     result: Result
-    archive: Path  # of its artefacts
-    ran_with: list[Path]  # the files that the store keeps for a replay
+    archive: Path  # This archive holds its artefacts.
+    ran_with: list[Path]  # The store keeps these files for a replay.
 
 
 class Outbox:

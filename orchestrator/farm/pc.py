@@ -85,7 +85,7 @@ class Pc:
         self.call("relay.answer", message.ticket, wire.attempt(function))
 
     def lose(self, cause: str) -> None:
-        with suppress(InvalidStateError):  # the first cause wins
+        with suppress(InvalidStateError):  # The first cause wins.
             self._lost.set_result(PcLost(self.name, cause))
         for inbox in list(self._inboxes.values()):
             inbox.put(None)

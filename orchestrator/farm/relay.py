@@ -12,15 +12,15 @@ from orchestrator.farm import wire
 from orchestrator.sweep.context import Cancelled
 
 POLL_S = 10
-SILENCE_S = 180  # after this long without a call, either side takes the other for dead
+SILENCE_S = 180  # After this long without a call, either side takes the other for dead.
 
 
 @dataclass(frozen=True)
 class Message:
-    device: str | None  # whose `RemoteRunner` it is for; None is for the PC's own `Pc`
+    device: str | None  # It goes to this device's `RemoteRunner`, or with None to the `Pc` itself.
     method: str
     arguments: tuple[Any, ...]
-    ticket: int | None = None  # if it wants an answer
+    ticket: int | None = None  # It has one only if it wants an answer.
 
 
 class Relay:
@@ -59,12 +59,14 @@ class Relay:
             self._changed.wait_for(lambda: self._outbox or self._closed, POLL_S)
             if self._closed:
                 raise ConnectionError("it had given this run up")
-            messages, self._outbox = self._outbox, []
+            messages = self._outbox
+            self._outbox = []
             return messages
 
     def answer(self, ticket: int, attempted: bytes) -> None:
         with self._changed:
-            self._heard_at, self._answers[ticket] = time.monotonic(), attempted
+            self._heard_at = time.monotonic()
+            self._answers[ticket] = attempted
             self._changed.notify_all()
 
     def close(self) -> None:

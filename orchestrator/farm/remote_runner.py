@@ -25,14 +25,18 @@ from orchestrator.sweep.planning.plan import Task
 from orchestrator.sweep.planning.preparation import prepare
 from orchestrator.sweep.scheduling.queue import NextTask, TaskQueue
 
-_PART_OF_A_JOB = ("pick_kit", "prepare")  # an error in these is the job's; in any other, it stops the run
+_PART_OF_A_JOB = ("pick_kit", "prepare")  # An error in these calls fails the job, and one in any other stops the run.
 
 
 class RemoteRunner:
     """Takes a `DeviceRunner`'s place. One thread does it all, so a task cannot be both recorded and failed."""
 
     def __init__(self, tasks: list[Task], pc: Pc, offered: OfferedFiles, queue: TaskQueue, context: Context) -> None:
-        self._device, self._pc, self._offered, self._queue, self._context = tasks[0].device, pc, offered, queue, context
+        self._device = tasks[0].device
+        self._pc = pc
+        self._offered = offered
+        self._queue = queue
+        self._context = context
         self._unrecorded = {task.position: task for task in tasks if queue.is_open(task.position)}
         self._held: Task | None = None
 
@@ -67,8 +71,10 @@ class RemoteRunner:
 
     def take(self) -> Packed | None:
         while task := self._queue.take(self._device.name):
-            self._held, python = task, self._device.spec.portable_python
-            journal.write(self._artifacts(task), task.position, self._device.name, "")  # so a resumed run asks here
+            self._held = task
+            python = self._device.spec.portable_python
+            # The note makes a resumed run give the task to this device again.
+            journal.write(self._artifacts(task), task.position, self._device.name, "")
             try:
                 contents = task.position, task.runtime, task.job, task.steps, python
                 return self._offered.pack(contents, [python] if python else [])
@@ -90,7 +96,7 @@ class RemoteRunner:
 
     def record(self, position: int, result: Result, archive: str, ran_with: list[str]) -> None:
         if (task := self._unrecorded.get(position)) is None:
-            return  # a killed controller stored it, but never said so
+            return  # A killed controller stored it, but never told the lab PC.
         artifacts = self._artifacts(task)
         with tempfile.TemporaryFile(dir=artifacts) as file:
             transfer.download(archive, self._pc.read, file)

@@ -27,12 +27,15 @@ _STATIONS: dict[tuple[str, str], Station] = {}
 
 class Station:
     def __init__(self, name: str, run_id: str, toolchains: dict[str, Path], earlier: list[Station]) -> None:
-        self.name, self.run_id, self.relay, self.offered = name, run_id, Relay(), OfferedFiles()
+        self.name = name
+        self.run_id = run_id
+        self.relay = Relay()
+        self.offered = OfferedFiles()
         here = {toolchain: path for toolchain, path in toolchains.items() if path.exists()}
         self._toolchains = Toolchains(here, lambda text: self.relay.tell(None, "notice", text))
         self._runners: dict[str, StationRunner] = {}
         self._running: dict[str, Future[None]] = {}
-        for station in earlier:  # of this run, which is being resumed
+        for station in earlier:  # These stations belong to this same run, which is being resumed.
             station.relay.close()
             self._running |= station._running
 
@@ -45,7 +48,7 @@ class Station:
         earlier = self._running.get(device.name)
 
         def run() -> None:
-            if earlier:  # it finishes its job, and leaves the result in the spool
+            if earlier:  # The earlier runner finishes its job first, and leaves the result in the outbox.
                 wait([earlier])
             runner.run()
 

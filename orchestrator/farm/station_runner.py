@@ -34,7 +34,9 @@ class StationRunner(Observer):
         relay: Relay,
         offered: OfferedFiles,
     ) -> None:
-        self._device, self._offered, self._outbox = device, offered, Outbox(run_id, device.name)
+        self._device = device
+        self._offered = offered
+        self._outbox = Outbox(run_id, device.name)
         self._tell, self._ask = partial(relay.tell, device.name), partial(relay.ask, device.name)
         self._read = partial(relay.ask, None, "read")
         self._context = Context(run_id, self._outbox, self, toolchains, settings)

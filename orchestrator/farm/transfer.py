@@ -27,7 +27,7 @@ from orchestrator.host.hashes import sha256_of
 
 CHUNK = 8 << 20
 
-Read = Callable[[str, int], bytes]  # the sender's `OfferedFiles.read`
+Read = Callable[[str, int], bytes]  # It calls `OfferedFiles.read` on the sender.
 
 _LAYOUT = re.compile(r"/[^\s'\"]*/parcels/[0-9a-f]{24}(?=/)")
 
@@ -35,7 +35,7 @@ _LAYOUT = re.compile(r"/[^\s'\"]*/parcels/[0-9a-f]{24}(?=/)")
 @dataclass(frozen=True)
 class Packed:
     pickled: bytes
-    files: dict[str, tuple[str, bool]]  # by path on the sender: the hash, and whether it is a program
+    files: dict[str, tuple[str, bool]]  # Each path on the sender has its hash, and whether it is a program.
 
 
 class OfferedFiles:
@@ -156,5 +156,5 @@ def _keep(file: Path, folder: Path) -> None:
 def _link(source: Path, target: Path) -> None:
     try:
         os.link(source, target)
-    except OSError:  # not every file system has hard links
+    except OSError:  # Not every file system has hard links.
         shutil.copyfile(source, target)

@@ -63,7 +63,7 @@ def _sha256(path: Path, version: Version, settled: bool) -> str:
         if len(known := note.read_text()) == 64:
             return known
     with suppress(OSError), path.open("rb") as file:
-        os.fsync(file)  # a write through a memory map dates the file only if its page is clean
+        os.fsync(file)  # A write through a memory map dates the file only if its page is clean.
     sha256 = _READ_HERE[version] = _read_and_hash(path)
     with suppress(OSError):
         note.parent.mkdir(parents=True, exist_ok=True)

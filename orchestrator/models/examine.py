@@ -88,7 +88,7 @@ def check_models(models: list[Model], matcher: InputMatcher, toolchains: Toolcha
         failed = len(models) > 1 or getattr(reason, "tried", False)
         (checked.problems if failed else checked.notes).append(f"not run: {reason}")
         return checked
-    agreement = compare(outputs[0], outputs[-1])  # with one model, this finds NaN
+    agreement = compare(outputs[0], outputs[-1])  # Comparing a lone model with itself finds NaN.
     checked.agreement = agreement if len(models) > 1 else None
     precision = "int8" if any(model.quantized for model in models) else "fp16"
     difference = agreement.difference(replace(TOLERANCES[precision], similarity=least_cosine))

@@ -26,7 +26,7 @@ def log_tails(result: Result) -> dict[str, str]:
 
 
 def _tail(log: Path) -> str:
-    if log.is_symlink() or not log.is_file():  # reports get shared, so nothing from outside the store may enter one
+    if log.is_symlink() or not log.is_file():  # Reports get shared, so nothing from outside the store may enter one.
         return ""
     try:
         with log.open("rb") as file:

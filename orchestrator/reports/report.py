@@ -45,7 +45,8 @@ class Report:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        differences = {_cell(one): one for one in reversed(self.differences)}  # the baseline's leftovers must not win
+        # The order is reversed, so that a job found only in the baseline cannot hide one of this run.
+        differences = {_cell(one): one for one in reversed(self.differences)}
         histories = {_cell(one): one for one in self.histories}
         return [Entry(one, differences.get(_cell(one)), histories.get(_cell(one))) for one in self.run.results]
 

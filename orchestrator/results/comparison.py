@@ -10,16 +10,18 @@ from orchestrator.results.types import Comparison, Difference, Outcome, Result, 
 
 THRESHOLD = 0.05
 SIGNIFICANCE = 0.05
-FEWEST_LAUNCHES = 3  # to call a job unchanged
+FEWEST_LAUNCHES = 3  # It takes this many to call a job unchanged.
 
 _OFFLOADED = {"accelerator": 3, "partial": 2, "cpu": 1, "fallback": 0}
-_WRONG_ANSWERS = ("wrong-output", "cpu-fallback")  # news even if the baseline failed in some other way
+# These are regressions even if the baseline failed in some other way.
+_WRONG_ANSWERS = ("wrong-output", "cpu-fallback")
 _MODEL, _PRIVATE = ".orch/model/", ".orch/"
 
 
 def compare_runs(base: Run, new: Run, threshold: float = THRESHOLD) -> Comparison:
     before = {result.identity: result for result in base.results}
-    differences, timed = [], []
+    differences = []
+    timed = []
     for result in new.results:
         earlier = before.pop(result.identity, None)
         if result.status == "skipped" and (earlier is None or earlier.status == "skipped"):
@@ -29,12 +31,12 @@ def compare_runs(base: Run, new: Run, threshold: float = THRESHOLD) -> Compariso
             timed.append((differences[-1], moved, min(len(earlier.launches), len(result.launches))))
     differences += [_difference(result, None) for result in before.values() if result.status != "skipped"]
 
-    slower, faster = (
-        holm([moved.p_slower for _, moved, _ in timed]),
-        holm([1 - moved.p_slower for _, moved, _ in timed]),
-    )
+    slower = holm([moved.p_slower for _, moved, _ in timed])
+    faster = holm([1 - moved.p_slower for _, moved, _ in timed])
     for (difference, moved, launches), p_slower, p_faster in zip(timed, slower, faster, strict=True):
-        difference.change, difference.low, difference.high = moved.change, moved.low, moved.high
+        difference.change = moved.change
+        difference.low = moved.low
+        difference.high = moved.high
         difference.p_value = p_slower if moved.change > 0 else p_faster
         difference.outcome, difference.reason = _judge(moved, difference.p_value, launches, threshold)
     return Comparison(base=base.run_id, new=new.run_id, threshold=threshold, differences=differences)
@@ -89,7 +91,8 @@ def _newly_wrong(base: Result, new: Result) -> str | None:
     newly_wrong = base.status == "failed" and code in _WRONG_ANSWERS and code != old_code
     if new.status == "failed" and (base.status == "ok" or newly_wrong):
         return f"it now fails with {code}"
-    was, now = base.verdict.placement, new.verdict.placement
+    was = base.verdict.placement
+    now = new.verdict.placement
     if was in _OFFLOADED and now in _OFFLOADED and _OFFLOADED[now] < _OFFLOADED[was]:
         return f"its placement went from {was} to {now}"
     before, after = _cpu_operators(base), _cpu_operators(new)
@@ -119,7 +122,8 @@ def _shift(base: Result, new: Result) -> Shift | None:
     groups = _times(base), _times(new)
     if min(map(len, groups)) < 2:
         return None
-    coarse = 10 if new.runtime == "command" else 0.001  # the supervisor's clock; the last digit of vendors' reports
+    # The supervisor's clock ticks every 10 ms, and vendors' reports have three decimals.
+    coarse = 10 if new.runtime == "command" else 0.001
     return shift(*groups, resolution=0 if new.launches[0].samples_ms else coarse)
 
 

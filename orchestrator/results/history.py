@@ -13,9 +13,9 @@ from orchestrator.results.store import Store
 from orchestrator.results.types import History, Point, Run, StepChange
 
 LAST_RUNS = 90
-SHORTEST_LEVEL = 3  # runs; anything shorter is a blip
+SHORTEST_LEVEL = 3  # A level must last this many runs, and anything shorter is a blip.
 _SIGNIFICANCE = 0.01
-_OUTLIER_MADS = 4.5  # three standard deviations of normal noise
+_OUTLIER_MADS = 4.5  # This equals three standard deviations of normal noise.
 
 
 def histories(store: Store, run: Run, threshold: float = THRESHOLD, last: int = LAST_RUNS) -> list[History]:
@@ -51,10 +51,12 @@ def _splits(values: list[float], offset: int) -> list[int]:
     """Binary segmentation: cut where the two sides differ most, if that is significant, then look in each."""
     cuts = _cuts_best_first(values)
     for cut in cuts:
-        before, after = values[:cut], values[cut:]
+        before = values[:cut]
+        after = values[cut:]
         if not (_lasts(before, after) and _lasts(after, before)):
             continue
-        views = [before, after], _without_brief_extremes(before, after)  # the second alone understates the noise
+        # Both views must show the step, since the second alone understates the noise.
+        views = [before, after], _without_brief_extremes(before, after)
         if not all(_differ(_without_outliers(*sides), _SIGNIFICANCE / len(cuts)) for sides in views):
             break
         return [*_splits(before, offset), offset + cut, *_splits(after, offset + cut)]
@@ -77,7 +79,8 @@ def _cuts_best_first(values: list[float]) -> list[int]:
 def _without_brief_extremes(*sides: list[float]) -> list[list[float]]:
     """Caps each side at its third furthest run from the other, so that two runs cannot carry a step."""
     low, high = sorted(sides, key=median)
-    floor, ceiling = sorted(low)[SHORTEST_LEVEL - 1], sorted(high)[-SHORTEST_LEVEL]
+    floor = sorted(low)[SHORTEST_LEVEL - 1]
+    ceiling = sorted(high)[-SHORTEST_LEVEL]
     return [[max(value, floor) for value in low], [min(value, ceiling) for value in high]]
 
 
@@ -85,7 +88,7 @@ def _without_outliers(*sides: list[float]) -> list[list[float]]:
     """Pulls each stray run in towards its side's median, so that it neither makes a step nor hides one."""
     levels = [(side, median(side)) for side in sides]
     deviation = median(abs(value - level) for side, level in levels for value in side)
-    reach = max(_OUTLIER_MADS * deviation, THRESHOLD)  # a coarse clock can make the deviation 0
+    reach = max(_OUTLIER_MADS * deviation, THRESHOLD)  # A coarse clock can make the deviation 0.
     return [[min(max(value, level - reach), level + reach) for value in side] for side, level in levels]
 
 

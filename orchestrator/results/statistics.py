@@ -67,9 +67,9 @@ class Shift:
     """How far one group of timings lies from another: 0.1 is 10% slower."""
 
     change: float
-    low: float  # the 95% confidence interval
+    low: float  # This and `high` bound the 95% confidence interval.
     high: float
-    p_slower: float  # the chance of so large a slowdown if nothing changed
+    p_slower: float  # This is the chance of so large a slowdown if nothing changed.
 
 
 def shift(base: Sequence[float], new: Sequence[float], resolution: float = 0) -> Shift:
@@ -83,15 +83,18 @@ def shift(base: Sequence[float], new: Sequence[float], resolution: float = 0) ->
     floor = max((resolution / 2 / min(*base, *new)) ** 2, 1e-12)
     errors = [max(variance(group), floor) / len(group) for group in logs]
     freedom = sum(errors) ** 2 / sum(error**2 / (len(group) - 1) for error, group in zip(errors, logs, strict=True))
-    difference, error = fmean(logs[1]) - fmean(logs[0]), math.sqrt(sum(errors))
+    difference = fmean(logs[1]) - fmean(logs[0])
+    error = math.sqrt(sum(errors))
     margin = t_quantile(freedom, 0.975) * error
-    low, high = math.expm1(difference - margin), math.expm1(min(difference + margin, 50))
+    low = math.expm1(difference - margin)
+    high = math.expm1(min(difference + margin, 50))
     return Shift(math.expm1(difference), low, high, float(stdtr(freedom, -difference / error)))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
     """Corrects p-values so that the chance of any false alarm among them stays at the chosen level."""
-    corrected, largest = [1.0] * len(p_values), 0.0
+    corrected = [1.0] * len(p_values)
+    largest = 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         largest = max(largest, (len(p_values) - rank) * p_values[index])
         corrected[index] = min(largest, 1)

@@ -61,7 +61,7 @@ class Store:
         self._lock = threading.Lock()
         path = self.folder / DATABASE
         try:
-            if create or self.folder.exists():  # this also refuses a file that is in the folder's place
+            if create or self.folder.exists():  # This also refuses a file that is in the folder's place.
                 self.folder.mkdir(parents=True, exist_ok=True)
             # Reading a store that does not exist finds no runs, and leaves nothing behind.
             location = path if create or path.exists() else ":memory:"
@@ -196,7 +196,7 @@ class Store:
         if self._format() == len(MIGRATIONS):
             return
         with self._db:
-            self._db.execute("BEGIN IMMEDIATE")  # another process may be migrating, so read the format again
+            self._db.execute("BEGIN IMMEDIATE")  # Another process may be migrating, so read the format again.
             for statements in MIGRATIONS[self._format() :]:
                 for statement in statements:
                     self._db.execute(statement)

@@ -70,7 +70,7 @@ class PlacementEvidence(Record):
 
 
 class AccuracyEvidence(Record):
-    reason: str | None = None  # why it is unchecked, or how it differs
+    reason: str | None = None  # It says why the outputs are unchecked, or how they differ.
     reference: str | None = None
     precision: str | None = None
     cosine: float | None = None
@@ -83,8 +83,8 @@ class ThermalEvidence(Record):
     reasons: list[str] = []
     peak_c: float | None = None
     waited_s: float = 0
-    cores: str | None = None  # as the device read them back, if pinned
-    clocks: dict[str, str] = {}  # each governor as the device read it back, if locked
+    cores: str | None = None  # If the job was pinned, the device read these back.
+    clocks: dict[str, str] = {}  # If clocks were locked, the device read these governors back.
 
 
 class StabilityEvidence(Record):
@@ -93,8 +93,8 @@ class StabilityEvidence(Record):
     launches: int = 0
     low_ms: float | None = None
     high_ms: float | None = None
-    half_width: float | None = None  # as a share of the average
-    within: float | None = None  # the largest half-width that counts as stable
+    half_width: float | None = None  # It is a share of the average.
+    within: float | None = None  # This is the largest half-width that counts as stable.
 
 
 class Evidence(Record):
@@ -142,15 +142,15 @@ class BuildStep(Record):
 class Reading(Record):
     """The device's sensors at one moment."""
 
-    at_s: float = 0  # since the launch began
-    temperature_c: float | None = None  # of the hottest zone
+    at_s: float = 0  # It counts from the start of the launch.
+    temperature_c: float | None = None  # It is that of the hottest zone.
     zone: str | None = None
     cpu_mhz: dict[str, float] = {}
     cpu_limit_mhz: dict[str, float] = {}
     gpu_mhz: float | None = None
     npu_mhz: float | None = None
-    cooling: list[str] = []  # the cooling devices that are holding a clock down
-    thermal_status: int | None = None  # Android's: 0 is none, 6 is shutdown
+    cooling: list[str] = []  # These cooling devices are holding a clock down.
+    thermal_status: int | None = None  # On Android's scale, 0 is none and 6 is shutdown.
     battery_percent: int | None = None
     charging: bool | None = None
 
@@ -167,9 +167,9 @@ class Launch(Record):
     """One process on the device."""
 
     number: int = 1
-    started_s: float = 0  # since the job began
+    started_s: float = 0  # It counts from the start of the job.
     sensors: list[Reading] = []
-    throttled: list[str] = []  # the signs of it
+    throttled: list[str] = []  # These are the signs of throttling, if there were any.
     exit_status: int | None = None
     wall_ms: float | None = None
     latency_ms: Latency = Field(default_factory=Latency)
@@ -188,7 +188,7 @@ class Facts(Record):
     soc: str | None = None
     abi: str | None = None
     cores: int | None = None
-    core_mhz: list[int] = []  # each core's top clock
+    core_mhz: list[int] = []  # These are the cores' top clocks.
     memory_mb: int | None = None
     python: str | None = None
     root: bool = False
@@ -274,11 +274,11 @@ class Difference(Record):
     reason: str = ""
     base_ms: float | None = None
     new_ms: float | None = None
-    change: float | None = None  # 0.1 is 10% slower
-    low: float | None = None  # the 95% confidence interval of the change
+    change: float | None = None  # A change of 0.1 is 10% slower.
+    low: float | None = None  # This and `high` bound the 95% confidence interval of the change.
     high: float | None = None
-    p_value: float | None = None  # one-sided, and corrected for the number of jobs compared
-    changed: list[str] = []  # what else differs: the model, the kit, a driver, the OS
+    p_value: float | None = None  # It is one-sided, and corrected for the number of jobs compared.
+    changed: list[str] = []  # This lists what else differs, such as the model, the kit, a driver or the OS.
 
 
 class Comparison(Record):
@@ -321,7 +321,7 @@ class History(Record):
     device: str
     job: str
     params: dict[str, Any]
-    points: list[Point]  # oldest first
+    points: list[Point]  # The oldest comes first.
     steps: list[StepChange]
 
 

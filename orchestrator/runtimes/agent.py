@@ -87,7 +87,7 @@ def program_bundle(
 ) -> Bundle:
     """A bundle that runs a vendor's program: under the agent where there is Python, else under the supervisor alone."""
     bundle = Bundle(shlex.join(argv), files)
-    if has_python(target):  # the plain command stays, for people to read and for a replay on a device without Python
+    if has_python(target):  # The plain command stays, for people to read and for a replay on a device without Python.
         bundle = agent_bundle(target, {"program": argv}, files)
         bundle.command = f'if [ -z "$orch_python" ]; then\n{shlex.join(argv)}\nelse {bundle.command}; fi'
     surround(bundle, before, after)
@@ -182,7 +182,8 @@ def _agent_archive() -> Path:
     """The agent as one zip application, with the same bytes for the same sources."""
 
     def write(folder: Path) -> None:
-        with zipfile.ZipFile(folder / "agent.pyz", "w") as archive:  # uncompressed: a small Python may lack zlib
+        # It is not compressed, because a small Python may lack zlib.
+        with zipfile.ZipFile(folder / "agent.pyz", "w") as archive:
             for name, text in _agent_sources().items():
                 archive.writestr(zipfile.ZipInfo(name), text)
 

@@ -46,7 +46,8 @@ def loader_failure(text: str) -> JobError | None:
         library = next(filter(None, match.groups()))
         return JobError("missing-library", f"{library} was not found", f"Add {library} to the device's kit.")
     if match := _MISSING_SYMBOL.search(text):
-        library, symbol = (match[1] or match[4]).rpartition("/")[2], match[2] or match[3]
+        library = (match[1] or match[4]).rpartition("/")[2]
+        symbol = match[2] or match[3]
         fix = f"Use a {library} that was built for the device's driver and for the libraries beside it."
         return JobError("missing-library", f"{library} needs the symbol {symbol}, which no library has", fix)
     if match := _MISSING_VERSION.search(text):

@@ -16,7 +16,7 @@ from orchestrator.errors import InputError, raise_all
 from orchestrator.spec.syntax import check_size, readings_of
 from orchestrator.spec.text import read_text
 
-SCRATCH_PREFIX = "x-"  # of top-level keys that only hold anchors, as in a Compose file
+SCRATCH_PREFIX = "x-"  # Top-level keys with this prefix only hold anchors, as in a Compose file.
 MAX_BYTES = 2 << 20
 
 # A YAML file, or a mapping with the same keys, whose relative paths start from the current folder.
@@ -65,10 +65,12 @@ class Map(dict[str, Any]):
 
     def where(self, *path: str | int) -> Place:
         """The place of the deepest part of `path` that was written."""
-        place, value = self.place, self
+        place = self.place
+        value = self
         for step in path:
             if step in getattr(value, "places", ()):
-                place, value = value.places[step], value[step]  # type: ignore[index]
+                place = value.places[step]
+                value = value[step]  # type: ignore[index]
         return place
 
 
@@ -179,9 +181,11 @@ class _Builder:
         return _text(node) if node.style or str(node.tag).endswith(":str") else scalar(node.value)
 
     def mapping(self, node: MappingNode, depth: int) -> Map:
-        own, bases = Map(self.place(node)), []
+        own = Map(self.place(node))
+        bases = []
         for key, item in _entries(node):
-            place, value = self.place(key), self.build(item, depth + 1)
+            place = self.place(key)
+            value = self.build(item, depth + 1)
             if not isinstance(key, ScalarNode):
                 self.errors.append(
                     InputError(f"{place}: a key must be plain text", "Quote a value that starts with '{'.")

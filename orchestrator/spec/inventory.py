@@ -190,7 +190,7 @@ def _make_inventory(document: Map, folder: Path, path: Path | None) -> Inventory
     with collecting(errors):
         kit_entries, entries, defaults = (document.section(key) for key in ("kits", "devices", "defaults"))
         for name in kit_entries:
-            kits[name] = Kit()  # a broken kit is reported once, not again for each device that names it
+            kits[name] = Kit()  # A broken kit is reported once, not again for each device that names it.
             with collecting(errors):
                 kits[name] = Kit.parse(_long_form(kit_entries, name, _kit_key(kit_entries[name], folder)), folder)
         for name in entries:
@@ -217,7 +217,7 @@ def make_device(name: str, entry: Map, folder: Path, kits: dict[str, Kit]) -> De
     if spec.portable_python and not (spec.portable_python / "bin/python3").is_file():
         problem = f"{spec.portable_python} has no bin/python3"
         raise InputError(f"{spec.where('portable_python')}: {problem}", "Name the folder that holds bin/ and lib/.")
-    if spec.url.scheme == "local" and not spec.worker:  # here a path on the device is a path on the host
+    if spec.url.scheme == "local" and not spec.worker:  # Here a path on the device is a path on the host.
         paths = {"workdir": spec.workdir, "python": spec.python if "/" in (spec.python or "") else None}
         update = {key: str((folder / os.path.expanduser(path)).absolute()) for key, path in paths.items() if path}
         spec = spec.model_copy(update=update)

@@ -52,7 +52,8 @@ def _model(value: Any, info: ValidationInfo) -> Path | str:
     if isinstance(value, str) and value.lower().startswith(BUILTIN):
         return value.lower()
     path = host_path(value, info)
-    if any("\ud800" <= character <= "\udfff" for character in str(value)):  # as from a zip that Windows made
+    # Such names come out of zips that Windows made.
+    if any("\ud800" <= character <= "\udfff" for character in str(value)):
         raise Problem(f"the path {str(path)!r} is not in UTF-8, so no result can hold it", "Rename it.")
     must_exist(split_function(path)[0])
     return path
@@ -95,7 +96,7 @@ def _switch(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 
 if TYPE_CHECKING:
     Check = CheckSpec | Literal[False]
-else:  # pydantic would report each mistake once for each half of a union
+else:  # pydantic would report each mistake once for each half of a union.
     Check = Annotated[CheckSpec, WrapValidator(_switch, json_schema_input_type=CheckSpec | bool), SerializeAsAny()]
 
 
@@ -144,7 +145,7 @@ class Cell:
     params: dict[str, Any]
     spec: JobSpec
     options: Map
-    shared_options: frozenset[str]  # from `defaults:`, so they may be meant for another job's runtime
+    shared_options: frozenset[str]  # These come from `defaults:`, so they may be meant for another job's runtime.
 
 
 @dataclass(frozen=True)

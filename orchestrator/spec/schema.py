@@ -36,7 +36,7 @@ FILES: dict[str, Callable[[], type[BaseModel]]] = {"inventory": lambda: _Invento
 def schema_of(name: str) -> dict[str, Any]:
     schema = FILES[name]().model_json_schema()
     for section in schema.get("$defs", {}).values():
-        section.pop("required", None)  # `defaults` may supply any key
+        section.pop("required", None)  # `defaults` may supply any key.
     schema["patternProperties"] = {f"^{SCRATCH_PREFIX}": {}}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_relaxed(schema), "title": f"orch {name}"}
 
@@ -54,11 +54,11 @@ def _relaxed(node: dict[str, Any]) -> dict[str, Any]:
     if "properties" in node:
         node.setdefault("additionalProperties", False)
     match node.get("type"):
-        case "array":  # one value may stand for a list
+        case "array":  # One value may stand for a list.
             about = {key: node.pop(key) for key in ("description",) if key in node}
             return {**about, "anyOf": [node, node.get("items", {}), {"type": _SCALARS}]}
         case "object":
             return {**node, "type": ["object", "null"]}
-        case "string" | "number" | "integer":  # a name may look like a number, and a number may have a unit
+        case "string" | "number" | "integer":  # A name may look like a number, and a number may have a unit.
             return {**node, "type": _SCALARS}
     return node

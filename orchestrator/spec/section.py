@@ -83,7 +83,8 @@ def _unknown_key_errors(fixes: dict[str, str], source: Map, path: tuple[str | in
 
 
 def _explain(detail: ErrorDetails, source: Map) -> list[InputError]:
-    path, cause = detail["loc"], detail.get("ctx", {}).get("error")
+    path = detail["loc"]
+    cause = detail.get("ctx", {}).get("error")
     if isinstance(cause, _UnknownKeys):
         return _unknown_key_errors(cause.fixes, source, path)
     key = next((step for step in reversed(path) if isinstance(step, str)), None)

@@ -18,7 +18,8 @@ MAX_DEPTH = 32
 MAX_VALUES = 200_000
 
 _TAB_WIDTHS = (2, 4, 8)
-_BEFORE_A_VALUE = re.compile(r"^(?:[^\S\n]|-)*(?:[\w.-]+:[^\S\n]*)?", re.MULTILINE)  # indentation, dashes and a key
+# It matches a line's indentation, dashes and key.
+_BEFORE_A_VALUE = re.compile(r"^(?:[^\S\n]|-)*(?:[\w.-]+:[^\S\n]*)?", re.MULTILINE)
 _PLAIN_SPACES = str.maketrans("\u00a0\u3000", "  ")
 # What a line that YAML refuses may hold, and the cause and fix that follow from it.
 _CAUSES = {
@@ -46,7 +47,7 @@ class _BoundedComposer(Composer):
     levels = values = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        self.values += index is not None  # a key is not a value
+        self.values += index is not None  # A key is not a value.
         place = f"{self.path}:{self.parser.peek_event().start_mark.line + 1}"
         check_size(place, self.levels, self.values, "Check that this is the right file.")
         self.levels += 1
@@ -64,7 +65,8 @@ def readings_of(text: str, path: Path) -> tuple[list[Node | None], InputError | 
         if "\t" not in text or isinstance(error, _TooLarge):
             raise
         tab_error = error
-    readings, errors = [], []
+    readings = []
+    errors = []
     for width in _TAB_WIDTHS:
         try:
             readings.append(_compose(_without_tabs(text, width), path))
@@ -72,7 +74,7 @@ def readings_of(text: str, path: Path) -> tuple[list[Node | None], InputError | 
             raise
         except InputError as error:
             errors.append(error)
-    if not readings:  # so the tabs are not the cause
+    if not readings:  # It fails at every width, so the tabs are not the cause.
         raise errors[0]
     return readings, tab_error
 
@@ -88,9 +90,10 @@ def _compose(text: str, path: Path) -> Node | None:
     yaml.composer.path = path
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # an anchor may be defined again
+            warnings.simplefilter("ignore")  # An anchor may be defined again.
             root: Node | None = yaml.compose(text)
-    except (YAMLError, ValueError, OverflowError, AssertionError) as error:  # the rest: a bad escape or %YAML line
+    except (YAMLError, ValueError, OverflowError, AssertionError) as error:
+        # A bad escape or %YAML line raises one of the plain errors.
         raise _explain(error, path, text) from error
     return root
 

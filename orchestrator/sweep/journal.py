@@ -54,6 +54,6 @@ def _notes(run_folder: Path) -> list[dict[str, object]]:
 
 
 def _read(path: Path) -> dict[str, object]:
-    with suppress(OSError, ValueError):  # absent, or cut short by a power loss
+    with suppress(OSError, ValueError):  # The note may be absent, or cut short by a power loss.
         return dict(json.loads(path.read_text()))
     return {}

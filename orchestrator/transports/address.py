@@ -41,8 +41,9 @@ def parse_address(url: str) -> Address:
     scheme, separator, rest = url.strip().partition("://")
     if not separator and "@" in scheme:
         scheme, rest = "ssh", scheme
-    scheme, rest = scheme.lower(), rest.rstrip("/")
-    if ":" in rest.rpartition("@")[0]:  # the message must not repeat the URL
+    scheme = scheme.lower()
+    rest = rest.rstrip("/")
+    if ":" in rest.rpartition("@")[0]:  # The message must not repeat the URL.
         raise InputError("a URL must not hold a password", "Put it in a variable and name that in 'password_env'.")
     if scheme == "local" and separator and not rest:
         return Address("local")

@@ -37,7 +37,7 @@ class BaseTransport(ABC):
     ) -> Completed:
         operation = Operation(self.peer, timeout, stall)
         streams = Streams(operation, stdin, stdout)
-        self._running.add(operation)  # before the check, so that a concurrent close() cannot miss it
+        self._running.add(operation)  # It is added before the check, so that a concurrent close() cannot miss it.
         try:
             if self._closed:
                 raise self._closed_error()

@@ -23,7 +23,7 @@ class LocalTransport(BaseTransport):
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             cwd=home if os.path.isdir(home) else "/",
-            start_new_session=True,  # a terminal's Ctrl-C is for orch, which then stops its jobs in order
+            start_new_session=True,  # A terminal's Ctrl-C is for orch, which then stops its jobs in order.
         )
         assert process.stdin and process.stdout and process.stderr
         streams.feed(partial(_write, process.stdin), process.stdin.close)
@@ -35,7 +35,7 @@ class LocalTransport(BaseTransport):
         return status if status >= 0 else 128 - status
 
     def interact(self, command: str) -> None:
-        before = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell
+        before = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell.
         try:
             subprocess.run(["sh", "-c", command], check=False)
         finally:
@@ -53,5 +53,5 @@ def _read(pipe: IO[bytes], deliver: Sink) -> None:
 
 
 def _terminate(process: subprocess.Popen[bytes]) -> None:
-    if process.returncode is None:  # once it is reaped, its id may be someone else's
+    if process.returncode is None:  # Once it is reaped, its id may be someone else's.
         os.killpg(process.pid, signal.SIGTERM)

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 CONNECT_TIMEOUT = 20.0
 CHECK_LINK = "Check that the device is on, and its cable or network."
-_WIND_DOWN = 0.5  # seconds to wait for threads at the end; one that is stuck on a frozen link is left behind
+_WIND_DOWN = 0.5  # Threads get this many seconds to end. One that is stuck on a frozen link is left behind.
 
 
 def unreachable(message: str, fix: str = CHECK_LINK) -> DeviceError:
@@ -124,7 +124,8 @@ class Operation:
         """Settle the outcome. The first call wins, since later failures are only its echoes."""
         with self._changed:
             if not self.ended:
-                self.ended, self._error = True, error
+                self.ended = True
+                self._error = error
                 self._changed.notify_all()
 
     def _wait(self) -> None:
@@ -141,5 +142,5 @@ class Operation:
 
     def _hang_up(self) -> None:
         for hang_up in self._hang_ups:
-            with suppress(Exception):  # it may be closed or broken already
+            with suppress(Exception):  # It may be closed or broken already.
                 hang_up()

@@ -9,9 +9,9 @@ from contextlib import suppress
 from orchestrator.transports.base import Completed, Sink
 from orchestrator.transports.operation import Operation
 
-CHUNK = 64 * 1024  # the most that adb's sync service takes at once
+CHUNK = 64 * 1024  # adb's sync service takes at most this much at once.
 STDERR_LIMIT = 64 * 1024
-_GRACE = 2.0  # seconds that a command gets to notice the end of its stdin, once the caller has failed
+_GRACE = 2.0  # Once the caller has failed, a command gets this many seconds to notice the end of its stdin.
 
 
 class Streams:
@@ -69,7 +69,7 @@ class Streams:
 
     def stderr(self, data: bytes) -> None:
         self._stderr += data
-        del self._stderr[:-STDERR_LIMIT]  # the cause of a failure is at the end
+        del self._stderr[:-STDERR_LIMIT]  # The cause of a failure is at the end.
         self._operation.moved()
 
     def completed(self, status: int) -> Completed:
@@ -85,7 +85,8 @@ class Streams:
 
     def _end_stdin(self) -> None:
         with self._writing, suppress(OSError, EOFError):
-            close, self._close_stdin = self._close_stdin, None
+            close = self._close_stdin
+            self._close_stdin = None
             if close:
                 close()
 

@@ -21,9 +21,9 @@ _STDIN, _STDOUT = 0, 1
 class Terminal:
     """The device's end."""
 
-    read: Callable[[], bytes]  # empty once the command has ended
+    read: Callable[[], bytes]  # It returns nothing once the command has ended.
     write: Callable[[bytes], object]
-    resize: Callable[[int, int], object]  # columns, rows
+    resize: Callable[[int, int], object]  # It takes columns, then rows.
     close: Callable[[], object]
 
 
@@ -45,7 +45,7 @@ def relay(terminal: Terminal) -> None:
             while not ended.is_set():
                 if select.select([_STDIN], [], [], 0.1)[0]:
                     keys = os.read(_STDIN, 4096)
-                    terminal.write(keys or b"\nexit\n")  # a script was piped in, and has ended
+                    terminal.write(keys or b"\nexit\n")  # A script was piped in, and has ended.
                     if not keys:
                         return
 

@@ -11,6 +11,8 @@ import pytest
 import orchestrator
 from tests.support import doubling_model
 
+pytestmark = pytest.mark.slow
+
 CHECKOUT = Path(__file__).parents[2]
 
 

@@ -17,6 +17,8 @@ from orchestrator.backends.paddle.pasted import split_arguments
 from tests.backends.paddle.support import MODELS, RUNS, STAND_IN, given, replay
 from tests.support import doubling_model, eventually, workdir_of
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def terminal(project, *args):

@@ -2,7 +2,11 @@
 
 import signal
 
+import pytest
+
 from tests.support import eventually, stdout_of, workdir_of
+
+pytestmark = pytest.mark.slow
 
 
 def sleepers(device):

@@ -14,6 +14,8 @@ from orchestrator.results.store import Store
 from tests.faults.support import assert_tidy, codes, held, leases_on, let_go, started
 from tests.support import eventually, workdir_of
 
+pytestmark = pytest.mark.slow
+
 
 def clean(project, *args, status=0):
     done = project.orch("clean", "--json", *args)

@@ -10,6 +10,8 @@ import pytest
 
 from tests.lab import host
 
+pytestmark = pytest.mark.slow
+
 CHECKOUT = Path(__file__).parents[2]
 
 

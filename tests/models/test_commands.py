@@ -9,6 +9,8 @@ from orchestrator.models.reading.opening import open_model
 from tests.models.samples import PADDLE, cnn, model_json, run_onnx
 from tests.support import save_onnx
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def model(project):

@@ -11,7 +11,7 @@ from tests.faults.support import Sweep, assert_tidy, codes, held, let_go, noted,
 from tests.models.samples import PADDLE, cnn, images
 from tests.release.released import COMMIT, ReleasedProject, check_out
 
-pytestmark = pytest.mark.optional
+pytestmark = [pytest.mark.optional, pytest.mark.slow]
 
 # Every runtime and step of the release, and every section of a job. These jobs are planned, and never run.
 EVERY_KEY = {

@@ -12,6 +12,8 @@ import pytest
 import orchestrator
 from tests.release.released import FIXTURES
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def runs(project, monkeypatch):

@@ -1,9 +1,12 @@
 """The HTML report, in headless Chromium."""
 
+import pytest
 from playwright.sync_api import expect
 
 from orchestrator.results.types import History, Layer, Point, Reading, StepChange
 from tests.reports.samples import MARKUP, failed, hostile, report_of, timed
+
+pytestmark = pytest.mark.slow
 
 expect.set_options(timeout=30_000)
 

@@ -133,6 +133,7 @@ def test_steps_are_found_and_blips_and_noise_are_not():
         assert steps([10] * 20 + [30] + [10] * 20, seed) == []
 
 
+@pytest.mark.slow
 def test_a_heavier_model_is_flagged_and_an_identical_one_is_not(project, openssh):
     def run(layers, *flags):
         nodes = [helper.make_node("MatMul", [f"x{n}", "w"], [f"x{n + 1}"]) for n in range(layers)]

@@ -16,6 +16,8 @@ from orchestrator.spec.document import load_yaml
 from orchestrator.spec.playbook import InputSpec
 from orchestrator.sweep.planning.planners import plan_run
 
+pytestmark = pytest.mark.slow
+
 MANUAL = (Path(__file__).parents[2] / "docs/files.md").read_text(encoding="utf-8")
 
 

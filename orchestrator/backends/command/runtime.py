@@ -27,7 +27,7 @@ class Options(RuntimeOptions):
 class Command(Runtime[Options]):
     name = "command"
     options_type = Options
-    default_launches = 1  # a command may have side effects
+    default_launches = 1  # A command may have side effects.
 
     def check(self, job: Job[Options], device: Device) -> None:
         if not (job.spec.command or "").strip():
@@ -39,7 +39,7 @@ class Command(Runtime[Options]):
         env = {"ORCH_WARMUP": str(job.spec.warmup), "ORCH_REPEATS": str(job.spec.repeats)}
         env |= {f"ORCH_OPT_{re.sub('[^A-Z0-9]', '_', name.upper())}": _text(value) for name, value in job.options}
         files: Tree = {}
-        if job.spec.model is not None:  # in a format that only the command need understand
+        if job.spec.model is not None:  # The model is not read, since only the command need understand its format.
             files = gather([model_path(job.spec.model)])
             env["ORCH_MODEL"] = next(iter(files))
         command = job.spec.command or ""

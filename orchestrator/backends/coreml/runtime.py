@@ -46,12 +46,13 @@ class CoreML(Runtime[Options]):
         source = job.model
         python = str(target.toolchain("coreml")) if spec.url.scheme == "local" and not spec.python else None
         engine = "coreml_iphone" if job.options.iphone else "coreml"
-        model = f"{MODEL}/model{source.path.suffix.lower()}"  # Core ML goes by the extension
+        model = f"{MODEL}/model{source.path.suffix.lower()}"  # Core ML goes by the extension.
         outputs = [one.name for one in source.outputs or []]
         bundle = engine_bundle(job, target, engine, python, model=model, outputs=outputs)
         for name in model_files(source):
             del bundle.files[name]
-        for name, file in source.files.items():  # copies, because Core ML moves a package's files while compiling it
+        # They are copies, because Core ML moves a package's files while compiling it.
+        for name, file in source.files.items():
             bundle.files[f"{model}/{name}" if source.path.is_dir() else model] = File(file, copy=True)
         return Binding(job, bundle, partial(_read, job.options))
 

@@ -22,7 +22,7 @@ def _write_mobilenet_v1(path: Path) -> None:
     import onnx
     from onnx import helper
 
-    random = np.random.RandomState(0)  # the one generator whose stream numpy never changes
+    random = np.random.RandomState(0)  # This is the one generator whose stream numpy never changes.
     nodes: list[onnx.NodeProto] = []
     weights: list[onnx.TensorProto] = []
 
@@ -42,10 +42,12 @@ def _write_mobilenet_v1(path: Path) -> None:
         scale, bias, mean, variance = (weight(random.normal(centre, 0.02, outputs)) for centre in (1, 0, 0, 1))
         return node("Relu", node("BatchNormalization", x, scale, bias, mean, variance))
 
-    x, channels = convolution("image", 3, 32, size=3, stride=2), 32
+    x = convolution("image", 3, 32, size=3, stride=2)
+    channels = 32
     for outputs, stride in _BLOCKS:
         x = convolution(x, channels, channels, size=3, stride=stride, groups=channels)
-        x, channels = convolution(x, channels, outputs, size=1, stride=1), outputs
+        x = convolution(x, channels, outputs, size=1, stride=1)
+        channels = outputs
     x = node("Reshape", node("GlobalAveragePool", x), weight([-1, channels], "int64"))
     x = node("Gemm", x, weight(random.normal(0, 0.4, (1000, channels))), weight(np.zeros(1000)), transB=1)
     node("Softmax", x, output="probabilities", axis=1)

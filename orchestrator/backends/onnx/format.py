@@ -40,7 +40,8 @@ def read_onnx(path: Path) -> Model:
         for node in part.messages(_NODES):
             operators[node.text(_OP_TYPE)] += 1
             tensors += [tensor for attribute in node.messages(_ATTRIBUTES) for tensor in attribute.messages(_TENSOR)]
-    weights = {tensor.text(_TENSOR_NAME) for tensor in graph.messages(_INITIALIZERS)}  # old files list them as inputs
+    # Old files list their weights among the inputs.
+    weights = {tensor.text(_TENSOR_NAME) for tensor in graph.messages(_INITIALIZERS)}
     return Model(
         format="onnx",
         path=path,

@@ -19,7 +19,7 @@ _TOOLCHAINS = [
         "paddlelite",
         "Paddle Lite's opt and its x86 runtime",
         "3.10",
-        ("paddlelite==2.13rc0", "numpy==1.26.4"),  # under numpy 2 it computes wrong results, silently
+        ("paddlelite==2.13rc0", "numpy==1.26.4"),  # Under numpy 2 the wheel silently computes wrong results.
         "0.2 GB",
         hosts=("Linux x86_64", "Darwin x86_64"),
     ),

@@ -39,7 +39,7 @@ _OTHER_ABIS = {"armv8": "arm64", "arm64": "arm64", "armv7hf": "armhf", "armv7": 
 @dataclass(frozen=True)
 class _Build:
     folder: Path
-    words: list[str]  # of its name, and of the name of what it published
+    words: list[str]  # These come from its name, and from the name of what it published.
     binary: Path | None
 
     @classmethod
@@ -50,7 +50,7 @@ class _Build:
     @property
     def platform(self) -> str:
         system = next((_SYSTEMS[word] for word in self.words if word in _SYSTEMS), None)
-        if system is None:  # only builds for an x86 host leave it out
+        if system is None:  # Only builds for an x86 host leave the system out of their names.
             system = "macos" if self.binary and _head(self.binary).startswith(b"\xcf\xfa\xed\xfe") else "linux"
         abis = _ANDROID_ABIS if system == "android" else _OTHER_ABIS
         return f"{system}/{next((abis[word] for word in self.words if word in abis), 'x86_64')}"
@@ -80,7 +80,7 @@ def _build_folders(root: Path) -> list[Path]:
 
 def _is_build(folder: Path) -> bool:
     named = folder.name.startswith(("build.lite.", "build.macos.", "inference_lite_lib"))
-    holds_its_own = (folder / BINARY).exists()  # then someone has laid it out by hand
+    holds_its_own = (folder / BINARY).exists()  # A folder with the program at its top was laid out by hand.
     return folder.is_dir() and not holds_its_own and (named or any(folder.glob("inference_lite_lib*")))
 
 
@@ -90,7 +90,7 @@ def pick(roots: Sequence[Path], own: Tree, device: Platform, accelerator: Accele
     trees = _Trees(builds, [root for root in roots if (root / _DEMO).is_dir()])
     platforms = platforms_of(system, abi)
     if isinstance(given := own.get(BINARY), File) and (its_abi := abi_of(_head(given.source), system)):
-        platforms = [f"{system}/{its_abi}"]  # the libraries must suit the user's own program
+        platforms = [f"{system}/{its_abi}"]  # The libraries must suit the user's own program.
     essentials = [BINARY, *(accelerator.loads if accelerator else ())]
     choices = [_pick_for(trees, platform, soc, accelerator) for platform in platforms]
     picked = max(choices, key=lambda tree: ([name in tree for name in essentials], bool(tree)))
@@ -128,7 +128,9 @@ def _ddk(folder: Path, accelerator: Accelerator, soc: str | None) -> list[Path]:
     """The demo's links lead to one chip's Vivante SDK. The SDK for this device's chip takes their place."""
     patterns = ["*"]
     if (chip := accelerator.chip_of(soc)) and (version := accelerator.driver_versions.get(chip)):
-        sdk, number = f"viv_sdk_{version.replace('.', '_')}", chip.lstrip("rkv")  # rv1126 is filed under 1126
+        # rv1126 is filed under 1126.
+        sdk = f"viv_sdk_{version.replace('.', '_')}"
+        number = chip.lstrip("rkv")
         patterns += [f"{sdk}/{place}/*" for place in ("lib", f"lib/{chip}", f"lib/{number}", number)]
     return [path for path in _files(folder, *patterns) if is_library(path.name) and "libpaddle_" not in path.name]
 

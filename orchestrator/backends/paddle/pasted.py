@@ -33,7 +33,7 @@ def split_arguments(words: Sequence[str], kit: Path | None) -> tuple[str | None,
             flags["optimized_model_file" if name == "optimized_model_path" else name] = value
     for name in flags.keys() & {*_PATHS}:
         flags[name] = ":".join(_on_host(path, kit) for path in flags[name].split(":"))
-    for name in flags.keys() & {*_OUTPUTS}:  # they come back among the artefacts
+    for name in flags.keys() & {*_OUTPUTS}:  # Output files come back among the artefacts, so only their names matter.
         flags[name] = ":".join(PurePosixPath(path).name for path in flags[name].split(":"))
     if model is None and not flags:
         raise InputError("there is no model", "Name one, such as builtin:mobilenet_v1, or paste its flags after --.")
@@ -58,7 +58,7 @@ def _without_program(words: list[str]) -> tuple[list[str], dict[str, str]]:
     before = words[2:position] if words[:2] == ["adb", "shell"] else words[:position]
     env = {match[1]: match[2] for word in before if (match := re.fullmatch(r"(\w+)=(.*)", word, re.ASCII))}
     others = [word for word in before if word.partition("=")[0] not in env]
-    if len(others) > 1:  # one is the model
+    if len(others) > 1:  # One word may be the model.
         problem = f"'{' '.join(others)}' cannot come before benchmark_bin"
         raise InputError(problem, "Paste from the program's name on. Only NAME=VALUE may stand in front of it.")
     return [*others, *words[position + 1 :]], env

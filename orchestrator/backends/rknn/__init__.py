@@ -22,7 +22,8 @@ _TOOLCHAINS = [
         ),
         "1.3 GB, or 6 GB with CUDA",
         hosts=("Linux x86_64", "Linux aarch64"),
-        alone=("rknn-toolkit2==2.5.0",),  # it asks for an old torch, and for an OpenCV that needs a display's libraries
+        # The toolkit asks for an old torch, and for an OpenCV that needs a display's libraries.
+        alone=("rknn-toolkit2==2.5.0",),
     ),
     Toolchain("rknn1", "ONNX to RKNN for the RK3399Pro, RK180x, RV1109 and RV1126, with toolkit 1", "3.8", (), "-"),
 ]

@@ -15,8 +15,8 @@ class Generation:
     name: str
     toolchain: str
     accelerator: str
-    families: tuple[tuple[str, ...], ...]  # the chips of a family run the same files
-    dtypes: tuple[str, ...]  # the default is first
+    families: tuple[tuple[str, ...], ...]  # The chips of a family run the same files.
+    dtypes: tuple[str, ...]  # The default is first.
     algorithms: tuple[str, ...]
 
     @property

@@ -11,14 +11,16 @@ from orchestrator.devices.shell import export, prepend
 
 @dataclass
 class Bundle:
-    command: str  # shell text, run in the job's folder
+    command: str  # This shell text runs in the job's folder.
     files: Tree = field(default_factory=dict)
-    env: list[tuple[str, str]] = field(default_factory=list)  # in order: a later value wins, or leads a search path
-    setup: list[str] = field(default_factory=list)  # shell lines that run first, such as sourcing a vendor's script
-    collect: list[str] = field(default_factory=list)  # files to bring back, besides the job's own
-    programs: list[str] = field(default_factory=list)  # the files that are certain to be run
-    loads: list[str] = field(default_factory=list)  # the libraries that are certain to be loaded by name
-    python: str = ""  # a shell word for the Python that runs the agent; the one part that depends on the device
+    # A later value wins, or goes to the front of a search path.
+    env: list[tuple[str, str]] = field(default_factory=list)
+    # These shell lines run first, for instance to source a vendor's script.
+    setup: list[str] = field(default_factory=list)
+    collect: list[str] = field(default_factory=list)  # These files are brought back, besides those that the job names.
+    programs: list[str] = field(default_factory=list)  # These files are certain to be run.
+    loads: list[str] = field(default_factory=list)  # These libraries are certain to be loaded by name.
+    python: str = ""  # This shell word names the agent's Python. It is the one part that depends on the device.
 
     @cached_property
     def blobs(self) -> dict[str, Blob]:

@@ -13,7 +13,7 @@ from orchestrator.errors import InputError
 from orchestrator.host.cache import key_of
 from orchestrator.host.hashes import sha256_of, version_of
 
-PRIVATE = ".orch"  # the part of a job's folder that is orch's own
+PRIVATE = ".orch"  # This part of a job's folder is orch's own.
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from orchestrator.spec.playbook import JobSpec
 
 
 def pin(bundle: Bundle, spec: JobSpec) -> None:
-    if spec.cores:  # the launch script pins itself, and all that it starts inherits that
+    if spec.cores:  # The launch script pins itself, and all that it starts inherits that.
         pinning = (
             f"taskset -p {_mask(spec.cores):x} $$ >/dev/null; grep '^Cpus_allowed' /proc/$$/status >{OUT}/cores.log"
         )
         bundle.command = f"{pinning}\n{bundle.command}"
-    if spec.lock_clocks:  # by the supervisor, which outlives both the job and the host
+    if spec.lock_clocks:  # The supervisor locks them, because it outlives both the job and the host.
         bundle.files[f"{PRIVATE}/lock-clocks"] = Inline(b"")
 
 

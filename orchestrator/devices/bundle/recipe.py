@@ -24,14 +24,14 @@ from orchestrator.spec.inventory import DeviceSpec
 NAME = ".recipe.json"
 # Users' stores hold recipes, so a change to their keys or meaning needs a new number and a reader for the old one.
 FORMAT = 1
-LARGEST_KEPT_BYTES = 1 << 30  # a larger file is looked for where it came from
-_COPYING = threading.Lock()  # or every device's thread would copy the same file
+LARGEST_KEPT_BYTES = 1 << 30  # A larger file is not copied, and a replay looks for it where it came from.
+_COPYING = threading.Lock()  # Without this, every device's thread would copy the same file.
 
 
 @dataclass(frozen=True)
 class Recipe:
     bundle: Bundle
-    device: dict[str, str]  # enough to reach a device that was in no inventory
+    device: dict[str, str]  # This is enough to reach a device that was in no inventory.
 
 
 def save_recipe(bundle: Bundle, device: DeviceSpec, artifacts: Path) -> None:

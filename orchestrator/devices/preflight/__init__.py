@@ -61,7 +61,8 @@ class Preflight:
     ) -> Iterator[tuple[JobError, bool]]:
         """Each problem, and whether it is certain."""
         linked = [program for program in programs if program.format == "elf" and program.interpreter]
-        preloads = any(name == "LD_PRELOAD" for name, _ in bundle.env)  # which may stand in for any library
+        # A preloaded library may stand in for any other.
+        preloads = any(name == "LD_PRELOAD" for name, _ in bundle.env)
         # Of several programs, nobody says which one loads a library by name.
         alone = len(programs) == len(linked) == 1
         for program in linked:

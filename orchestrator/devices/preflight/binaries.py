@@ -25,24 +25,25 @@ _LIBC_SIGNS = {
 
 @dataclass(frozen=True)
 class Binary:
-    head: bytes  # its first bytes
+    head: bytes  # These are the file's first bytes.
     format: Literal["elf", "mach-o", "other"]
-    name: str = ""  # in the job's folder
+    name: str = ""  # This is its path in the job's folder.
     source: Path = Path()
     executable: bool = False
-    interpreter: str | None = None  # an ELF file's loader, or the program on a script's #! line
+    interpreter: str | None = None  # This is an ELF file's loader, or the program on a script's #! line.
     soname: str | None = None
     needed: list[str] = field(default_factory=list)
     run_path: list[str] = field(default_factory=list)
-    needed_versions: dict[str, list[str]] = field(default_factory=dict)  # of symbols, by library
-    versions: frozenset[str] = frozenset()  # those that it defines
+    # It needs these versions of symbols from each library.
+    needed_versions: dict[str, list[str]] = field(default_factory=dict)
+    versions: frozenset[str] = frozenset()  # It defines these versions of symbols.
 
     def abi(self, os: str) -> str:
         return abi_name(self.head, os)
 
     @property
     def libc(self) -> str | None:
-        if "LIBC" in self.needed_versions.get("libc.so", []):  # the name alone could also be musl's
+        if "LIBC" in self.needed_versions.get("libc.so", []):  # The name alone could also be musl's.
             return "bionic"
         names = [posixpath.basename(self.interpreter or ""), *self.needed]
         return next((libc for name in names for libc, signs in _LIBC_SIGNS.items() if name.startswith(signs)), None)
@@ -78,7 +79,9 @@ class FolderView:
 
     def reachable(self, programs: list[Binary], libraries: list[str]) -> list[Binary]:
         """Every file that these could bring into a process, whatever the search path turns out to be."""
-        found, queue, seen = list(programs), [*libraries, *(name for one in programs for name in one.needed)], set()
+        found = list(programs)
+        queue = [*libraries, *(name for one in programs for name in one.needed)]
+        seen = set()
         for library in queue:
             if library not in seen:
                 seen.add(library)

@@ -11,7 +11,7 @@ from orchestrator.devices.preflight.binaries import Binary, FolderView, abi_name
 from orchestrator.devices.preflight.survey import STAND_IN, SYSTEM_VERSION, Installed, Survey
 from orchestrator.errors import JobError
 
-_PART_OF_MUSL = re.compile(r"lib(c|pthread|rt|m|dl|util|xnet)\.")  # its loader answers for these itself
+_PART_OF_MUSL = re.compile(r"lib(c|pthread|rt|m|dl|util|xnet)\.")  # musl's loader provides these libraries itself.
 _ORIGIN = re.compile(r"\$(ORIGIN|\{ORIGIN\})")
 
 
@@ -24,7 +24,8 @@ class Loader:
         self._libc = program.libc if program else None
         self.knows_the_path = bool(survey.library_path)
         self._folders = [".", *(re.sub(rf"^{STAND_IN}(/|$)", "./", folder) for folder in survey.library_path)]
-        self._loaded: dict[str, list[Binary | Installed]] = {}  # the copies that the loader might take
+        # For each name, the loader might take any of these copies.
+        self._loaded: dict[str, list[Binary | Installed]] = {}
         if program:
             self._loaded[posixpath.basename(program.interpreter or "")] = []
             self._add_run_path(program)
@@ -48,7 +49,7 @@ class Loader:
         origin = posixpath.dirname(binary.name) or "."
         folders = [_ORIGIN.sub(lambda _: origin, folder) for folder in binary.run_path]
         self._folders += folders
-        if any("$" in folder for folder in folders):  # $LIB or $PLATFORM, which only the real loader can expand
+        if any("$" in folder for folder in folders):  # Only the real loader can expand $LIB and $PLATFORM.
             self.knows_the_path = False
 
     def _find(self, name: str) -> list[Binary | Installed]:
@@ -89,7 +90,7 @@ class Loader:
     def _check_versions(self, name: str, user: Binary) -> Iterator[JobError]:
         copies, wanted = self._loaded.get(name, []), user.needed_versions.get(name, [])
         if copies and isinstance(copies[0], Binary):
-            copies = copies[:1]  # the job's folder is searched first
+            copies = copies[:1]  # The job's folder is searched first.
         else:
             wanted = [version for version in wanted if re.fullmatch(SYSTEM_VERSION, version)]
         if not copies or any(not copy.versions or copy.versions.issuperset(wanted) for copy in copies):
@@ -99,9 +100,11 @@ class Loader:
         family = [one for one in library.versions if one.startswith(newest.rpartition("_")[0] + "_")]
         has = f"stops at {max(family, key=_numbers)}" if family else "lacks it"
         if isinstance(library, Binary):
-            where, fix = f"the kit's {library.name}", f"Replace {library.source} with a newer one."
+            where = f"the kit's {library.name}"
+            fix = f"Replace {library.source} with a newer one."
         else:
-            where, fix = f"the device's {library.path}", f"Build {user.name} on a system no newer than the device's."
+            where = f"the device's {library.path}"
+            fix = f"Build {user.name} on a system no newer than the device's."
         yield JobError("wrong-abi", f"{user.name} needs {newest}, but {where} {has}", fix)
 
 

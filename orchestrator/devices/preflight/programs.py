@@ -61,7 +61,7 @@ def _is_foreign(program: Binary, survey: Survey) -> bool:
 def _elf_problem(program: Binary, survey: Survey, facts: Facts) -> str | None:
     loader = survey.interpreters.get(program.interpreter or "")
     if loader and architecture(loader) == architecture(program.head):
-        return None  # even a foreign loader is only ever installed in order to be used
+        return None  # Even a foreign loader is only ever installed in order to be used.
     built_for = f"{program.name} is built for {program.abi(facts.os)}"
     if loader or _is_foreign(program, survey):
         return f"{built_for}, but the device is {facts.abi}"

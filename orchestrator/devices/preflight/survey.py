@@ -53,21 +53,21 @@ class Installed:
     """A library on the device."""
 
     path: str
-    head: bytes  # empty if the device could not show it
-    versions: frozenset[str]  # likewise
+    head: bytes  # This and `versions` are empty if the device could not show them.
+    versions: frozenset[str]
 
 
 @dataclass(frozen=True)
 class Survey:
     complete: bool
-    machine: str  # the kernel's
-    emulators: str  # the names of the kernel's handlers for foreign programs
-    interpreters: dict[str, bytes]  # the first bytes of those that exist
-    loaders: list[str]  # the device's own
-    library_path: list[str]  # the job's LD_LIBRARY_PATH; empty if its setup failed
+    machine: str  # This is the kernel's architecture, which may not be the userland's.
+    emulators: str  # These are the names of the kernel's handlers for foreign programs.
+    interpreters: dict[str, bytes]  # Each one that exists has its first bytes here.
+    loaders: list[str]  # These are the loaders that the device has.
+    library_path: list[str]  # This is the job's LD_LIBRARY_PATH, which is empty if its setup failed.
     libraries: dict[str, list[Installed]]
-    noexec_mount: str | None  # the workdir's, if it forbids programs
-    nodes: dict[str, str]  # by glob: "usable", "denied" or "absent"
+    noexec_mount: str | None  # This is the workdir's mount point, if it forbids programs.
+    nodes: dict[str, str]  # Each glob is "usable", "denied" or "absent".
     driver_version: str | None
 
     @classmethod

@@ -42,12 +42,13 @@ def missing(blobs: Iterable[Blob], listing: str, *, hashed: bool) -> list[Blob]:
 
 def free_bytes(listing: str) -> int | None:
     match = re.search(r"^df .* (\d{1,18}) +(\d+) +(\d{1,18}) +\d+% ", listing, re.MULTILINE)
-    return int(match[3]) * 1024 if match and int(match[1]) else None  # some file systems report a size of zero
+    return int(match[3]) * 1024 if match and int(match[1]) else None  # Some file systems report a size of zero.
 
 
 def pack_folder(tree: Tree, blobs: dict[str, Blob]) -> Iterator[bytes]:
     """A job's folder as a tar stream of folders, links into the cache, and small files. No name meets a shell."""
-    copies, made = [], {""}
+    copies = []
+    made = {""}
     # Root can write to a read-only file, and two links to one would change together.
     uses = Counter(blob.name for blob in blobs.values())
     for name, entry in tree.items():
@@ -76,7 +77,8 @@ def pack_blobs(blobs: Iterable[Blob], on_sent: Callable[[int], object]) -> Itera
     """The tar stream for `cache.sh receive`, read from disk a chunk at a time."""
     for blob in blobs:
         yield _header(blob.name, 0o555 if blob.executable else 0o444, size=blob.size)
-        digest, left = None if is_as_hashed(blob.source, blob.sha256) else hashlib.sha256(), blob.size
+        digest = None if is_as_hashed(blob.source, blob.sha256) else hashlib.sha256()
+        left = blob.size
         with blob.source.open("rb") as file:
             while chunk := file.read(min(CHUNK, left)):
                 if digest:
@@ -106,11 +108,11 @@ def in_chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:
     yield bytes(pending)
 
 
-@lru_cache(maxsize=20_000)  # the same for every job and device that has the file
+@lru_cache(maxsize=20_000)  # A header is the same for every job and device that has the file.
 def _header(name: str, mode: int, *, kind: bytes = tarfile.REGTYPE, size: int = 0, target: str = "") -> bytes:
     info = tarfile.TarInfo(name)
     info.mode, info.type, info.size, info.linkname, info.mtime = mode, kind, size, target, STAMP
-    return info.tobuf(tarfile.GNU_FORMAT, "utf-8", "surrogateescape")  # old busybox and toybox cannot read PAX
+    return info.tobuf(tarfile.GNU_FORMAT, "utf-8", "surrogateescape")  # Old busybox and toybox cannot read PAX.
 
 
 def _member(name: str, content: bytes) -> bytes:

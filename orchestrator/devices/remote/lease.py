@@ -29,8 +29,8 @@ class Holder:
     """Another run's entry."""
 
     name: str
-    now: str  # the device's boot id and uptime
-    beat: str  # the same, when the holder last renewed
+    now: str  # This is the device's boot id and uptime.
+    beat: str  # This is what `now` was when the holder last renewed.
     running: bool
     about: dict[str, object]
 
@@ -54,10 +54,12 @@ class Lease:
     """Devices of one run never hold each other up, even if they are the same machine: the inventory asked for that."""
 
     def __init__(self, transport: Transport, facts: Facts, run_id: str, device: str) -> None:
-        self._transport, self._workdir = transport, quote(facts.workdir)
-        self.name = f"{run_id}.{key_of(device)[:8]}"  # the same when the run is resumed, which takes its lease back
-        self.entry = ""  # its path on the device, once taken
-        self._watched: dict[str, tuple[str, float]] = {}  # each holder's beat, and since when we have seen it
+        self._transport = transport
+        self._workdir = quote(facts.workdir)
+        self.name = f"{run_id}.{key_of(device)[:8]}"  # A resumed run gets the same name, and so takes its lease back.
+        self.entry = ""  # Once the lease is taken, this is its path on the device.
+        # This has each holder's beat, and the time when we first saw it.
+        self._watched: dict[str, tuple[str, float]] = {}
 
     def try_take(self, keep: Iterable[str] = ()) -> Holder | None:
         """Whoever is in the way. If nobody is and `entry` stays empty, the device has nowhere to write one.
@@ -75,7 +77,8 @@ class Lease:
                 f'[ -d "$entry" ] && {self._clear_leftovers(keep)}',
             )
             taken = re.search(r"^taken\|(.+)$", said, re.MULTILINE)
-            self.entry, holders = taken[1] if taken else "", _holders(said)
+            self.entry = taken[1] if taken else ""
+            holders = _holders(said)
             alive = [one for one in holders if one.name in expired or not self._has_expired(one)]
             if alive or not holders:
                 return next(iter(alive), None)
@@ -87,7 +90,8 @@ class Lease:
 
     def release(self, first: str = "", first_s: float = 0) -> None:
         """`first` is shell text to save a round trip for, and `first_s` the time that it may take."""
-        entry, self.entry = self.entry, ""
+        entry = self.entry
+        self.entry = ""
         lines = [f"[ -d {quote(entry)} ] && {self._clear_leftovers(())}", f"rm -rf {quote(entry)}"] if entry else []
         if first or lines:
             _call(self._transport, first, *lines, timeout=_TIMEOUT_S + first_s)
@@ -119,7 +123,7 @@ def _holders(said: str) -> list[Holder]:
         r"^held\|([\w.-]+)\|(.*?)\|(.*?)\|(yes|no)\|(.*)$", said, re.MULTILINE
     ):
         about = None
-        with suppress(ValueError):  # it may be half written
+        with suppress(ValueError):  # The holder's file may be half written.
             about = json.loads(text)
         holders.append(Holder(name, now, beat, running == "yes", about if isinstance(about, dict) else {}))
     return holders

@@ -18,7 +18,8 @@ _LOG = logging.getLogger("orch.commands")
 
 
 def connect(spec: DeviceSpec, notify: Callable[[str], None]) -> Transport:
-    via = spec.via if spec.url.scheme != "local" else None  # it may come from the inventory's defaults
+    # A local device may inherit `via` from the inventory's defaults.
+    via = spec.via if spec.url.scheme != "local" else None
     return transports.connect(spec.url, spec.login, via=via, scratch=workdir_word(spec), notify=notify)
 
 
@@ -38,7 +39,8 @@ class Link:
         is_job: bool = False,
     ) -> Completed:
         """Unless the command `is_job`, a signal that ends it is the device's doing, as in a shutdown."""
-        started, ending = time.monotonic(), "lost"
+        started = time.monotonic()
+        ending = "lost"
         try:
             done = self._transport.run(command, timeout=timeout, stall=stall, stdin=stdin, stdout=stdout)
             ending = f"status {done.status}"
@@ -55,7 +57,7 @@ class Link:
     def reconnect(self) -> None:
         self._transport.close()
         self._transport = connect(self._spec, self._notify)
-        self.run("true", timeout=GREETING_S)  # an adb server says that a frozen phone is fine
+        self.run("true", timeout=GREETING_S)  # An adb server says that a frozen phone is fine.
 
     def close(self) -> None:
         self._transport.close()

@@ -26,7 +26,7 @@ def read_sensors(text: str) -> list[Reading]:
 
 def celsius(raw: float) -> float | None:
     """Zones count in degrees, or tenths or thousandths of one."""
-    if raw >= _MILLIDEGREES_FROM:  # a board outdoors can really be this cold
+    if raw >= _MILLIDEGREES_FROM:  # Thousandths get no lower limit, since a board outdoors can really be cold.
         return raw / 1000 if raw / 1000 < _PLAUSIBLE_C[1] else None
     return next((raw / unit for unit in (1, 10) if _PLAUSIBLE_C[0] <= raw / unit < _PLAUSIBLE_C[1]), None)
 
@@ -49,7 +49,8 @@ def _reading(block: str) -> Reading:
                 reading.gpu_mhz = value / 1e6 if _GPU.search(name) else reading.gpu_mhz
                 reading.npu_mhz = value / 1e6 if _NPU.search(name) else reading.npu_mhz
             case ["supply", "Battery", capacity, status, scope] if scope != "Device" and capacity.isdecimal():
-                reading.battery_percent, reading.charging = int(capacity[:3]), status in ("Charging", "Full")
+                reading.battery_percent = int(capacity[:3])
+                reading.charging = status in ("Charging", "Full")
     _add_android(reading, dict(re.findall(r"^ *(Thermal Status|level|status|present): (\w{1,9})", block, re.MULTILINE)))
     return reading
 
@@ -72,10 +73,11 @@ def _android_zones(block: str) -> Iterator[tuple[float, str]]:
 def _add_android(reading: Reading, fields: dict[str, str]) -> None:
     if fields.get("Thermal Status", "").isdecimal():
         reading.thermal_status = int(fields["Thermal Status"])
-    if fields.get("present") == "false":  # a TV box or a board
+    if fields.get("present") == "false":  # A TV box or a board has no battery, whatever level it reports.
         reading.battery_percent = reading.charging = None
     elif fields.get("level", "").isdecimal():
-        reading.battery_percent, reading.charging = int(fields["level"]), fields.get("status") in ("2", "5")
+        reading.battery_percent = int(fields["level"])
+        reading.charging = fields.get("status") in ("2", "5")
 
 
 def _number(text: str) -> float | None:

@@ -15,7 +15,7 @@ from orchestrator.transports.pushes import PushSlot
 
 SLOWEST_BYTES_PER_S = 20_000
 SLOWEST_DISK_BYTES_PER_S = 2_000_000
-SPARE_BYTES = 16 << 20  # for a job's logs and outputs
+SPARE_BYTES = 16 << 20  # This much is kept free for a job's logs and outputs.
 READ_SENSORS = f"sh {PRIVATE}/sensors.sh full"
 
 _LEAST_EVICTION_BYTES = 1 << 20
@@ -55,7 +55,10 @@ class Sync:
         in_use: Callable[[], set[str]],
     ) -> None:
         """`in_use` gives the names of the cached files that staged jobs link to, this one included."""
-        self._transport, self._workdir, self._folder, self._tree = transport, workdir, quote(folder), tree
+        self._transport = transport
+        self._workdir = workdir
+        self._folder = quote(folder)
+        self._tree = tree
         self._blobs, self._policy, self._in_use = blobs, policy, in_use
         # Hashing, copying and flushing files keep a device silent for a time that grows with their size.
         self.stall = policy.stall + sum(blob.size for blob in self._blobs.values()) / SLOWEST_DISK_BYTES_PER_S
@@ -70,7 +73,8 @@ class Sync:
                 # df can be absent or too hopeful, and a disk can be too full even for the job's folder.
                 if error.code != "no-space" or isinstance(error, _TooLarge) or not self._evict(self._spare(), amount):
                     raise
-            first, amount = f"rm -rf {self._folder}; ", 4 * amount
+            first = f"rm -rf {self._folder}; "
+            amount = 4 * amount
 
     def shortcut(self, previous: str, last_listing: str) -> Shortcut | None:
         """If the job before had these very files, the device itself can tell that none has changed since.
@@ -98,7 +102,8 @@ class Sync:
         self._make_room(sum(blob.size for blob in needed), cache.free_bytes(listing))
         if not needed:
             return listing
-        with self._policy.push_slot:  # outside the push, so that waiting is no part of its deadline
+        # The slot is taken first, so that waiting for it is no part of the push's deadline.
+        with self._policy.push_slot:
             listing = self._push(needed, on_sent)
         if damaged := cache.missing(self._blobs.values(), listing, hashed=self._policy.verify):
             fix = "Check the device's storage, or choose another 'workdir'."
@@ -132,7 +137,8 @@ class Sync:
         return eviction.remove(self._transport, self._workdir, eviction.oldest(files, amount))
 
     def _push(self, needed: list[Blob], on_sent: Callable[[int, int], object]) -> str:
-        sent, total = 0, sum(blob.size for blob in needed)
+        sent = 0
+        total = sum(blob.size for blob in needed)
 
         def count(size: int) -> None:
             nonlocal sent

@@ -21,13 +21,14 @@ from orchestrator.models.toolchains.tools import ToolFailed, ToolResult, call
 from orchestrator.results.types import BuildStep
 from orchestrator.spec.steps import Calibrated
 
-STEP_TOLERANCE = TOLERANCES["fp16"]  # beyond this, a step has changed the outputs
+STEP_TOLERANCE = TOLERANCES["fp16"]  # Beyond this, a step has changed the outputs.
 
 
 @dataclass(frozen=True)
 class Build:
     result: ModelWithInputs
-    origin: ModelWithInputs  # whose outputs the result should match: the source, or what the last free step made
+    # The result should match this model's outputs: the source, or what the last free step made.
+    origin: ModelWithInputs
     steps: list[BuildStep]
 
 
@@ -35,7 +36,7 @@ class Build:
 class Builder:
     matcher: InputMatcher
     toolchains: Toolchains
-    log_folder: Path  # for the log of a step that fails
+    log_folder: Path  # A step that fails leaves its log here.
     on_step: Callable[[str], None]
     check: bool = True
 
@@ -48,18 +49,20 @@ class Builder:
             built = self.matcher.carry(
                 current, self._open(planned, outcome), planned, outcome.report.get("renamed", {})
             )
-            if current.model.inputs is None:  # only its conversion tells what such a model takes
+            if current.model.inputs is None:  # Only its conversion tells what such a model takes.
                 loaded = replace(current.model, loading=planned.options.for_worker())
                 current = origin = replace(built, model=loaded)
             record = BuildStep(step=planned.name, options=planned.settings, versions=outcome.versions)
-            record.cached, record.details = outcome.cached, outcome.report.get("details", {})
+            record.cached = outcome.cached
+            record.details = outcome.report.get("details", {})
             record.notes = [*outcome.report.get("notes", []), *planned.step.review(built.model, planned.options)]
             if self.check:
                 self._check(planned, current, built, outcome, record)
             records.append(record)
             if isinstance(built.inputs, list):
                 built = replace(built, inputs=[planned.step.adapt(one, planned.options) for one in built.inputs])
-            current, origin = built, built if planned.step.effect == "free" else origin
+            current = built
+            origin = built if planned.step.effect == "free" else origin
         return Build(current, origin, records)
 
     def _call(self, planned: PlannedStep, source: ModelWithInputs) -> ToolResult:
@@ -107,7 +110,8 @@ class Builder:
         except (NoReference, InputError) as reason:
             record.notes.append(f"not compared: {reason.message}")
             return
-        record.cosine, record.max_error = agreement.cosine, agreement.max_error
+        record.cosine = agreement.cosine
+        record.max_error = agreement.max_error
         if change := agreement.difference(STEP_TOLERANCE):
             if planned.step.effect == "exact":
                 fix = "If the model is random by design, turn the check off. Otherwise the tool mishandles it."

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 from orchestrator.lazy import Array, np
 
-NEAR_ZERO = 1e-6  # a reference with nothing larger is rounding noise, which has no direction or scale
+NEAR_ZERO = 1e-6  # A reference with nothing larger is rounding noise, which has no direction or scale.
 _DEFAULT_K = 5
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    similarity: float  # the least cosine of values, and the least share of equal labels
-    scale: float  # the largest factor between the outputs' lengths
-    zero_error: float  # the largest error where the reference is near zero
+    similarity: float  # This is the least cosine of values, and the least share of equal labels.
+    scale: float  # The outputs' lengths may differ by this factor.
+    zero_error: float  # Values may differ by this much where the reference is near zero.
 
 
 TOLERANCES = {
@@ -32,12 +32,12 @@ class Agreement:
 
     cosine: float | None = None
     max_error: float | None = None
-    scale: float | None = None  # an output's length over the reference's, to which cosine is blind
-    equal_labels: float | None = None  # a share
+    scale: float | None = None  # Cosine is blind to this ratio of an output's length to the reference's.
+    equal_labels: float | None = None  # This is a share of 1.
     zero_error: float | None = None
-    top_k: float | None = None  # the share of the k best classes that are the same
-    without_classes: tuple[int, ...] = ()  # the outputs that `top_k` leaves out
-    problem: str | None = None  # another count or shape, NaN, or infinity
+    top_k: float | None = None  # This share of the k best classes is the same.
+    without_classes: tuple[int, ...] = ()  # `top_k` leaves these outputs out.
+    problem: str | None = None  # The count or a shape differs, or there is NaN or infinity.
 
     def difference(self, tolerance: Tolerance) -> str | None:
         """How the outputs differ by more than `tolerance`, if they do."""
@@ -90,7 +90,7 @@ def _compare_one(expected: Array, actual: Array, k: int | None) -> Agreement:
     if np.isnan(got).any() or np.isnan(wanted).any():
         return Agreement(problem="holds NaN" if np.isnan(got).any() else "holds NaN in the reference")
     finite = np.isfinite(wanted) & np.isfinite(got)
-    if not np.array_equal(wanted[~finite], got[~finite]):  # a mask may rightly be infinite in both
+    if not np.array_equal(wanted[~finite], got[~finite]):  # A mask may rightly be infinite in both.
         return Agreement(problem="holds infinity" if np.isinf(got).any() else "holds infinity in the reference")
     error = float(np.abs(wanted[finite] - got[finite]).max(initial=0))
     if _are_labels(expected, actual):
@@ -117,9 +117,9 @@ def _reals(array: Array) -> Array:
 
 def _cosine_and_scale(expected: Array, actual: Array) -> tuple[float, float | None]:
     peaks = [np.abs(side).max() for side in (expected, actual)]
-    if not peaks[1]:  # zeros have no direction
+    if not peaks[1]:  # Zeros have no direction.
         return 0, None
-    first, second = expected / peaks[0], actual / peaks[1]  # so that no square overflows
+    first, second = expected / peaks[0], actual / peaks[1]  # They are scaled down so that no square overflows.
     squares = first @ first, second @ second
     cosine = np.clip(first @ second / np.sqrt(squares[0] * squares[1]), -1, 1)
     return float(cosine), float(peaks[1] / peaks[0] * np.sqrt(squares[1] / squares[0]))
@@ -127,10 +127,10 @@ def _cosine_and_scale(expected: Array, actual: Array) -> tuple[float, float | No
 
 def _top_k(expected: Array, actual: Array, shape: tuple[int, ...], k: int | None) -> float | None:
     """A class that ties with the reference's kth best counts as one of its k best."""
-    if k is None and len(shape) > 2:  # more likely a feature map than scores
+    if k is None and len(shape) > 2:  # With more axes it is more likely a feature map than scores.
         return None
     k = k or _DEFAULT_K
-    if not shape or shape[-1] <= k or expected.size != math.prod(shape):  # a complex number became two values
+    if not shape or shape[-1] <= k or expected.size != math.prod(shape):  # A complex number became two values.
         return None
     expected, actual = expected.reshape(-1, shape[-1]), actual.reshape(-1, shape[-1])
     chosen = np.argsort(-actual, axis=1, kind="stable")[:, :k]

@@ -77,7 +77,8 @@ def _from_arrays(files: list[Path], one: Input, options: Calibrated) -> list[Arr
     """A file is one sample, or several along its first axis."""
     samples: list[Array] = []
     for file in files:
-        array, size = tensors.read_npy(file), math.prod(one.shape)
+        array = tensors.read_npy(file)
+        size = math.prod(one.shape)
         tail = one.shape[1:]
         if not size or array.size < size or array.shape[array.ndim - len(tail) :] != tail:
             problem = f"{file} has shape {list(array.shape)}, and input '{one.name}' takes {list(one.shape)}"

@@ -26,7 +26,8 @@ class Input:
     shape: tuple[int, ...]
     data: Path | None = None
     range: tuple[float, float] | None = None
-    seed: tuple[int, int] = (0, 0)  # the job's seed and the input's position
+    # It is the job's seed and the input's position, so that inputs differ from each other.
+    seed: tuple[int, int] = (0, 0)
 
     @property
     def key(self) -> str:
@@ -109,7 +110,7 @@ def _resolve(spec: InputSpec, info: TensorInfo, seed: tuple[int, int]) -> Input:
         raise InputError(f"{list(spec.range)} is not a range", "Write [lowest, highest].")
     resolved = Input(info.name or None, dtype, shape, spec.data, spec.range, seed)
     if spec.data or spec.range:
-        resolved.raw_file()  # bad data is found now, before any device is touched
+        resolved.raw_file()  # Bad data is found now, before any device is touched.
     return resolved
 
 
@@ -121,7 +122,7 @@ def _shape(spec: InputSpec, info: TensorInfo, stored: tuple[int, ...] | None) ->
         shape = stored
     elif declared is not None and all(isinstance(size, int) for size in declared[1:]):
         shape = tuple(size if isinstance(size, int) else 1 for size in declared)
-    else:  # a guess would time a model that nobody runs
+    else:  # A guess would time a model that nobody runs.
         problem = "the model does not give its shape" if declared is None else f"its shape {declared} is dynamic"
         raise InputError(problem, "Give the shape under 'inputs', or with --shape.")
     if declared is not None:

@@ -63,7 +63,7 @@ def read_values(path: Path, dtype: str) -> Array:
         return np.array(text.splitlines())
     words = re.findall(r"[^\s,;\[\]\"]+", unicodedata.normalize("NFKC", text).replace("\u2212", "-"))
     if integer_range(dtype) and all(re.fullmatch(r"[+-]?\d{1,19}", word) for word in words):
-        return np.array([int(word) for word in words])  # floats would round a 64-bit integer
+        return np.array([int(word) for word in words])  # Floats would round a 64-bit integer.
     try:
         return np.array([{"true": "1", "false": "0"}.get(word.lower(), word) for word in words], dtype="float64")
     except ValueError as error:

@@ -19,7 +19,9 @@ from orchestrator.host.hashes import CHUNK, sha256_of
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
 # Weights barely compress, so an archive that grows this much is not a model.
-MAX_GROWTH, ALWAYS_ALLOWED, MAX_FILES = 20, 256 << 20, 20_000
+MAX_GROWTH = 20
+ALWAYS_ALLOWED = 256 << 20
+MAX_FILES = 20_000
 
 _BY_HAND = "If you trust it, unpack it yourself and name the model inside."
 _DAMAGED = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
@@ -46,7 +48,7 @@ def _unpack(archive: Path, folder: Path) -> None:
                 continue
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             with (folder / path).open("wb") as file:
-                while chunk := content.read(CHUNK):  # counted as it comes, since a header can lie
+                while chunk := content.read(CHUNK):  # The size is counted as it comes, since a header can lie.
                     room -= file.write(chunk)
                     if room < 0:
                         raise InputError(f"{archive} expands to more than {limit >> 20} MB", _BY_HAND)

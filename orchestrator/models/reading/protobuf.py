@@ -31,7 +31,8 @@ class Message:
         position = 0
         while position < len(data):
             tag, position = _varint(data, position)
-            number, kind = tag >> 3, tag & 7
+            number = tag >> 3
+            kind = tag & 7
             if number == 0 or kind not in (_VARINT, _FIXED64, _BYTES, _FIXED32):
                 raise Malformed("it is not protobuf")
             if kind == _VARINT:

@@ -36,7 +36,7 @@ def _named_paths(value: object, folder: Path) -> Iterator[Path]:
             yield from _named_paths(item, folder)
     elif isinstance(value, str) and "\0" not in value:
         path = Path(os.path.normpath(folder / os.path.expanduser(value)))
-        if os.path.isfile(path) or folder in path.parents:  # "/" and ".." are not the script's data
+        if os.path.isfile(path) or folder in path.parents:  # "/" and ".." are not the script's data.
             yield path
 
 

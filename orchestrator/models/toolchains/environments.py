@@ -57,14 +57,14 @@ class Toolchains:
     def __init__(self, named: Mapping[str, Path], notify: Callable[[str], None]) -> None:
         self._named, self._notify = named, notify
         self._failures: dict[str, JobError] = {}
-        self.delegate: Callable[..., Any] | None = None  # runs each tool on another machine instead
+        self.delegate: Callable[..., Any] | None = None  # If it is set, it runs each tool on another machine instead.
 
     def python(self, name: str) -> Path:
         if found := self.find(name):
             return found
         require_obtainable(name, self._named)
         folder = _folder(name)
-        if (folder / "bin/python").is_symlink():  # the Python that it was made from has gone
+        if (folder / "bin/python").is_symlink():  # The Python that it was made from has gone.
             remove(name)
         try:
             return cached(str(folder.parent), folder.name, lambda draft: self._install(name, draft)) / "bin/python"
@@ -94,7 +94,8 @@ class Toolchains:
             raise
 
     def _install(self, name: str, folder: Path) -> None:
-        environment, host = registry.toolchains()[name], f"{platform.system()} {platform.machine()}"
+        environment = registry.toolchains()[name]
+        host = f"{platform.system()} {platform.machine()}"
         with self.once(name):
             if environment.hosts and host not in environment.hosts:
                 raise JobError("toolchain", f"{name} has no wheels for {host}", f"Use another host, or {_own(name)}")
@@ -116,7 +117,7 @@ def remove(name: str) -> bool:
     found = [folder for folder in _folder(name).parent.glob(f"{name}-{'[0-9a-f]' * 8}") if folder.is_dir()]
     for folder in found:
         with FileLock(folder.with_suffix(".lock")):
-            doomed = folder.with_suffix(".draft")  # moved first, so that it is never seen half deleted
+            doomed = folder.with_suffix(".draft")  # It is renamed first, so that nobody sees it half deleted.
             shutil.rmtree(doomed, ignore_errors=True)
             if folder.is_dir():
                 shutil.rmtree(folder.rename(doomed))

@@ -46,7 +46,7 @@ class Tool:
 @dataclass(frozen=True)
 class ToolResult:
     folder: Path
-    report: dict[str, Any]  # what the function returned
+    report: dict[str, Any]  # The worker returned this.
     versions: dict[str, str]
     cached: bool
 

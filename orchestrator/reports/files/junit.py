@@ -21,7 +21,7 @@ def render(report: Report) -> str:
     root = Element("testsuites", name=f"orch {report.run.run_id}")
     for device, cases in by_device.items():
         SubElement(root, "testsuite", name=device).extend(cases)
-    if report.not_run:  # or CI would show a run that was cut short as all green
+    if report.not_run:  # Otherwise CI would show a run that was cut short as all green.
         case = SubElement(SubElement(root, "testsuite", name="orch"), "testcase", classname="orch", name="whole run")
         SubElement(case, "error", type=report.run.state, message=f"{report.not_run} of {report.run.planned} not run")
     for group in (root, *root):
@@ -32,7 +32,8 @@ def render(report: Report) -> str:
 
 
 def _case(entry: Entry) -> Element:
-    result, error = entry.result, entry.result.error
+    result = entry.result
+    error = entry.result.error
     case = Element("testcase", classname=result.device, name=entry.label, time=f"{result.duration_s or 0:.3f}")
     figures = {f"{name}_ms": value for name, value in result.latency_ms if value is not None}
     properties = SubElement(case, "properties")

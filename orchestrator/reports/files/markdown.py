@@ -30,7 +30,8 @@ def render(report: Report) -> str:
 
 
 def _row(entry: Entry) -> list[str]:
-    result, latency = entry.result, entry.result.latency_ms
+    result = entry.result
+    latency = entry.result.latency_ms
     width = result.evidence.stability.half_width
     return [
         result.device,
@@ -61,7 +62,8 @@ def _failure(entry: Entry, error: Failure) -> Iterator[str]:
     if error.fix:
         yield f"Fix: {_text(error.fix)}"
     for name, tail in log_tails(entry.result).items():
-        fence = "```" + max(re.findall("`+", tail), key=len, default="")  # longer than any that the log holds
+        # The fence must be longer than any run of backticks in the log.
+        fence = "```" + max(re.findall("`+", tail), key=len, default="")
         yield f"End of {_text(name)}:\n\n{fence}text\n{tail}\n{fence}"
 
 

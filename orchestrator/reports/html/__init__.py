@@ -19,9 +19,10 @@ from orchestrator.reports.html.overview import fastest, overview
 from orchestrator.reports.report import Report
 from orchestrator.reports.words import number, printable
 
-RESULTS_PER_PACK = 100  # choosing a result unpacks only its neighbours
+RESULTS_PER_PACK = 100  # Choosing a result unpacks only its neighbours.
 STYLES = ["theme", "page", "results", "details"]
-SCRIPTS = ["dom", "plot", "charts", "details", "grid", "table", "attention", "main"]  # each may use those before it
+# Each script may use those before it.
+SCRIPTS = ["dom", "plot", "charts", "details", "grid", "table", "attention", "main"]
 
 
 def render(report: Report) -> str:

@@ -20,7 +20,8 @@ MOST_BINS, MOST_READINGS, MOST_LAYERS = 40, 120, 12
 
 
 def details(entry: Entry) -> dict[str, Any]:
-    result, reasons = entry.result, evidence(entry.result)
+    result = entry.result
+    reasons = evidence(entry.result)
     return {
         "latency": {name: rounded(value) for name, value in result.latency_ms},
         "verdicts": [

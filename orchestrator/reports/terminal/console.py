@@ -31,7 +31,7 @@ class _Console(Console):
 def make_console(*, stderr: bool = False) -> Console:
     console = _Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
-        console.width = 1000  # a log has no right margin to wrap at
+        console.width = 1000  # A log has no right margin to wrap at.
     return console
 
 

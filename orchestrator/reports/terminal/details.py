@@ -19,7 +19,8 @@ SLOWEST_LAYERS = 15
 def print_details(console: Console, result: Result) -> None:
     console.print(plain(f"{result.device}: {job_label(result.job, result.params)} ({result.runtime})", "bold"))
     grid = Table.grid("", "", padding=(0, 2))
-    grid.columns[0].no_wrap, grid.columns[1].overflow = True, "fold"
+    grid.columns[0].no_wrap = True
+    grid.columns[1].overflow = "fold"
     for label, text in _lines(result):
         if text:
             grid.add_row(plain(f"  {label}", "dim"), plain(text))
@@ -53,7 +54,7 @@ def _lines(result: Result) -> Iterator[tuple[str, object]]:
             "; ".join(filter(None, [f"{step.step} {pairs(step.options)}".strip(), agreement, *step.notes])),
         )
     for name, detail in result.details.items():
-        if not isinstance(detail, list):  # tables are in the JSON
+        if not isinstance(detail, list):  # Lists are too long to show, and are in the JSON.
             yield (
                 name.replace("_", " "),
                 pairs({k: v for k, v in detail.items() if v != ""}) if isinstance(detail, dict) else str(detail),

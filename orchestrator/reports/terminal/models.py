@@ -16,7 +16,8 @@ from orchestrator.results.types import BuildStep
 
 def print_model(console: Console, summary: dict[str, Any], support: Support | None) -> None:
     grid = Table.grid("", "", padding=(0, 2))
-    grid.columns[0].no_wrap, grid.columns[1].overflow = True, "fold"
+    grid.columns[0].no_wrap = True
+    grid.columns[1].overflow = "fold"
     for label, text in [*_lines(summary), *_support_lines(support)]:
         grid.add_row(plain(label, "dim"), plain(text))
     console.print(grid)

@@ -19,7 +19,7 @@ class Cooling:
 
     def __init__(self, state: DeviceState) -> None:
         self._state = state
-        self._floor_c: float | None = None  # as cool as it got in a wait that was in vain
+        self._floor_c: float | None = None  # This is as cool as the device got in a wait that was in vain.
         self._futile_wait_s = 0.0
 
     def wait(self, folder: JobFolder, spec: ThermalSpec, pause: Callable[[float, str], None]) -> float:
@@ -34,8 +34,9 @@ class Cooling:
         if _is_low(reading, spec):
             problem = f"the battery is at {reading.battery_percent}%, below {spec.min_battery}%"
             raise JobError("low-battery", problem, "Charge the device, or lower 'min_battery' under 'thermal'.")
-        if obstacle:  # it may idle above the limit, and waiting that long before every launch would help nobody
-            self._floor_c, self._futile_wait_s = reading.temperature_c or 0, spec.wait
+        if obstacle:  # It may idle above the limit, and waiting that long before every launch would help nobody.
+            self._floor_c = reading.temperature_c or 0
+            self._futile_wait_s = spec.wait
         elif not heat_signs(reading, spec.start_limit):
             self._floor_c = None
         return waited

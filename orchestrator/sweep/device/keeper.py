@@ -15,7 +15,7 @@ from orchestrator.spec.inventory import Device
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.device.session import Session
 
-FIRST_CONTACT_S = 5  # so that a refused connection is reported within 15 s
+FIRST_CONTACT_S = 5  # It is short, so that a refused connection is reported within 15 s.
 LONGEST_PAUSE_S = 8
 MOST_RECOVERIES = 2
 MOST_FAILURES_IN_A_ROW = 3
@@ -29,7 +29,7 @@ class SessionKeeper:
         self._recoveries = self._failures = 0
         self._broken = False
         self.current: Session | None = None
-        self.quarantine: DeviceError | None = None  # why the device gets no more work in this run
+        self.quarantine: DeviceError | None = None  # Once this is set, the device gets no more work in this run.
 
     def session(self, wanted: Callable[[], object] = lambda: True) -> Session:
         """A working link, with the lease held unless it stopped being `wanted` during the wait."""
@@ -76,7 +76,7 @@ class SessionKeeper:
     def close(self) -> None:
         if self.current:
             if self._broken:
-                with suppress(DeviceError):  # one try, so as to leave no job or lease behind
+                with suppress(DeviceError):  # It connects once more, so as to leave no job or lease behind.
                     self._connect()
             self.current.close(tidy=not self._broken)
 
@@ -89,7 +89,8 @@ class SessionKeeper:
         return self.current
 
     def _connect_within(self, patience: float) -> Session:
-        deadline, pause = time.monotonic() + patience, 0.25
+        deadline = time.monotonic() + patience
+        pause = 0.25
         while True:
             try:
                 return self._connect()

@@ -25,7 +25,8 @@ from orchestrator.sweep.device.questions import Questions
 
 class Session:
     def __init__(self, device: Device, context: Context) -> None:
-        self._context, self._notify = context, partial(context.observer.notice, device.name)
+        self._context = context
+        self._notify = partial(context.observer.notice, device.name)
         self.link = Link(device.spec, self._notify)
         try:
             self.facts = read_facts(self.link, device.spec)
@@ -50,13 +51,14 @@ class Session:
             return None
         adoptable = journal.jobs_at_work(self._context.store.run_folder(self._context.run_id))
         holder = self._lease.try_take(keep=[*self.workspace.job_names, *adoptable])
-        self._leased = bool(self._lease.entry)  # a disk too full for a lease may have room later
+        self._leased = bool(self._lease.entry)  # A disk too full for a lease may have room later.
         return holder
 
     def take_lease(self, wanted: Callable[[], object] = lambda: True) -> None:
         """Waits for it, but only as long as it is `wanted`."""
         limit = self._context.settings.wait
-        deadline, told = time.monotonic() + limit, ""
+        deadline = time.monotonic() + limit
+        told = ""
         while (holder := self.try_lease()) and wanted():
             if time.monotonic() >= deadline:
                 fix = "Try again later, or wait longer with --wait."
@@ -64,12 +66,13 @@ class Session:
             if told != str(holder):
                 told = str(holder)
                 self._notify(f"held by {holder}; waiting up to {limit:g} s")
-            self._context.pause(random.uniform(0.5, 1.5))  # two that came at once both stepped back
+            # Two runs that came at once both stepped back, so each waits a random time.
+            self._context.pause(random.uniform(0.5, 1.5))
 
     def reconnect(self) -> None:
         """The workspace lives on, since it knows what the broken link left running."""
         self.link.reconnect()
-        self._leased = False  # a long outage or a reboot ends a lease
+        self._leased = False  # A long outage or a reboot ends a lease.
 
     def close(self, *, tidy: bool) -> None:
         self._closed.set()

@@ -38,7 +38,8 @@ def find_device(selector: str, inventory: Path | None) -> Device:
 
 def device_at(url: str, settings: Mapping[str, Any] | None = None) -> Device:
     """`settings` holds device keys, except that its `kit` is a folder."""
-    entry, kits = Map(ARGUMENTS, {**(settings or {}), "url": url}), {}
+    entry = Map(ARGUMENTS, {**(settings or {}), "url": url})
+    kits = {}
     if "kit" in entry:
         kits[str(entry["kit"])] = Kit.parse(Map(ARGUMENTS, {"root": entry["kit"]}), Path())
     device = make_device("", entry, Path(), kits)

@@ -70,8 +70,8 @@ class Plan:
     toolchains: dict[str, Path]
     device_selectors: Sequence[str] = ()
     job_selectors: Sequence[str] = ()
-    only: list[Identity] | None = None  # if it was narrowed to the jobs that failed in another run
-    resumes: str | None = None  # the id of the run that it finishes
+    only: list[Identity] | None = None  # It is set if the plan was narrowed to the jobs that failed in another run.
+    resumes: str | None = None  # It finishes the run with this id.
 
     @property
     def planned(self) -> int:
@@ -106,7 +106,7 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
     raise_all(errors)
 
     placed: list[tuple[Cell, list[Device]]] = []
-    count = 0  # known before any model is read
+    count = 0  # Counting first refuses a huge plan before any model is read.
     for cell in _select_jobs(playbook, jobs):
         with collecting(errors):
             placed.append((cell, [device for device in _devices_of(cell, inventory) if device.name in kits]))
@@ -114,7 +114,8 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
         if count > MAX_TASKS:
             raise InputError(f"the plan has more than {MAX_TASKS:,} jobs", "Narrow it with --device or --job.")
 
-    reader, tasks = JobReader(playbook), list[Task]()
+    reader = JobReader(playbook)
+    tasks = list[Task]()
     for cell, targets in placed:
         with collecting(errors):
             runtime, job = reader.read(cell)

@@ -69,20 +69,28 @@ class DeviceRunner:
             self._queue.finish(task)
             context.observer.finished(result)
         journal.erase(artifacts)
-        for raw in artifacts.glob("**/launch-*/*output*"):  # a resumed run would have needed these tensors
+        # The raw tensors were kept only in case the run had to be resumed.
+        for raw in artifacts.glob("**/launch-*/*output*"):
             raw.unlink()
 
     def _settle(self, task: Task, artifacts: Path) -> tuple[Result, DeviceError | None]:
         """The try that counts, and the device's fault if that is why it failed."""
-        settings, attempts = self._context.settings, list[Attempt]()
-        retries, base, pushed = self._device.spec.retries, settings.baseline_results.get(task.identity), 0
+        settings = self._context.settings
+        attempts = list[Attempt]()
+        retries = self._device.spec.retries
+        base = settings.baseline_results.get(task.identity)
+        pushed = 0
         while True:
             result, fault = self._attempt(task, artifacts)
-            result.attempts, result.bytes_pushed = attempts, result.bytes_pushed + pushed
+            result.attempts = attempts
+            result.bytes_pushed = result.bytes_pushed + pushed
             if fault and retries and not self._keeper.quarantine:
-                reason, retries = fault.message, retries - 1
+                reason = fault.message
+                retries = retries - 1
             elif not fault and base and (doubt := suspicion(base, result, settings.threshold)):
-                reason, base = f"suspected regression: {doubt}", None  # so it must show twice to be reported
+                # Only one repeat is made, and a regression must show in both to be reported.
+                reason = f"suspected regression: {doubt}"
+                base = None
             else:
                 return result, fault
             self._context.step(task, f"running it again: {reason}")
@@ -92,7 +100,8 @@ class DeviceRunner:
 
     def _attempt(self, task: Task, artifacts: Path) -> tuple[Result, DeviceError | None]:
         self._context.stop_if_cancelled()
-        result, fault = Result(**task.describe(), artifacts=str(artifacts), started_at=now()), None
+        result = Result(**task.describe(), artifacts=str(artifacts), started_at=now())
+        fault = None
         started = time.monotonic()
         try:
             if self._keeper.quarantine:
@@ -105,9 +114,9 @@ class DeviceRunner:
                 judge(job)
         except Cancelled:
             raise
-        except Exception as error:  # whatever one task meets must not cost the others
+        except Exception as error:  # Whatever one task meets must not cost the others.
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise  # a full host disk is no verdict on the job
+                raise  # A full host disk is no verdict on the job.
             self._context.stop_if_cancelled()
             result.status = "skipped" if isinstance(error, NotApplicable) else "failed"
             result.error = Failure.of(_as_job_error(error, artifacts))

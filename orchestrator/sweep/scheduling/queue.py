@@ -32,7 +32,8 @@ class TaskQueue:
         self._reserved = dict(at_work or {})
         self._changed = threading.Condition()
         self._queues: dict[str, deque[Task]] = defaultdict(deque)
-        self._offers: dict[int, dict[str, Task]] = defaultdict(dict)  # for each unfinished position, by device
+        # Each unfinished position has a task for each device that may take it.
+        self._offers: dict[int, dict[str, Task]] = defaultdict(dict)
         self._taken: set[int] = set()
         self._closed = False
         for task in tasks:
@@ -84,7 +85,8 @@ class TaskQueue:
             self._changed.notify_all()
 
     def _is_free(self, task: Task) -> bool:
-        position, device = task.position, task.device.name
+        position = task.position
+        device = task.device.name
         return (
             position in self._offers and position not in self._taken and self._reserved.get(position, device) == device
         )

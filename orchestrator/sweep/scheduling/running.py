@@ -102,6 +102,6 @@ def _sweep(runners: list[Runner], queue: TaskQueue, context: Context) -> None:
     except BaseException:
         context.cancelled.set()
         queue.close()
-        with suppress(KeyboardInterrupt):  # a second Ctrl-C leaves the rest to the devices' own deadlines
+        with suppress(KeyboardInterrupt):  # A second Ctrl-C leaves the rest to the devices' own deadlines.
             wait(running + in_threads(runner.stop_job for runner in runners), timeout=STOP_WAIT_S)
         raise

@@ -24,7 +24,8 @@ _RANDOM_OPERATORS = ("random", "bernoulli", "multinomial")
 
 def judge_accuracy(result: Result, job: Job[Any], measurement: Measurement, toolchains: Toolchains) -> None:
     """Sets the verdict and its evidence. On a mismatch it keeps the tensors and raises."""
-    check, evidence = job.spec.check, result.evidence.accuracy
+    check = job.spec.check
+    evidence = result.evidence.accuracy
     if check is False or not measurement.outputs:
         evidence.reason = "the job turns the check off" if check is False else "the runtime returns no outputs"
         return
@@ -78,10 +79,13 @@ def _precision(job: Job[Any], result: Result) -> str:
 
 
 def _difference(expected: Sequence[Array], actual: dict[int, Array], check: CheckSpec, result: Result) -> str | None:
-    evidence, indices = result.evidence.accuracy, list(actual)
+    evidence = result.evidence.accuracy
+    indices = list(actual)
     tolerance = _tolerance(check, evidence.precision or "float")
     agreement = compare([expected[index] for index in indices], list(actual.values()), check.top_k)
-    evidence.cosine, evidence.max_error, evidence.top_k = agreement.cosine, agreement.max_error, agreement.top_k
+    evidence.cosine = agreement.cosine
+    evidence.max_error = agreement.max_error
+    evidence.top_k = agreement.top_k
     evidence.least_cosine = tolerance.similarity
     if check.top_k:
         result.warnings += [

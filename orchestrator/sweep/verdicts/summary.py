@@ -26,11 +26,14 @@ def summarise(result: Result, measurements: list[Measurement], spec: JobSpec) ->
     result.peak_memory_mb = over(max, (launch.peak_memory_mb for launch in result.launches))
 
     first = measurements[0]
-    result.outputs, result.profile = first.outputs, first.profile
-    result.layer_values, result.details = first.layer_values, {**first.details, **first.launch_details}
+    result.outputs = first.outputs
+    result.profile = first.profile
+    result.layer_values = first.layer_values
+    result.details = {**first.details, **first.launch_details}
     result.versions |= first.versions
     worst = min(measurements, key=lambda measurement: _WORST_FIRST.index(measurement.placement))
-    result.verdict.placement, result.evidence.placement = worst.placement, worst.evidence
+    result.verdict.placement = worst.placement
+    result.evidence.placement = worst.evidence
     result.warnings = list(dict.fromkeys([*result.warnings, *(text for one in measurements for text in one.warnings)]))
     keep_tensors(result, "output", first.tensors, KEEP_TENSORS_UP_TO_BYTES)
     _judge_heat(result)

@@ -24,7 +24,7 @@ def attach(
     phone.make_ready(operation)
     if not phone.has_feature("shell_v2", operation):
         return SpoolingTransport(str(address), phone, scratch, operation)
-    phone.open("sync:", operation).close()  # the server lists a frozen device as ready, so ask the device itself
+    phone.open("sync:", operation).close()  # The server lists a frozen device as ready, so ask the device itself.
     return AdbTransport(str(address), phone)
 
 

@@ -25,7 +25,7 @@ class Conversation(AdbConnection):  # type: ignore[misc]
     def request(self, service: str) -> None:
         """Raises `AdbError` with the server's words if it refuses."""
         self.send_command(service)
-        if self.read_exact(4) != b"OKAY":  # unlike check_okay(), this tells a lost link from a refusal
+        if self.read_exact(4) != b"OKAY":  # Unlike check_okay(), this tells a lost link from a refusal.
             raise AdbError(self.read_string_block())
 
     def write(self, data: bytes) -> None:
@@ -33,6 +33,6 @@ class Conversation(AdbConnection):  # type: ignore[misc]
 
     def close(self) -> None:
         with suppress(OSError, EOFError):
-            self._sock.shutdown(socket.SHUT_RDWR)  # closing alone does not wake a thread that is blocked on it
+            self._sock.shutdown(socket.SHUT_RDWR)  # Closing alone does not wake a thread that is blocked on it.
         with suppress(OSError, EOFError):
             self._sock.close()

@@ -26,7 +26,7 @@ class Phone:
         """Attach a HOST:PORT device if need be. Raises, with the fix, unless the device can take commands."""
         state = self._state(operation)
         if state in (None, "offline") and re.fullmatch(r".+:\d+", self.serial):
-            if state:  # else the server answers "already connected" and stays offline
+            if state:  # Otherwise the server answers "already connected", and the device stays offline.
                 with suppress(AdbError):
                     self.server.ask(f"host:disconnect:{self.serial}", operation)
             answer = self.server.ask(f"host:connect:{self.serial}", operation)
@@ -51,7 +51,7 @@ class Phone:
             conversation.request(f"host:transport:{self.serial}")
             conversation.request(service)
         except AdbError:
-            self._require_usable(operation)  # its state explains more than the refusal does
+            self._require_usable(operation)  # Its state explains more than the refusal does.
             raise
         return conversation
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 DEFAULT_PORT = 5037
 _DIAL_TIMEOUT = 5
 _SOCKET_SPEC = re.compile(r"tcp:(?:\[?(?P<host>.+?)\]?:)?(?P<port>\d+)|local(?P<kind>filesystem|abstract):(?P<path>.+)")
-_STARTING = threading.Lock()  # phones connect in parallel, and one server is enough
+_STARTING = threading.Lock()  # Phones connect in parallel, and one server is enough.
 
 
 class Server(ABC):
@@ -81,9 +81,10 @@ class DirectServer(Server):
             fix = "Set ADB_SERVER_SOCKET to tcp:HOST:PORT or localfilesystem:PATH, or unset it and its kin."
             raise unreachable(f"'{spec}' is not the address of an adb server", fix)
         super().__init__(f"at {spec}")
-        self._host, self._port = match["host"] or "127.0.0.1", int(match["port"] or 0)
+        self._host = match["host"] or "127.0.0.1"
+        self._port = int(match["port"] or 0)
         self._path = f"\0{match['path']}" if match["kind"] == "abstract" else match["path"]
-        self._listen_spec = spec if self._path else f"tcp:{self._port}"  # adb takes any named host for a remote one
+        self._listen_spec = spec if self._path else f"tcp:{self._port}"  # adb takes any named host for a remote one.
 
     def dial(self, operation: Operation | None = None) -> Conversation:
         if self._path:

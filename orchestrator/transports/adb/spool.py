@@ -41,7 +41,7 @@ class SpoolingTransport(AdbTransport):
         try:
             has_stdin = self._upload(stem, command, streams, operation)
             if streams.caller_error:
-                return 1  # never seen: the caller gets its own error
+                return 1  # This status is never seen, since the caller gets its own error.
             run = _RUN.format(stdin='"$f.in"' if has_stdin else "/dev/null")
             status, *written = self._ask(f"f={quote(stem)}; {run}", operation)[0].split()
             if written:
@@ -50,7 +50,8 @@ class SpoolingTransport(AdbTransport):
                         sync.pull(files, f"{stem}.{name}", streams.stdout if name == "out" else streams.stderr)
             return int(status)
         finally:
-            clean_up = Operation(self.peer, _CLEAN_UP_TIMEOUT)  # its own, so that it also runs after a failure
+            # The clean-up has an operation of its own, so that it also runs after a failure.
+            clean_up = Operation(self.peer, _CLEAN_UP_TIMEOUT)
             with suppress(DeviceError):
                 clean_up.run(lambda: self._ask(f"rm -f {quote(stem)}.*", clean_up))
 

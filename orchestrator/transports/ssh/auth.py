@@ -14,7 +14,7 @@ from orchestrator.transports.ssh.config import Hop
 from orchestrator.transports.ssh.keys import Keyring
 from orchestrator.transports.ssh.session import SshSession
 
-_Attempt = tuple[str, Callable[[], list[str]]]  # a method's name, and a try at it
+_Attempt = tuple[str, Callable[[], list[str]]]  # It is a method's name, and a function that tries it.
 
 
 def read_password(hop: Hop) -> str | None:
@@ -32,7 +32,7 @@ def log_in(session: SshSession, hop: Hop, password: str | None) -> None:
             if method not in offered:
                 continue
             try:
-                offered = attempt()  # what else the server wants, if this was only one factor
+                offered = attempt()  # If that was only one factor, the server says what else it wants.
             except paramiko.BadAuthenticationType as error:
                 offered = list(error.allowed_types)
             except (paramiko.SSHException, OSError, EOFError):
@@ -59,7 +59,8 @@ def _attempts(session: SshSession, user: str, keyring: Keyring, password: str | 
         yield "password", partial(session.auth_password, user, secret, fallback=False)
         yield "keyboard-interactive", partial(session.auth_interactive, user, lambda _, __, asks: [secret] * len(asks))
 
-    yield "none", partial(session.auth_none, user)  # lists the methods, and opens most boards that have no password
+    # This lists the methods, and opens most boards that have no password.
+    yield "none", partial(session.auth_none, user)
     yield from with_keys(keyring.named)
     if password is not None:
         yield from with_password(password)

@@ -14,9 +14,9 @@ from typing import Any
 from paramiko.packet import Packetizer
 
 BATCH = 1 << 20
-_PACKET_OVERHEAD = 64  # as paramiko reckons it
+_PACKET_OVERHEAD = 64  # paramiko allows this much for a packet's own bytes.
 _TURN = threading.Lock()
-_TURN_WAIT_S = 0.1  # turns only save time, so nobody waits long for a holder whose link has frozen
+_TURN_WAIT_S = 0.1  # Turns only save time, so nobody waits long for a holder whose link has frozen.
 
 
 class BatchingPacketizer(Packetizer):
@@ -25,7 +25,9 @@ class BatchingPacketizer(Packetizer):
     def __init__(self, socket: Any) -> None:
         super().__init__(socket)
         self._batching: threading.Thread | None = None
-        self._buffer, self._held = bytearray(), 0  # reused, since fresh memory costs a page fault every 4 kB
+        # The buffer is reused, since fresh memory costs a page fault every 4 kB.
+        self._buffer = bytearray()
+        self._held = 0
         self._in_order = threading.Lock()
 
     def write_all(self, out: Any) -> None:
@@ -34,11 +36,12 @@ class BatchingPacketizer(Packetizer):
             self._held += len(out)
             if self._batching is threading.current_thread():
                 return
-            size, self._held = self._held, 0
+            size = self._held
+            self._held = 0
             try:
                 super().write_all(memoryview(self._buffer)[:size])
             except BaseException:
-                self._buffer = bytearray()  # the traceback holds a view, which would keep the old one from growing
+                self._buffer = bytearray()  # The traceback holds a view, which would keep the old one from growing.
                 raise
 
     @contextmanager

@@ -18,8 +18,8 @@ from orchestrator.transports.ssh.config import Hop
 from orchestrator.transports.ssh.session import SshSession
 
 _KEEPALIVE = 15
-_DIAL_TIMEOUT = 10  # for each of a name's addresses, so that a dead IPv6 route leaves time for IPv4
-_RETRY_PAUSES = (0.1, 0.3, 0.9, 1.8)  # sshd and dropbear drop some of a burst of connections
+_DIAL_TIMEOUT = 10  # It applies to each of a name's addresses, so that a dead IPv6 route leaves time for IPv4.
+_RETRY_PAUSES = (0.1, 0.3, 0.9, 1.8)  # sshd and dropbear drop some of a burst of connections.
 _CHECK_ADDRESS = "Check the address and port, and that the device is on and runs an ssh server."
 
 
@@ -55,7 +55,8 @@ class Chain:
     def close(self) -> None:
         if self._gateway:
             self._gateway.close()
-        for session in self._sessions:  # outermost first: a goodbye through a frozen tunnel would block
+        # The outermost closes first, because a goodbye through a frozen tunnel would block.
+        for session in self._sessions:
             with suppress(OSError, EOFError):
                 session.close()
         for proxy in self._proxies:
@@ -108,7 +109,7 @@ class Chain:
             if self._uses_proxy(hop):
                 return self._start_proxy(hop, operation)
             sock = socket.create_connection((hop.host, hop.port), _DIAL_TIMEOUT)
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # saves 40 ms a command
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # This saves 40 ms a command.
             return sock
         except OSError as error:
             raise unreachable(f"cannot reach {hop}: {reason(error)}", _CHECK_ADDRESS) from error
@@ -120,7 +121,8 @@ class Chain:
         """paramiko's own ProxyCommand uses no shell, and spins when the command exits."""
         ours, theirs = socket.socketpair()
         with theirs:
-            argv, end = ["sh", "-c", f"exec {hop.proxy_command}"], theirs.fileno()
+            argv = ["sh", "-c", f"exec {hop.proxy_command}"]
+            end = theirs.fileno()
             proxy = subprocess.Popen(argv, stdin=end, stdout=end, stderr=subprocess.DEVNULL, start_new_session=True)
         self._proxies.append(proxy)
         operation.on_failure(proxy.kill)

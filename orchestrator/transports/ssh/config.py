@@ -16,7 +16,7 @@ from orchestrator.errors import InputError
 from orchestrator.transports.address import Address, Login, parse_address
 from orchestrator.transports.operation import reason, unreachable
 
-_MAX_DEPTH = 8  # of jump hosts or includes; any deeper is a loop
+_MAX_DEPTH = 8  # Jump hosts or includes that go deeper than this are a loop.
 _DIRECTIVE = re.compile(r"\s*(\w+)[\s=]+(.*)")
 
 
@@ -59,7 +59,7 @@ def _route(address: Address, login: Login, jumps: list[Address], config: str, de
     hop, proxy_jump = _resolve(address, login, config)
     if not jumps and proxy_jump.lower() != "none":
         jumps = [parse_address("ssh://" + jump.strip().removeprefix("ssh://")) for jump in proxy_jump.split(",")]
-        if jumps[-1] == address:  # a ProxyJump under `Host *` also matches the jump host itself
+        if jumps[-1] == address:  # A ProxyJump under `Host *` also matches the jump host itself.
             jumps = []
     if not jumps:
         return [hop]
@@ -72,7 +72,8 @@ def _resolve(address: Address, login: Login, config: str) -> tuple[Hop, str]:
     # The first value wins, so the URL's user and port go on top, where %r and %p see them too.
     given = "".join(f"{key} {value}\n" for key, value in (("User", address.user), ("Port", address.port)) if value)
     options = paramiko.SSHConfig.from_text(given + config).lookup(address.host)
-    host, port = options["hostname"], int(options.get("port", 22))
+    host = options["hostname"]
+    port = int(options.get("port", 22))
     identity_files = [login.identity_file] if login.identity_file else []
     identity_files += [Path(name) for name in options.get("identityfile", []) if name.lower() != "none"]
     hop = Hop(
@@ -108,7 +109,7 @@ def _lines(path: Path, block: str = "Host *", depth: int = _MAX_DEPTH) -> Iterat
             for pattern in shlex.split(directive[2], comments=True):
                 for name in sorted(glob.glob(str(ssh_folder() / Path(pattern).expanduser()))):
                     yield from _lines(Path(name), block, depth - 1)
-                    yield block  # the included file may have opened blocks of its own
+                    yield block  # The included file may have opened blocks of its own.
         else:
             block = line if keyword in ("host", "match") else block
             yield line if keyword == "proxycommand" else re.sub(r"\s+#[^\"]*$", "", line)

@@ -63,7 +63,7 @@ class Gateway:
     def _chain(self, operation: Operation) -> Chain:
         shared = self._shared
         with shared.connecting:
-            operation.pause(0)  # it may have run out of time while another user was trying
+            operation.pause(0)  # It may have run out of time while another user was trying.
             if shared.chain is None or not shared.chain.session.is_active():
                 if shared.chain:
                     shared.chain.close()
@@ -82,7 +82,7 @@ def _close_if_silent(chain: Chain) -> None:
     """After a failure, tell a dead device from a dead PC, whose connection can look open for many minutes."""
 
     def ask() -> None:
-        with suppress(paramiko.SSHException):  # a refusal is an answer too
+        with suppress(paramiko.SSHException):  # A refusal is an answer too.
             chain.session.open_session().close()
 
     try:

@@ -42,7 +42,7 @@ def verify(hop: Hop, key: paramiko.PKey, notify: Callable[[str], None]) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with path.open("a+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
-            if _is_known(hop, key):  # another connection was quicker
+            if _is_known(hop, key):  # Another connection was quicker.
                 return
             file.seek(0)
             separator = "" if file.read()[-1:] in (b"", b"\n") else "\n"
@@ -86,14 +86,14 @@ def _entries(hop: Hop) -> Iterator[_Entry]:
                 if _names_match(names, hop.known_as) and key_type.encode() in (blob := base64.b64decode(key)):
                     yield _Entry(path, revoked, key_type, blob)
             except ValueError:
-                continue  # junk, which ssh skips too
+                continue  # ssh skips a malformed line too.
 
 
 def _names_match(names: str, host: str) -> bool:
     if names.startswith("|1|"):
         salt, digest = map(base64.b64decode, names[3:].split("|"))
         return hmac.digest(salt, host.encode(), "sha1") == digest
-    patterns = names.lower().replace("[", "[[]").split(",")  # only * and ? are wildcards here
+    patterns = names.lower().replace("[", "[[]").split(",")  # Only * and ? are wildcards here.
     hits = [pattern for pattern in patterns if fnmatchcase(host, pattern.removeprefix("!"))]
     return bool(hits) and not any(hit.startswith("!") for hit in hits)
 

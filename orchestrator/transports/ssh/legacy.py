@@ -13,7 +13,7 @@ from paramiko.kex_group14 import KexGroup14SHA256
 
 from orchestrator.transports.ssh.session import SshSession
 
-_MODERN: Any = paramiko.Transport  # its tables are private, so the type stubs omit them
+_MODERN: Any = paramiko.Transport  # Its tables are private, so the type stubs omit them.
 
 
 class _Sha1RsaKey(paramiko.RSAKey):
@@ -33,7 +33,7 @@ class _GroupExchangeSha1(KexGexSHA256):
 
 class _Group1Sha1(_Group14Sha1):
     name = "diffie-hellman-group1-sha1"
-    P = int(  # Oakley group 2, RFC 2409
+    P = int(  # This is Oakley group 2, from RFC 2409.
         "FFFFFFFFFFFFFFFFC90FDAA22168C234C4C6628B80DC1CD129024E088A67CC74020BBEA63B139B22514A08798E3404DD"
         "EF9519B3CD3A431B302B0A6DF25F14374FE1356D6D51C245E485B576625E7EC6F44C42E9A637ED6B0BFF5CB6F406B7ED"
         "EE386BFB5A899FA5AE9F24117C4B1FE649286651ECE65381FFFFFFFFFFFFFFFF",
@@ -55,6 +55,6 @@ class LegacySession(SshSession):
     def signers(self, key: paramiko.PKey) -> Iterator[paramiko.PKey]:
         self._preferred_pubkeys = _MODERN._preferred_pubkeys
         yield from super().signers(key)
-        if key.get_name() == "ssh-rsa":  # a server may announce SHA-2 and still take only SHA-1
+        if key.get_name() == "ssh-rsa":  # A server may announce SHA-2 and still take only SHA-1.
             self._preferred_pubkeys = ("ssh-rsa", *_MODERN._preferred_pubkeys)
             yield _Sha1RsaKey(key=key.key) if isinstance(key, paramiko.RSAKey) else key

@@ -26,7 +26,7 @@ class SshSession(paramiko.Transport):
     def __init__(self, sock: Any, known_key_types: Collection[str]) -> None:
         super().__init__(sock, packetizer_class=BatchingPacketizer)
         self.set_log_channel(_LOG.name)
-        self.banner_timeout = self.handshake_timeout = self.auth_timeout = 3600  # the operation holds the deadline
+        self.banner_timeout = self.handshake_timeout = self.auth_timeout = 3600  # The operation holds the deadline.
         self._spare: paramiko.Channel | None = None
         options = self.get_security_options()
         options.ciphers = sorted(options.ciphers, key=lambda name: name != _FASTEST_CIPHER)
@@ -35,17 +35,19 @@ class SshSession(paramiko.Transport):
     def signers(self, key: paramiko.PKey) -> Iterator[paramiko.PKey]:
         """The key once for each way in which it can sign for this server."""
         accepted = self.server_extensions.get("server-sig-algs", b"rsa-sha2")  # type: ignore[attr-defined]
-        if key.get_name() != "ssh-rsa" or b"rsa-sha2" in accepted:  # else paramiko would drop the connection
+        # paramiko drops the connection over an RSA key that the server cannot take.
+        if key.get_name() != "ssh-rsa" or b"rsa-sha2" in accepted:
             yield key
 
     def open_spare(self) -> None:
         """Open the next command's channel ahead of time, which saves that command a round trip."""
-        if "OpenSSH" in self.remote_version:  # dropbear closes an idle channel when another one's command exits
-            with suppress(paramiko.SSHException, OSError, EOFError):  # a server may allow only one at a time
+        if "OpenSSH" in self.remote_version:  # dropbear closes an idle channel when another one's command exits.
+            with suppress(paramiko.SSHException, OSError, EOFError):  # A server may allow only one at a time.
                 self._spare = self.open_session()
 
     def take_channel(self) -> paramiko.Channel:
-        spare, self._spare = self._spare, None
+        spare = self._spare
+        self._spare = None
         return spare if spare and not spare.closed else self.open_session()
 
     def open_channel(self, *args: Any, **kwargs: Any) -> paramiko.Channel:

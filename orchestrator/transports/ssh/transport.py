@@ -109,6 +109,7 @@ class _AfterMarker:
     def __call__(self, data: bytes) -> None:
         if not self.started:
             before, found, data = (self.skipped + data).partition(self._line)
-            self.skipped, self.started = before[-STDERR_LIMIT:], bool(found)
+            self.skipped = before[-STDERR_LIMIT:]
+            self.started = bool(found)
         if data:
             self._deliver(data)

@@ -13,6 +13,8 @@ from orchestrator.backends.onnx.runtime.profile import CPU, judge_placement, rea
 from orchestrator.runtimes.base import Measurement
 from tests.support import doubling_model, output_of, save_onnx
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"warmup": 1, "repeats": 3, "launches": 1}
 CUDA = "CUDAExecutionProvider"
 

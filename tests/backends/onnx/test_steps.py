@@ -18,6 +18,8 @@ from orchestrator.models.toolchains.environments import Toolchains
 from tests.models.samples import build, cnn, images, run_onnx
 from tests.support import eventually, save_onnx
 
+pytestmark = pytest.mark.slow
+
 IMAGE = np.random.RandomState(1).rand(1, 3, 8, 8).astype("float32")
 
 

@@ -5,6 +5,8 @@ import pytest
 from orchestrator.devices.remote.sensors import read_sensors, throttling_signs
 from tests.support import eventually, stdout_of
 
+pytestmark = pytest.mark.slow
+
 ZONE = "class/thermal/thermal_zone0/temp"
 GOVERNORS = {
     "devices/system/cpu/cpufreq/policy0/scaling_governor": "schedutil",

@@ -12,7 +12,7 @@ from orchestrator.runtimes.text import number
 NPU_SMI = 'PATH="$PATH:/usr/local/bin:/usr/local/sbin" timeout 30 npu-smi info'
 
 _CELL = r"\s*([^|]*?)\s*\|"
-_ROW = re.compile(rf"\s*\|\s*(\d{{1,9}})\b{_CELL * 3}\s*")  # the process table's rows have a fourth cell
+_ROW = re.compile(rf"\s*\|\s*(\d{{1,9}})\b{_CELL * 3}\s*")  # The process table's rows have a fourth cell.
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,9 @@ class Usage:
 
 @dataclass(frozen=True)
 class Chip:
-    npu: int  # the card
-    chip: int  # on that card
-    device: int | None  # the Device or Phy-ID column
+    npu: int  # This numbers the card.
+    chip: int  # This numbers the chip on that card.
+    device: int | None  # It comes from the Device or Phy-ID column.
     name: str
     health: str
     bus_id: str | None
@@ -58,7 +58,7 @@ def _is_chip(upper: re.Match[str], lower: re.Match[str]) -> bool:
 def _chip(upper: re.Match[str], lower: re.Match[str]) -> Chip:
     power, temperature = [*upper[4].split(), "", ""][:2]
     usages = [Usage(int(used), int(total)) for used, total in re.findall(r"\b(\d{1,18})\s*/\s*(\d{1,18})", lower[4])]
-    present = [usage if usage.total else None for usage in usages]  # a chip with only HBM shows "0 / 0"
+    present = [usage if usage.total else None for usage in usages]  # A chip with only HBM shows "0 / 0".
     memory, hbm = [*present, None, None][:2]
     return Chip(
         npu=int(upper[1]),

@@ -13,13 +13,13 @@ from orchestrator.models.toolchains.workers.protocol import Refusal, Request
 def convert(request: Request) -> None:
     try:
         model, arguments, keywords = load_with_examples(request)
-    except Refusal as refusal:  # its advice is for the other exporter's step
+    except Refusal as refusal:  # The refusal's advice names the other exporter's step, so it is reworded.
         raise Refusal(str(refusal), refusal.fix.replace("torch-to-onnx", "coreml")) from None
     examples = tensors_in((arguments, keywords))
     if not isinstance(model, (torch.jit.ScriptModule, torch.export.ExportedProgram)):
         model = torch.export.export(model, arguments, keywords)
     if isinstance(model, torch.export.ExportedProgram):
-        model = model.run_decompositions({})  # coremltools does not read the training dialect
+        model = model.run_decompositions({})  # coremltools does not read the training dialect.
     names = [one.name for one in request.inputs] + [None] * len(examples)
     # Left alone, recent targets would take float16, which the PyTorch model that checks the outputs does not.
     inputs = [

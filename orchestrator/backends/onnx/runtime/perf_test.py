@@ -58,14 +58,14 @@ _FIGURES = [
 
 def perf_test_bundle(job: Job[Options], target: Target) -> Bundle:
     files = model_files(job.model)
-    model = f"{MODEL}/orch-model.onnx"  # the program goes by the extension
+    model = f"{MODEL}/orch-model.onnx"  # The program goes by the extension.
     files[model] = files.pop(next(iter(files)))
-    if any("/" in name for name in job.model.files):  # it would take the folder for a set of inputs
+    if any("/" in name for name in job.model.files):  # The program would take a subfolder for a set of inputs.
         raise _cannot("read weights from a subfolder")
     files |= {f"{MODEL}/test_data_set_0/input_{index}.pb": File(_proto(one)) for index, one in enumerate(job.inputs)}
     argv = [f"./{PERF_TEST}", "-m", "times", *_flags(job.options)]
     after = []
-    if runs := job.options.profile_runs:  # profiling slows a session down, so it gets a process of its own
+    if runs := job.options.profile_runs:  # Profiling slows a session down, so it gets a process of its own.
         profile = shlex.join([*argv, "-r", str(runs), "-p", f"{OUT}/profile", model])
         after = [
             f'[ "$ORCH_LAUNCH" = 1 ] && {profile} >{OUT}/profile.log 2>&1 && mv {OUT}/profile_*.json {OUT}/profile.json'

@@ -25,7 +25,8 @@ def read_profile(events: Any) -> list[Layer]:
                 node = event["name"].removesuffix(_SUFFIX), event["args"]["op_name"], event["args"]["provider"]
                 times[node].append(event["dur"] / 1000)
         return [
-            Layer(name=name, operator=operator, place=provider, avg_ms=fmean(runs[1:] or runs))  # the first is cold
+            # The first run is left out, because it is cold.
+            Layer(name=name, operator=operator, place=provider, avg_ms=fmean(runs[1:] or runs))
             for (name, operator, provider), runs in times.items()
         ]
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:

@@ -16,7 +16,7 @@ def simplify(request: Request) -> None:
     model = load(request)
     ir_version = model.ir_version
     model = onnxslim.slim(model)
-    model.ir_version = max(ir_version, 4)  # from 4 on, weights need not be listed as inputs
+    model.ir_version = max(ir_version, 4)  # From IR version 4 on, weights need not be listed as inputs.
     save(model, request)
 
 
@@ -30,7 +30,8 @@ def change_opset(request: Request) -> None:
 
 def cut(request: Request) -> None:
     model = onnx.shape_inference.infer_shapes(load(request, weights=False))
-    graph, starts = model.graph, request.options["inputs"]
+    graph = model.graph
+    starts = request.options["inputs"]
     ends = request.options["outputs"] or [value.name for value in graph.output]
     typed = [value.name for value in [*graph.input, *graph.value_info, *graph.output]]
     for name in [*starts, *ends]:

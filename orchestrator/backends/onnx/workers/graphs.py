@@ -10,7 +10,7 @@ import onnx
 
 from orchestrator.models.toolchains.workers.protocol import Refusal, Request
 
-_MAX_INLINE_BYTES = 1800 << 20  # a protobuf file ends at 2 GB
+_MAX_INLINE_BYTES = 1800 << 20  # A protobuf file cannot exceed 2 GB.
 
 
 def load(request: Request, *, weights: bool = True) -> onnx.ModelProto:
@@ -66,7 +66,7 @@ def with_fixed_shapes(model: onnx.ModelProto, request: Request) -> onnx.ModelPro
             bound.update({dim.dim_param: size for dim, size in zip(shape.dim, shapes[value.name]) if dim.dim_param})
             shape.CopyFrom(onnx.TensorShapeProto(dim=[{"dim_value": size} for size in shapes[value.name]]))
     for dim in (dim for value in model.graph.output for dim in value.type.tensor_type.shape.dim):
-        if dim.dim_param in bound and dim.dim_param.isidentifier():  # "?" and the like may stand for any size
+        if dim.dim_param in bound and dim.dim_param.isidentifier():  # "?" and the like may stand for any size.
             dim.dim_value = bound[dim.dim_param]
         elif dim.dim_value < 0:
             dim.Clear()

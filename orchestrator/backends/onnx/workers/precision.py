@@ -55,7 +55,8 @@ def _preprocessed(request: Request) -> tuple[str, list[str]]:
     """Fused and with its shapes inferred, as the quantizer wants it."""
     from onnxruntime.quantization.shape_inference import quant_pre_process
 
-    model, notes = load(request, weights=False), []
+    model = load(request, weights=False)
+    notes = []
     nodes = [node for graph in graphs(model.graph) for node in graph.node]
     if any("uantizeLinear" in node.op_type for node in nodes):
         raise Refusal("the model is quantized already", "Remove the step, or start from the float model.")
@@ -66,7 +67,7 @@ def _preprocessed(request: Request) -> tuple[str, list[str]]:
         model = with_opset(model, _PER_CHANNEL_OPSET)
     raw, prepared = str(request.folder / "prepared-raw.onnx"), str(request.folder / "prepared.onnx")
     save(model, request, raw)
-    large = os.path.exists(f"{raw}.data")  # the optimiser cannot write a model over 2 GB
+    large = os.path.exists(f"{raw}.data")  # The optimiser cannot write a model over 2 GB.
     external = {
         "save_as_external_data": large,
         "all_tensors_to_one_file": True,
@@ -82,5 +83,6 @@ def to_fp16(request: Request) -> None:
 
     typed = with_weights(onnx.shape_inference.infer_shapes(load(request, weights=False)), request)
     model = OnnxModel(convert_float_to_float16(typed, keep_io_types=True, disable_shape_infer=True))
-    model.topological_sort(is_deterministic=True)  # the casts of the inputs are added at the end
+    # The converter appends the inputs' casts, which leaves the nodes out of order.
+    model.topological_sort(is_deterministic=True)
     save(model.model, request)

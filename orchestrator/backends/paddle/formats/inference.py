@@ -52,7 +52,7 @@ def read_paddle(path: Path, weights: Path | None = None) -> Model:
     model = program.model(
         "paddle", [path, *(path.parent / name for name in program.weights)], path.parent, layout="uncombined"
     )
-    if not program.weights:  # Paddle writes no weights file for such a model, and loaders find it by this name
+    if not program.weights:  # Paddle writes no weights file for such a model, and loaders find it by this name.
         model.files["__model__"] = model.files.pop(path.name)
     return model
 
@@ -61,7 +61,8 @@ def _read_program(path: Path) -> Program:
     blocks = Message.from_file(path).messages(_BLOCKS)
     if not blocks:
         raise Malformed("it holds no Paddle program")
-    tensors, weights = {}, set()
+    tensors = {}
+    weights = set()
     for variable in (variable for block in blocks for variable in block.messages(_VARS)):
         name, kind = variable.text(_VAR_NAME), variable.message(_VAR_TYPE)
         if kind.integer(_KIND) == DENSE_TENSOR:
@@ -83,7 +84,8 @@ def _operator(operator: Message) -> Operator:
 
 def _check_weights(path: Path, count: int) -> None:
     """Paddle Lite aborts on a short file, without naming it."""
-    data, position = mapped(path), 0
+    data = mapped(path)
+    position = 0
     try:
         for _ in range(count):
             position = _end_of_tensor(data, position)
@@ -95,7 +97,8 @@ def _check_weights(path: Path, count: int) -> None:
 
 def _end_of_tensor(data: memoryview, position: int) -> int:
     """A tensor is a version, its sequence offsets, another version, a TensorDesc with its length, and the elements."""
-    levels, position = read_number(data, position + 4, "Q"), position + 12
+    levels = read_number(data, position + 4, "Q")
+    position = position + 12
     for _ in range(levels):
         position += 8 + read_number(data, position, "Q")
     start = position + 8

@@ -14,7 +14,7 @@ from orchestrator.models.reading.identify import Content, Kind
 from orchestrator.models.reading.protobuf import Malformed, mapped
 from orchestrator.models.toolchains.tools import Tool
 
-_VERSION, _TOPOLOGY_SIZE, _TOPOLOGY = 2, 18, 26  # offsets in the file
+_VERSION, _TOPOLOGY_SIZE, _TOPOLOGY = 2, 18, 26  # These are offsets in the file.
 
 _BLOCKS = 0  # ProgramDesc
 _VARS, _OPS = 2, 3  # BlockDesc
@@ -39,7 +39,7 @@ def read_nb(path: Path) -> Model:
     program, end = _read_topology(path, data)
     if read_number(data, 0, "H") == 2:
         _check_weights(data, end)
-    version = bytes(data[_VERSION:_TOPOLOGY_SIZE]).partition(b"\0")[0]  # stray memory follows the NUL
+    version = bytes(data[_VERSION:_TOPOLOGY_SIZE]).partition(b"\0")[0]  # Stray memory follows the NUL.
     targets = sorted({kernel.target for kernel in _kernels(program)})
     model = program.model("nb", [path], path.parent, version=version.decode(errors="replace"), targets=targets)
     return replace(model, foreign_hardware=tuple(target for target in targets if target not in ("host", "x86")))
@@ -75,7 +75,8 @@ def _read_topology(path: Path, data: memoryview) -> tuple[Program, int]:
     blocks = Table(data[_TOPOLOGY:end]).tables(_BLOCKS)
     if not blocks:
         raise Malformed("it holds no program")
-    tensors, weights = {}, set()
+    tensors = {}
+    weights = set()
     for variable in (variable for block in blocks for variable in block.tables(_VARS)):
         name, kind = variable.text(_VAR_NAME), variable.table(_VAR_TYPE)
         if kind and kind.integer(_KIND) == DENSE_TENSOR:

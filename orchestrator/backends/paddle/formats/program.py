@@ -27,8 +27,8 @@ class Operator:
     inputs: list[str]
     outputs: list[str]
     attributes: frozenset[str]
-    column: int  # of a feed or fetch: which input or output it is
-    kernel: str = ""  # in a `.nb` file: operator/alias/target/precision/layout
+    column: int  # For a feed or a fetch, this says which input or output it is.
+    kernel: str = ""  # A `.nb` file gives it as operator/alias/target/precision/layout.
 
     @property
     def computes(self) -> bool:

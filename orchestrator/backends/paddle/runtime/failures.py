@@ -71,7 +71,7 @@ def check_run(status: int, report: Report, stdout: str, stderr: str, *, uses_npu
         if complaints := _USAGE.findall(stderr):
             problem = f"the binary printed its usage instead of running: {' '.join(complaints)}"
             raise JobError("incomplete-output", problem, 'If it is wrapped in a script, have that pass on "$@".')
-        if stdout.rstrip().endswith("Aborted"):  # a wrapper script lost the status
+        if stdout.rstrip().endswith("Aborted"):  # A wrapper script lost the status.
             raise _silent_failure(134, stdout, stderr, uses_npu=uses_npu)
         ended = JobError("incomplete-output", "the binary ended without all its timings", "See the launch's logs.")
         raise known_failure(stderr) or ended

@@ -61,7 +61,8 @@ def choose_hardware(job: Job[Options], device: Device, facts: Facts) -> Hardware
 
 def check_model(job: Job[Options], hardware: Hardware) -> list[str]:
     """Refuses a `.nb` that is certain to abort or to leave the accelerator idle. Returns warnings."""
-    targets, name = _targets(job), job.model.path.name
+    targets = _targets(job)
+    name = job.model.path.name
     fix = f"Give the source model instead, or convert it for {','.join([*hardware.npus[:1], hardware.cpu])}."
     foreign = targets & ({"arm", "x86", "nnadapter"} - {hardware.cpu, hardware.offload})
     if foreign:
@@ -82,7 +83,8 @@ def check_model(job: Job[Options], hardware: Hardware) -> list[str]:
 
 def unapplied(job: Job[Options], hardware: Hardware, facts: Facts, *, profiled: bool) -> list[str]:
     """Warnings about options that the binary accepts, and even echoes, without applying them."""
-    options, threads = job.options, job.options.threads or 1
+    options = job.options
+    threads = job.options.threads or 1
     given = options.model_dump(exclude_defaults=True)
     idle = {name for name in given if name.startswith(("opencl_", "gpu_")) and hardware.offload != "opencl"}
     idle |= {name for name in given if name.startswith(("nnadapter_", "device_id")) and not hardware.npus}

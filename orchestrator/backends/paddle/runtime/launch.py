@@ -22,7 +22,7 @@ from orchestrator.runtimes.agent import MODEL, model_files, program_bundle
 from orchestrator.runtimes.base import Job, Target
 
 CONVERTED = f"{PRIVATE}/opt.nb"
-TOPOLOGY = "topology.nb"  # the part of the converted model that names its kernels
+TOPOLOGY = "topology.nb"  # This is the part of the converted model that names its kernels.
 CACHES = ("opencl_cache", "opencl_tuning_cache")
 
 _DTYPES = ("float32", "int32", "int64")
@@ -58,7 +58,7 @@ def benchmark_bundle(
     _add_inputs(job, target, flags, files)
     if (known is None or "output_data_path" in known or options.output_data_path) and output_files(job):
         flags["output_data_path"] = ":".join(output_files(job))
-    else:  # before v2.13, the only way to get the values
+    else:  # Before v2.13, printing the values is the only way to get them.
         flags.setdefault("show_output_elem", True)
     flags.pop("nnadapter_device_names", None)
     if hardware.npus:
@@ -76,7 +76,7 @@ def benchmark_bundle(
 
 
 def _arguments(flags: dict[str, Any], known: set[str] | None) -> list[str]:
-    if known and "optimized_model_path" in known:  # its name up to v2.10-rc
+    if known and "optimized_model_path" in known:  # The flag had this name up to v2.10-rc.
         flags["optimized_model_path"] = flags.pop("optimized_model_file")
     if lacking := [name for name in flags if known and name not in known]:
         fix = "Remove the option, or use a newer build. Integer inputs and output files need v2.13."
@@ -97,7 +97,7 @@ def _model(job: Job[Options]) -> tuple[dict[str, Any], Tree]:
 
 def _add_inputs(job: Job[Options], target: Target, flags: dict[str, Any], files: Tree) -> None:
     flags["input_shape"] = ":".join(",".join(map(str, one.shape or [1])) for one in job.inputs)
-    if job.options.config_path:  # the validation set's images are the input
+    if job.options.config_path:  # The validation set's images are the input.
         if target.facts.os != "android":
             raise NotApplicable("not-applicable", "validation works only on Android", "Narrow the job's 'devices'.")
         flags["config_path"] = f"{PRIVATE}/validation.txt"
@@ -120,7 +120,7 @@ def text_file(one: Input) -> Path:
         values = one.array().ravel()
         if not np.isfinite(values).all():
             raise InputError(f"input '{one.name}' holds NaN or infinity, which {BINARY} cannot read", "Remove them.")
-        if one.dtype == "float32":  # libc++ takes a subnormal number for an error
+        if one.dtype == "float32":  # libc++ takes a subnormal number for an error.
             values = np.where(abs(values) < np.finfo("float32").tiny, 0, values)
         values.tofile(folder / "text", sep="\n", format="%.9g" if one.dtype == "float32" else "%d")
 

@@ -29,7 +29,7 @@ _NUMBER_COLUMNS = {
 
 @dataclass(frozen=True)
 class Table:
-    cycles: int | None  # only the concise tables say
+    cycles: int | None  # Only the concise tables give the number of cycles.
     rows: list[dict[str, Any]]
 
 
@@ -49,7 +49,7 @@ def _rows(lines: list[str]) -> list[dict[str, Any]]:
     header = lines[0].split() if lines else []
     rows = []
     for cells in map(str.split, lines[1:]):
-        if len(cells) == len(header) - 1 and "Remark" in header:  # an empty remark
+        if len(cells) == len(header) - 1 and "Remark" in header:  # An empty remark leaves the row one cell short.
             cells.insert(header.index("Remark"), "N/A")
         if len(cells) != len(header) or len(cells) < 3 or "/" not in cells[1]:
             break
@@ -70,13 +70,13 @@ def layers_of(tables: dict[str, Table]) -> list[Layer]:
     table = tables.get("detailed_dispatch") or concise
     if table is None or (concise and concise.cycles == 0):
         return []
-    timed = any(row.get("avg_ms") for row in table.rows)  # a single inference leaves every time at zero
+    timed = any(row.get("avg_ms") for row in table.rows)  # A single inference leaves every time at zero.
     return [_layer(row, timed=timed) for row in table.rows if row.get("operator")]
 
 
 def _layer(row: dict[str, Any], *, timed: bool) -> Layer:
     details = {key: value for key, value in row.items() if key not in ("operator", "place", "kernel")}
-    avg_ms = row.get("gpu_avg_ms") or row.get("avg_ms")  # for a GPU row, the host's time is only that of queueing
+    avg_ms = row.get("gpu_avg_ms") or row.get("avg_ms")  # For a GPU row, the host's time is only that of queueing.
     return Layer(
         operator=row["operator"],
         name=row.get("kernel"),

@@ -35,7 +35,7 @@ def read_launch(job: Job[Options], hardware: Hardware, launch: LaunchFiles) -> M
         words = report.values.get(index) or _words(launch, files.get(index))
         measurement.tensors.append(_tensor(output, declared[index] if declared else TensorInfo(""), words, measurement))
     if job.options.config_path:
-        measurement.tensors = []  # they come from the validation set, not from the job's inputs
+        measurement.tensors = []  # The outputs come from the validation set, so the job's reference does not apply.
     return measurement
 
 
@@ -80,10 +80,12 @@ def _words(launch: LaunchFiles, name: str | None) -> list[str]:
 
 def _tensor(output: Output, declared: TensorInfo, words: list[str], measurement: Measurement) -> Array | None:
     """Completes `output` from the model, and returns its values if they can be trusted."""
-    output.name, output.dtype = declared.name or None, declared.dtype
+    output.name = declared.name or None
+    output.dtype = declared.dtype
     if declared.dtype not in (None, "float32") or (declared.dtype is None and looks_like_integers(output)):
         output.mean = output.std = None
-        output.dtype = None if "float" in (declared.dtype or "") else declared.dtype  # or it would pass for NaN
+        # A float output with no mean would be taken to hold NaN, so its type is left out.
+        output.dtype = None if "float" in (declared.dtype or "") else declared.dtype
         measurement.warnings.append(f"output '{output.name}' is not float32, so benchmark_bin misreads its values")
         return None
     with suppress(ValueError), np.errstate(over="ignore"):

@@ -26,10 +26,13 @@ _TIMES = ("init", "first", "min", "max", "avg")
 
 @dataclass
 class Report:
-    sections: dict[str, Any] = field(default_factory=dict)  # all but the timings and outputs, for a result's details
-    times: dict[str, float | None] = field(default_factory=dict)  # None where the binary printed NaN or infinity
+    # These hold all but the timings and outputs, for a result's details.
+    sections: dict[str, Any] = field(default_factory=dict)
+    # A time is None where the binary printed NaN or infinity.
+    times: dict[str, float | None] = field(default_factory=dict)
     outputs: list[Output] = field(default_factory=list)
-    values: dict[int, list[str]] = field(default_factory=dict)  # by output, with --show_output_elem
+    # These are each output's values, if --show_output_elem printed them.
+    values: dict[int, list[str]] = field(default_factory=dict)
 
     @property
     def complete(self) -> bool:
@@ -50,7 +53,7 @@ def read_report(stdout: str) -> Report:
             report.sections[name.lower()] = _pairs(bodies[name].partition("--- output tensor")[0])
     if saved := re.search(r"^Load paddle model from (.*)\nSave optimized model to (.*)$", stdout, re.MULTILINE):
         report.sections["opt"] = {"source": saved[1].strip(), "saved_to": saved[2].strip()}
-    if "Accurancy" in bodies:  # sic
+    if "Accurancy" in bodies:  # The binary spells it this way.
         report.sections["validation"] = _validation(bodies["Accurancy"])
 
     times, *memory = re.split(r"Memory Usage\(unit: (\w+)\):", bodies.get("Perf", ""), maxsplit=1)

@@ -25,7 +25,7 @@ def wheel_bundle(job: Job[Options], target: Target, hardware: Hardware) -> Bundl
             "missing-library", f"the backend {hardware.flag} needs {BINARY}, and the kit has none", _ADD_BINARY
         )
     for name, value in job.options.model_dump(exclude={*RESTATED, "backend"}, exclude_defaults=True).items():
-        if _FIXED.get(name) != value:  # a result must never be labelled with a setting that was not applied
+        if _FIXED.get(name) != value:  # A result must never be labelled with a setting that was not applied.
             raise NotApplicable("not-applicable", f"the paddlelite wheel cannot apply {name}={value}", _ADD_BINARY)
     if not spec.python and not has_python(target):
         raise NotApplicable("not-applicable", f"the device has neither {BINARY} nor Python", _ADD_BINARY)
@@ -39,5 +39,6 @@ def read_wheel_launch(launch: LaunchFiles) -> Measurement:
     if (launch.exit_status or 0) > 128 and (failure := known_failure(launch.stderr)):
         raise failure
     measurement = read_engine_report(launch)
-    measurement.placement, measurement.evidence = "cpu", PlacementEvidence(reasons=["the wheel has only CPU kernels"])
+    measurement.placement = "cpu"
+    measurement.evidence = PlacementEvidence(reasons=["the wheel has only CPU kernels"])
     return measurement

@@ -13,7 +13,7 @@ import onnx
 from orchestrator.backends.onnx.workers.graphs import graphs, load, opset_of, with_fixed_shapes
 from orchestrator.models.toolchains.workers.protocol import Refusal, Report, Request
 
-_NEWEST_OPSET = 15  # X2Paddle reads any later opset as this one
+_NEWEST_OPSET = 15  # X2Paddle reads any later opset as this one.
 
 
 def convert(request: Request) -> Report:
@@ -29,7 +29,7 @@ def convert(request: Request) -> Report:
     os.environ["FLAGS_enable_pir_api"] = "0"  # noqa: SIM112 (under Paddle 3, this keeps the format that Lite reads)
     onnx2paddle(str(scratch / "source.onnx"), str(scratch), disable_feedback=True, enable_onnx_checker=False)
     saved = [file for file in scratch.glob("inference_model/model.*") if file.suffix in (".pdmodel", ".pdiparams")]
-    if not saved:  # on some failures it only logs
+    if not saved:  # On some failures X2Paddle only logs, and returns as usual.
         raise RuntimeError("X2Paddle wrote no model")
     for file in saved:
         file.rename(request.folder / file.name)
@@ -74,7 +74,7 @@ def _restate_for_old_opset(model: onnx.ModelProto) -> None:
 
 def _use_plain_names(graph: onnx.GraphProto) -> dict[str, str]:
     """X2Paddle writes a Python program, with each tensor's name as a variable, and runs it."""
-    names = {"": ""}  # an optional input that is left out
+    names = {"": ""}  # An empty name stands for an optional input that is left out, so it must stay empty.
     taken = set()
 
     def plain(name: str) -> str:

@@ -33,7 +33,7 @@ def unsupported(request: Request) -> Report:
     operators = set(request.details["operators"])
     runnable = operators & set().union(*supported.values())
     first = request.options["target"].split(",")[0]
-    column = "kOpenCL" if "opencl" in first else first  # the table names NPUs as they are, and CPUs otherwise
+    column = "kOpenCL" if "opencl" in first else first  # The table names NPUs as they are, and CPUs otherwise.
     return {"unsupported": sorted(operators - runnable), "on_cpu": sorted(runnable - supported.get(column, runnable))}
 
 

@@ -27,7 +27,7 @@ from orchestrator.runtimes.failures import process_failure
 BENCHMARK = "rknn_benchmark"
 
 _OWN_WARMUP = 5
-_DTYPES = ("float32", "float16", "uint8", "int8", "int64")  # it takes any other for uint8, silently
+_DTYPES = ("float32", "float16", "uint8", "int8", "int64")  # The program silently takes any other type for uint8.
 _KEEP_OUTPUTS = f'[ "$ORCH_LAUNCH" = 1 ] && mv rt_output*.npy {OUT}/ 2>/dev/null'
 _TENSOR = re.compile(r"^\s*index=\d+, name=(.*), n_dims=\d+, dims=\[([\d, ]*)\].* fmt=(\w+), type=(\w+)", re.MULTILINE)
 _COMPLAINT = re.compile(r"^.*(?:fail!|failed!|missing!|error!|run error).*", re.MULTILINE)
@@ -48,8 +48,10 @@ class Report:
 
 def benchmark_bundle(job: Job[Options], target: Target, core_mask: int) -> Bundle:
     inputs: Tree = {f"{PRIVATE}/input-{index}.npy": File(_npy_file(one)) for index, one in enumerate(job.inputs)}
-    model, loops = f"{MODEL}/model.rknn", _extra_warmup(job) + job.spec.repeats
-    argv = [f"./{BENCHMARK}", model, "#".join(inputs), str(loops), str(core_mask)]  # its own default is core 0
+    model = f"{MODEL}/model.rknn"
+    loops = _extra_warmup(job) + job.spec.repeats
+    # The mask is always given, because the program's own default is core 0.
+    argv = [f"./{BENCHMARK}", model, "#".join(inputs), str(loops), str(core_mask)]
     return program_bundle(target, argv, {model: File(job.model.path), **inputs}, after=[_KEEP_OUTPUTS])
 
 

@@ -23,7 +23,7 @@ def _named_generation(device: Device) -> Generation | None:
 @dataclass(frozen=True)
 class Npu:
     generation: Generation
-    chip: str | None  # None if only the inventory says that it has this NPU
+    chip: str | None  # It is None if only the inventory says that the device has this NPU.
 
     @classmethod
     def of(cls, device: Device, facts: Facts) -> Npu:

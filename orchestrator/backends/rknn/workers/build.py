@@ -33,13 +33,14 @@ def with_toolkit_1(request: Request) -> Report:
 
 class _Build:
     def __init__(self, request: Request) -> None:
-        self.request, self.options = request, request.options
+        self.request = request
+        self.options = request.options
         self.quantizes = bool(request.samples) and self.options["do_quantization"] is not False
-        self.rknn = RKNN(verbose=True)  # only then does the compiler list its layers
+        self.rknn = RKNN(verbose=True)  # The compiler lists its layers only when it is verbose.
 
     def run(self) -> Report:
         with tempfile.TemporaryDirectory(dir=self.request.folder) as scratch:
-            os.chdir(scratch)  # the toolkit leaves several copies of the model behind
+            os.chdir(scratch)  # The toolkit leaves several copies of the model behind.
             self.build()
             details = {"rknn_batch_size": self.options["rknn_batch_size"], "layers_by_place": self.layers_by_place()}
             if self.options["accuracy_analysis"]:
@@ -89,7 +90,7 @@ class _Build:
         return unnormalised(array, self.options)
 
     def simulate(self) -> list[Any]:
-        self.call("init_runtime")  # without a target, this is the simulator
+        self.call("init_runtime")  # Without a target, this is the simulator.
         outputs = self.infer([for_npu(one.array(), self.options) for one in self.request.inputs])
         copies = self.options["rknn_batch_size"]
         return [np.array_split(output, copies)[-1] if copies > 1 else output for output in outputs]
@@ -131,7 +132,7 @@ class _Build:
         return result
 
     def log(self) -> str:
-        ctypes.CDLL(None).fflush(None)  # the compiler prints through C
+        ctypes.CDLL(None).fflush(None)  # The compiler prints through C's buffers, which Python does not flush.
         return (self.request.folder / "tool.log").read_text(errors="replace")
 
 
@@ -140,7 +141,7 @@ class _Toolkit1Build(_Build):
         config = {**super().config(), "target_platform": [self.options["target"]]}
         if all(one.shape and len(one.shape) == 4 and one.shape[1] == 3 for one in self.request.inputs):
             config["reorder_channel"] = "#".join(["0 1 2"] * len(self.request.inputs))
-        if self.quantizes:  # it uses batch_size x epochs samples, whatever the dataset holds
+        if self.quantizes:  # Toolkit 1 uses batch_size x epochs samples, whatever the dataset holds.
             count = len(self.request.samples)
             batch = max(size for size in range(1, LARGEST_CALIBRATION_BATCH + 1) if count % size == 0)
             config.update(batch_size=batch, epochs=count // batch)

@@ -14,7 +14,8 @@ def mean_and_std(shape: Any, dtype: str, options: dict[str, Any]) -> tuple[list[
     channels = shape[1] if len(shape) > 1 else 1
     if len(shape) != 4 or not dtype.startswith("float"):
         return [0.0] * channels, [1.0] * channels
-    mean, std = options["mean"], [round(1 / scale, 9) for scale in options["scale"]]
+    mean = options["mean"]
+    std = [round(1 / scale, 9) for scale in options["scale"]]
     if {len(mean), len(std)} - {1, channels}:
         problem = f"'mean' and 'std' have {len(mean)} and {len(std)} values, and axis 1 of {list(shape)} has {channels}"
         raise Refusal(problem, "Give one value, or one for each channel of an NCHW input.")

@@ -105,8 +105,9 @@ def _ends(graph: Any, options: dict[str, Any]) -> tuple[list[str], list[str]]:
     if unknown := [name for name in [*inputs, *outputs] if name not in known]:
         raise Refusal(f"the graph has no tensor '{unknown[0]}'", "Correct 'inputs' or 'outputs'.")
     inputs = inputs or [operation.outputs[0].name for operation in operations if operation.type == "Placeholder"]
-    fed, last = set(inputs), []
-    for operation in operations:  # they come in an order in which they can run
+    fed = set(inputs)
+    last = []
+    for operation in operations:  # Operations come in an order in which they can run, so one pass is enough.
         if any(tensor.name in fed for tensor in operation.inputs):
             fed.update(tensor.name for tensor in operation.outputs)
             if not any(tensor.consumers() for tensor in operation.outputs):

@@ -22,7 +22,7 @@ def export(request: Request) -> None:
     names = options["input_names"] or _input_names(request, model, len(tensors_in((arguments, keywords))))
     settings = {"input_names": names or None, "output_names": options["output_names"] or None}
     axes = _dynamic_axes(options["dynamic_axes"], names, is_program)
-    if isinstance(model, torch.jit.ScriptModule):  # the dynamo exporter does not take these
+    if isinstance(model, torch.jit.ScriptModule):  # The dynamo exporter does not take TorchScript.
         settings.update(dynamo=False, dynamic_axes=axes)
     else:
         shapes = tuple(axes.get(name) for name in names) if axes else None
@@ -52,9 +52,10 @@ def load_with_examples(request: Request) -> tuple[Any, tuple[Any, ...], dict[str
 
 def _load(request: Request) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
     """The model, with the example arguments that came with it."""
-    kind, trusted = request.details["kind"], request.options.get("allow_pickle", False)
+    kind = request.details["kind"]
+    trusted = request.options.get("allow_pickle", False)
     if kind == "function":
-        torch.manual_seed(0)  # a model with random weights must be the same one each time that it is made
+        torch.manual_seed(0)  # A model with random weights must be the same one each time that it is made.
         return _unpack(user_function(request.model, request.details["function"])(), request.details["function"])
     with _pickles(allowed=trusted), open(request.model, "rb") as file:
         if kind == "exported program":
@@ -62,7 +63,7 @@ def _load(request: Request) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
             return (program, *(program.example_inputs or ((), {})))
         if kind == "TorchScript":
             return torch.jit.load(file, map_location="cpu").eval(), (), {}
-        sys.path.insert(0, os.path.dirname(request.model))  # where its classes are most likely defined
+        sys.path.insert(0, os.path.dirname(request.model))  # A pickle's classes are most likely defined beside it.
         return _unpack(torch.load(file, map_location="cpu", weights_only=False), "unpickling")
 
 
@@ -79,7 +80,8 @@ def _unpack(made: Any, maker: str) -> tuple[Any, tuple[Any, ...], dict[str, Any]
 @contextmanager
 def _pickles(*, allowed: bool) -> Iterator[None]:
     """torch.export.load falls back on plain pickle, with no way to forbid it. Safe loading raises no such event."""
-    guarding, wanted = not allowed, []
+    guarding = not allowed
+    wanted = []
 
     def guard(event: str, arguments: tuple[Any, ...]) -> None:
         if guarding and event == "pickle.find_class":
@@ -91,7 +93,7 @@ def _pickles(*, allowed: bool) -> Iterator[None]:
         yield
     finally:
         guarding = False
-        if wanted:  # torch may have caught the refusal, and raised something else
+        if wanted:  # torch may have caught the refusal, and raised something else.
             fix = "If you trust the file, add the step {torch-to-onnx: {allow_pickle: true}}."
             raise Refusal(f"loading it would unpickle {wanted[0]}, and a pickle can run any code", fix)
 

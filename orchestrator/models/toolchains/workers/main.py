@@ -72,7 +72,8 @@ def _stop_with_orch(pipe: int) -> None:
 
 
 def _print_versions() -> None:
-    packages = reversed(list(importlib.metadata.distributions()))  # the first on the path is the one imported
+    # The order is reversed so that the first on the path, which is the one imported, wins.
+    packages = reversed(list(importlib.metadata.distributions()))
     print(json.dumps({str(package.metadata["Name"]).lower(): package.version for package in packages}))
 
 

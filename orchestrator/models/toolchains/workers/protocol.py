@@ -35,12 +35,12 @@ class Tensor:
     name: str | None
     dtype: str | None
     shape: list[int] | None
-    data: str | None = None  # a file of raw elements
+    data: str | None = None  # This file holds the raw elements.
 
     def array(self) -> Any:
         assert self.data is not None
         assert self.shape is not None
-        import numpy as np  # not at the top: the host imports this module, and may never need numpy
+        import numpy as np  # It is imported here, because the host imports this module and may never need numpy.
 
         if self.dtype not in np.sctypeDict:
             import ml_dtypes  # noqa: F401 (slow to load; it teaches numpy bfloat16 and the like)
@@ -49,15 +49,16 @@ class Tensor:
 
 @dataclass
 class Request:
-    folder: Path  # the worker's own; all that it leaves there is cached
+    folder: Path  # This is the worker's own, and all that it leaves there is cached.
     model: str
     files: dict[str, str]
     details: dict[str, Any]
     inputs: list[Tensor]
     options: dict[str, Any] = field(default_factory=dict)
-    samples: list[list[str]] = field(default_factory=list)  # for calibration: a .npy file for each input
+    samples: list[list[str]] = field(default_factory=list)  # Each calibration sample has a .npy file for each input.
     output: str = ""
-    extra_files: list[str] = field(default_factory=list)  # named only so that the cache notices their changes
+    # These are named only so that the cache notices their changes.
+    extra_files: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, folder: Path) -> Request:
@@ -98,7 +99,7 @@ def describe_failure(error: BaseException) -> dict[str, Any]:
     if isinstance(error, Refusal):
         return {"message": str(error), "fix": error.fix, "refused": True}
     fix = ""
-    while error.__cause__:  # exporters wrap the real cause in pages of advice
+    while error.__cause__:  # Exporters wrap the real cause in pages of advice.
         error = error.__cause__
     if isinstance(error, ModuleNotFoundError):
         fix = f"Name a Python that has {error.name} under 'toolchains' in the inventory."
