@@ -1,10 +1,14 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import pytest
 
-from orchestrator.backends.onnx.runtime.perf_test import read_summary
+from orchestrator.backends.onnx.runtime.perf_test import read_perf_test, read_summary
+from orchestrator.devices.artifacts import LaunchFiles
+from orchestrator.errors import JobError
+from orchestrator.spec.playbook import JobSpec
 from tests.support import doubling_model, needs_recordings, published
 
 STAND_IN = Path(__file__).parents[2] / "stand_ins/onnxruntime_perf_test"
@@ -45,6 +49,51 @@ def test_a_separate_profile_shows_where_it_ran(run, ran_on, placement):
 
 def test_a_provider_that_the_build_lacks_is_named(run):
     assert run(options={"providers": "qnn"}).error.message == "this build lacks QNN"
+
+
+RECENT = """Session creation time cost: 0.5 s
+First inference time cost: 9 ms
+Total inference time cost: 0.016 s
+Total inference requests: 4
+Average inference time cost total: 4.000000 ms
+Avg CPU usage: 50 %
+Peak working set size: 2048 bytes
+Min Latency: 5e-04 s
+Max Latency: 0.008 s
+P50 Latency: 0.003 s
+P90 Latency: 0.005 s
+P999 Latency: 0.007 s
+P99 Latency: 0.006 s
+"""
+OLD = "Session creation time cost:2 s\nAverage inference time cost:1.5 ms\nAvg CPU usage:-nan %\n"
+
+
+def test_a_summarys_times_are_all_in_milliseconds():
+    wanted = {"init_ms": 500, "first_ms": 9, "runs": 4, "avg_ms": 4, "cpu_percent": 50, "peak_bytes": 2048}
+    wanted |= {"min_ms": 0.5, "max_ms": 8, "p50_ms": 3, "p90_ms": 5, "p99_ms": 6}
+    assert read_summary(RECENT) == pytest.approx(wanted)
+
+
+def test_an_old_summary_gives_only_the_figures_that_it_has():
+    assert read_summary(OLD) == {"init_ms": 2000, "avg_ms": 1.5}
+
+
+@pytest.mark.parametrize(
+    ("status", "stderr", "code", "message"),
+    [
+        (255, "Load model from m.onnx failed: bad opset", "bad-model", "Load model from m.onnx failed: bad opset"),
+        (255, "E: Could not find an implementation for Erf", "bad-model", "Could not find an implementation for Erf"),
+        (255, "Run failed: bad rank", "crashed", "inference failed: bad rank"),
+        (139, "", "crashed", "onnxruntime_perf_test was killed by SIGSEGV"),
+        (0, "", "incomplete-output", "onnxruntime_perf_test recorded 1 of 2 inferences"),
+    ],
+)
+def test_a_failed_launch_gives_its_cause(project, status, stderr, code, message):
+    for name, content in {"status": str(status), "stderr.log": stderr, "samples.csv": "m,0.002,2048,50,0\n"}.items():
+        project.write(name, content)
+    with pytest.raises(JobError) as caught:
+        read_perf_test(SimpleNamespace(spec=JobSpec(warmup=1, repeats=2)), LaunchFiles(project.folder))
+    assert (caught.value.code, caught.value.message) == (code, message)
 
 
 class TestPublished:
