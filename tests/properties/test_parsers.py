@@ -28,7 +28,7 @@ from orchestrator.spec.playbook import JobSpec
 from orchestrator.sweep.planning.lookup import device_at
 from tests.backends.paddle.support import RUNS
 from tests.backends.rknn.support import STAND_INS
-from tests.properties.damage import damaged_document, damaged_text, for_all, read_or_refused
+from tests.properties.damage import chances, damaged_document, damaged_text, for_all, read_or_refused
 
 JOB = SimpleNamespace(spec=JobSpec(warmup=0, repeats=2))
 HERE = device_at("local://")
@@ -179,8 +179,45 @@ def test_leases(text):
 
 @for_all(damaged_text(LISTING), st.booleans())
 def test_the_caches_listing(text, hashed):
-    assert missing([BLOB], text, hashed=hashed) in ([], [BLOB])
-    assert (free_bytes(text) or 0) / 1e6 >= 0
+    missing([BLOB], text, hashed=hashed)
+    free_bytes(text)
+
+
+def listed(blob, fault, chance, *, hashed):
+    """The line that `sha256sum` or `ls -ln` prints for a cached file with this fault."""
+    if fault == "absent":
+        return ""
+    if hashed:  # The name holds only the start of the hash, so the end is what differs.
+        return f"{blob.sha256[:-1] + 'f' if fault else blob.sha256}  {blob.name}\n"
+    modes = {"a link": "lrwxrwxrwx", "a folder": "dr-xr-xr-x", "unreadable": "---x--x--x", "inert": "-r--r--r--"}
+    mode = modes.get(fault, "-r-xr-xr-x" if blob.executable else "-r--r--r--")
+    size = {"shorter": blob.size // 10, "longer": blob.size * 10}.get(fault, blob.size)
+    dates = ["Jan  2 20:01", "2026-01-02 20:01"] if fault == "rewritten" else ["Sep  9  2001", "2001-09-09 01:46"]
+    return f"{mode} 1 2001 {blob.size} {size:>9} {chance.choice(dates)} {blob.name}\n"
+
+
+@for_all(chances, st.booleans())
+def test_exactly_the_faulty_files_of_a_listing_are_missing(chance, hashed):
+    faults = {}
+    for _ in range(chance.randint(1, 8)):
+        size, executable = chance.choice([1, 2001, 2**33]), chance.random() < 0.5
+        blob = Blob(Path("tool"), chance.randbytes(31).hex() + "00", size, executable=executable)
+        possible = ["absent", "shorter", "longer", "rewritten"]
+        if not hashed:
+            possible += ["a link", "a folder", "unreadable", *["inert"] * executable]
+        faults[blob] = chance.choice([None, chance.choice(possible)])
+    lines = [listed(blob, fault, chance, hashed=hashed) for blob, fault in faults.items()]
+    listing = "df /dev/a 1000 400 600 40% /data\n" + "".join(chance.sample(lines, len(lines)))
+    assert missing([*faults, *faults], listing, hashed=hashed) == [blob for blob, fault in faults.items() if fault]
+
+
+@for_all(chances)
+def test_the_free_space_is_dfs_available_column_unless_the_size_is_zero(chance):
+    size, used, available = (chance.choice([0, chance.randrange(1, 2**40)]) for _ in range(3))
+    source, mount = chance.choice(["/dev/a", "map 1 2"]), chance.choice(["/", "/mnt/disk 2"])
+    line = (" " * chance.randint(1, 4)).join(map(str, ["df", source, size, used, available, "40%", mount]))
+    assert free_bytes(f"{line}\n{LISTING.splitlines()[0]}\n") == (available * 1024 if size else None)
+    assert free_bytes(line[: chance.randrange(line.index("%"))]) is None
 
 
 @for_all(damaged_text("0\n", "timeout\n"), examples=50)
