@@ -108,3 +108,10 @@ class TestPublished:
     def test_an_old_summary(self):
         wanted = {"init_ms": 127.918, "runs": 10, "avg_ms": 144.871, "cpu_percent": 68, "peak_bytes": 158171136}
         assert read_summary(published("ort_perf_v1.3")) == pytest.approx(wanted)
+
+
+def test_a_loop_too_short_to_measure_the_cpus_load_still_gives_samples(project):
+    for name, text in {"status": "0", "samples.csv": "m,0.001,2048,-1,0\nm,0.002,2048,-1,1\n"}.items():
+        project.write(name, text)
+    job = SimpleNamespace(spec=JobSpec(warmup=0, repeats=2))
+    assert read_perf_test(job, LaunchFiles(project.folder)).samples_ms == [1, 2]

@@ -3,11 +3,9 @@
 import pytest
 from onnx.helper import make_node
 
-from orchestrator.backends.paddle.formats.inference import PADDLE
 from orchestrator.errors import JobError
-from orchestrator.farm.station import build
 from orchestrator.models.reading.opening import open_model
-from tests.models.samples import cnn, model_json
+from tests.models.samples import PADDLE, build, cnn, model_json
 from tests.support import save_onnx
 
 pytestmark = pytest.mark.toolchain

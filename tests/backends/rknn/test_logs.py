@@ -133,3 +133,10 @@ def test_the_runtimes_log_gives_the_cause_with_any_versions(log, code, message):
 def test_advice_is_at_most_a_warning(log, warnings):
     assert [warning.partition(". ")[0] for warning in read_warnings(log)] == warnings
     assert known_failure(log) is None
+
+
+def test_a_models_custom_string_is_not_taken_for_the_complaint(project):
+    project.write("status", "0")
+    project.write("stdout.log", "custom string: never fail!\ninput missing!\n")
+    with pytest.raises(JobError, match="said 'input missing!'"):
+        read_benchmark(None, LaunchFiles(project.folder))

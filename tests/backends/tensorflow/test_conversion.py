@@ -2,8 +2,7 @@
 
 import pytest
 
-from orchestrator.farm.station import build
-from tests.models.samples import assert_gives_the_saved_scores, saved_by
+from tests.models.samples import assert_gives_the_saved_scores, build, saved_by
 
 pytestmark = pytest.mark.toolchain
 

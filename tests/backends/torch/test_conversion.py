@@ -4,8 +4,7 @@ import zipfile
 
 import pytest
 
-from orchestrator.farm.station import build
-from tests.models.samples import TORCH_CNN, assert_gives_the_saved_scores, saved_by
+from tests.models.samples import TORCH_CNN, assert_gives_the_saved_scores, build, saved_by
 
 pytestmark = pytest.mark.toolchain
 

@@ -126,7 +126,8 @@ def read_perf_test(job: Job[Options], launch: LaunchFiles) -> Measurement:
     if launch.exit_status != 0:
         raise first_sign(_SIGNS, launch.stderr + launch.stdout) or process_failure(launch, PERF_TEST)
     summary = read_summary(launch.stdout)
-    seconds = map(number, re.findall(r"^.*,([^,\s]+),\d+,\d+,\d+\s*$", launch.text(SAMPLES), re.MULTILINE))
+    # The CPU's load is -1 if the loop ended within one tick of the clock.
+    seconds = map(number, re.findall(r"^.*,([^,\s]+),\d+,-?\d+,\d+\s*$", launch.text(SAMPLES), re.MULTILINE))
     samples = [value * 1000 for value in seconds if value is not None][_extra_warmup(job) :]
     if len(samples) != job.spec.repeats:
         problem = f"{PERF_TEST} recorded {len(samples)} of {job.spec.repeats} inferences"

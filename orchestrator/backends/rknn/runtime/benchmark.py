@@ -91,7 +91,7 @@ def _times(text: str) -> list[float]:
 
 def read_benchmark(job: Job[Options], launch: LaunchFiles) -> Measurement:
     # It ends with status 0 after most failures.
-    if launch.exit_status != 0 or _COMPLAINT.search(launch.stdout.partition("custom string:")[2].partition("\n")[2]):
+    if launch.exit_status != 0 or _complaint(launch.stdout):
         raise _failure(launch)
     report = read_report(launch.stdout)
     samples = report.samples_ms[_extra_warmup(job) :]
@@ -124,10 +124,15 @@ def _read_output(path: Path) -> Array | None:
     return array
 
 
+def _complaint(stdout: str) -> re.Match[str] | None:
+    """The model's custom string is printed too, and may hold any words."""
+    return _COMPLAINT.search(re.sub("custom string:.*", "", stdout))
+
+
 def _failure(launch: LaunchFiles) -> JobError:
     if known := known_failure(launch.stdout + launch.stderr):
         return known
-    if not (complaint := _COMPLAINT.search(launch.stdout)):
+    if not (complaint := _complaint(launch.stdout)):
         return process_failure(launch, BENCHMARK)
     said = complaint[0].strip()
     code = re.search(r"-\d{1,9}$", said)
