@@ -102,6 +102,10 @@ class DeviceSpec(Section):
     identity_file: ExistingPath | None = Field(None, description="An ssh private key.")
     password_env: Text | None = Field(None, description="The name of a variable that holds the ssh password.")
     known_hosts: HostPath | None = Field(None, description="Where ssh host keys are checked and recorded.")
+    ssh_config: ExistingPath | None = Field(None, description="An OpenSSH config file. Default: `~/.ssh/config`.")
+    accept_any_host_key: bool = Field(
+        False, description="Do not check the host key, for a board that [makes a new one](#ssh) at each boot."
+    )
     legacy_ssh: bool = Field(False, description="Allow `ssh-rsa` and SHA-1 key exchange, for an old board.")
     retries: Count = Field(2, description="How often to start a job again after the link or the device failed.")
     reconnect: Wait = Field(120, description="How long to keep trying a device that was lost, as in a reboot.")
@@ -109,11 +113,22 @@ class DeviceSpec(Section):
     recover: Text | None = Field(
         None, description="A shell command on the host that [revives](farm.md#faults) the device."
     )
+    setup: Many[Text] = Field([], description="Shell commands to [run on the device](devices.md) once it is leased.")
+    teardown: Many[Text] = Field([], description="Shell commands to run before its lease is given back.")
+    sudo_password_env: Text | None = Field(None, description="The name of a variable that holds sudo's password.")
+    ignore_zones: Many[Text] = Field([], description="Globs of [thermal zones](verdicts.md#heat) to leave out.")
     cache_limit: Size = Field(4_000_000_000, description="The size of the device's cache, such as `500MB`.")
 
     @property
     def login(self) -> Login:
-        return Login(self.identity_file, self.password_env, self.known_hosts, self.legacy_ssh)
+        return Login(
+            self.identity_file,
+            self.password_env,
+            self.known_hosts,
+            self.legacy_ssh,
+            self.ssh_config,
+            self.accept_any_host_key,
+        )
 
     def require_within_reach(self) -> None:
         """From here, the URL of a worker's device would lead to another device or to none."""
@@ -208,7 +223,9 @@ def _make_inventory(document: Map, folder: Path, path: Path | None) -> Inventory
 def make_device(name: str, entry: Map, folder: Path, kits: dict[str, Kit]) -> Device:
     # On a worker's PC these are that PC's files, so they are neither expanded nor looked for here.
     theirs = [
-        key for key in ("identity_file", "known_hosts") if entry.get("worker") and isinstance(entry.get(key), str)
+        key
+        for key in ("identity_file", "known_hosts", "ssh_config")
+        if entry.get("worker") and isinstance(entry.get(key), str)
     ]
     spec = DeviceSpec.parse(Map(entry.place, dict.fromkeys(theirs)).over(entry) if theirs else entry, folder)
     spec = spec.model_copy(update={key: Path(entry[key]) for key in theirs})

@@ -35,6 +35,8 @@ class Login:
     password_env: str | None = None
     known_hosts: Path | None = None
     legacy_ssh: bool = False
+    ssh_config: Path | None = None
+    accept_any_host_key: bool = False
 
 
 def parse_address(url: str) -> Address:
