@@ -1,5 +1,5 @@
 # Prints what the device is, as key=value lines. It changes nothing.
-# The host sets $workdir, $python and $nodes (globs for NPU drivers) first.
+# The host sets $workdir, $python and $nodes (globs for NPU drivers) first, and puts tools.sh in front.
 # Only tools that toybox and a minimal busybox share may be used, and few of them: each costs a process.
 # shellcheck disable=SC2154 # The host sets those variables.
 
@@ -11,7 +11,8 @@ from_file() {
 
 # A device tree's lists have a zero byte after each entry.
 from_list() {
-    [ -r "$2" ] && xargs -0 echo "$1=" <"$2"
+    [ -r "$2" ] || return
+    xargs -0 echo "$1=" <"$2" || echo "$1=$(tr '\000' ' ' <"$2")"
 }
 
 hardware_facts() {
@@ -78,9 +79,7 @@ facts() {
     for node in $nodes; do [ -e "$node" ] && found="$found $node"; done
     echo "nodes=$found"
     [ -r /proc/cpuinfo ] && hardware_facts
-    # A 64-bit kernel often runs a 32-bit userland, which the shell's own ELF header gives away.
-    # shellcheck disable=SC2046 # Splitting puts the dump on one line.
-    echo elf_header= $(od -b -N 20 "$(command -v sh)")
+    try_tools
     echo "python=$("$python" -V 2>&1)"
     echo end=end
 }

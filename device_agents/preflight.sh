@@ -1,5 +1,5 @@
 # Prints what a job's programs would find on the device, as key=value lines. It changes nothing.
-# The host sets these first, with one item on each line of a list:
+# The host puts tools.sh in front, and sets these first, with one item on each line of a list:
 #
 #   $environment                  the job's setup and variables, to be run in the folder $stand_in
 #   $interpreters, $libraries     what to look for, the latter also in the folders of $run_path
@@ -31,7 +31,9 @@ search_path() {
     echo "$run_path"
     configured_folders /etc/ld.so.conf 0
     printf '%s\n' /lib /lib32 /lib64 /lib/*-linux-* /usr/lib /usr/lib32 /usr/lib64 /usr/lib/*-linux-* /usr/local/lib
-    for top in /system /system/vendor /system_ext /vendor /odm /product /apex/*; do
+    # The shell user may not list /apex, but each one is a mount.
+    apexes=$(sed -n 's|^[^ ]* \(/apex/[^ /]*\) .*|\1|p' /proc/mounts)
+    for top in /system /system/vendor /system_ext /vendor /odm /product /apex/* $apexes; do
         printf '%s\n' "$top"/lib "$top"/lib64 "$top"/lib*/bionic "$top"/lib*/egl "$top"/lib*/hw "$top"/lib*/vndk*
     done
 }
@@ -54,7 +56,7 @@ describe_library() {
     *"$newline$1$newline"*) versions=$(symbol_versions "$2" | sort -u) ;;
     esac
     # shellcheck disable=SC2027,SC2046,SC2086 # Splitting puts the dump and the versions on one line.
-    echo "library=$1|"$(od -b -N 20 "$2")"|"$versions"|$2"
+    echo "library=$1|"$(dump "$2")"|"$versions"|$2"
 }
 
 libraries() {
@@ -103,7 +105,7 @@ survey() {
     # shellcheck disable=SC2046 # Splitting puts the names on one line.
     echo emulators=$(ls /proc/sys/fs/binfmt_misc)
     # shellcheck disable=SC2027,SC2046 # Splitting puts the dump on one line.
-    for path in $interpreters; do [ -e "$path" ] && echo "interpreter="$(od -b -N 20 "$path")"|$path"; done
+    for path in $interpreters; do [ -e "$path" ] && echo "interpreter="$(dump "$path")"|$path"; done
     for path in /system/bin/linker /system/bin/linker64 /lib/ld-*.so.[0-9] /lib64/ld-*.so.[0-9]; do
         [ -e "$path" ] && echo "loader=$path"
     done

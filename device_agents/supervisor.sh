@@ -7,13 +7,14 @@
 # `run` exits with 75 if the lease was lost, and with 76 if the launch was, as in a reboot.
 # shellcheck disable=SC1091 # The sourced files exist only in a job's folder.
 set -u
+: "${detach_by:?}" "${cut_logs:?}" # The host sets these, from what the device's tools can do.
 out=.orch/out
 mark=${PWD##*/}
 log_limit=4000000
 . ./.orch/lease.sh # also sets $lease, which is empty if there is none
 
-# Start a command in the background as the leader of a new process group. macOS has no setsid.
-if command -v setsid >/dev/null; then
+# Start a command in the background as the leader of a new process group, whose pid is then in $!.
+if [ "$detach_by" = setsid ]; then
     detach() { setsid "$@" & }
 else
     detach() {
@@ -81,10 +82,11 @@ watch() {
     kill_group "$1"
 }
 
-# A job may print without end, so only a log's head and tail are kept. Old toybox has no `head -c`.
+# A job may print without end, so only a log's head and tail are kept, where `head` can count bytes.
 keep_log() {
     export ORCH_LOG="$mark"
-    head -c $log_limit >"$out/$1" || cat >"$out/$1"
+    [ "$cut_logs" = yes ] || exec cat >"$out/$1"
+    head -c $log_limit >"$out/$1"
     tail -c $log_limit >"$out/$1.tail"
 } 2>/dev/null
 
@@ -109,6 +111,10 @@ attend() {
     unset ORCH_MARK
     wait $job
     status=$?
+    # launch.sh notes its own pid. If another process was waited for, this status says nothing about the job.
+    launched=
+    read -r launched <$out/launched
+    [ "$launched" = $job ] || [ $status != 0 ] || status=unseen
     read_clock
     kill_group $watcher
     kill_group $job
@@ -133,10 +139,10 @@ supervise() {
     (set -- full && . ./.orch/sensors.sh) >>$out/sensors.log
     [ -e .orch/lock-clocks ] && sh .orch/clocks.sh restore
     beat "$lease"
-    rm -f $out/pid ${lease:+"$lease/running"}
+    rm -f $out/pid $out/launched ${lease:+"$lease/running"}
     read -r status releaser wall <"$turn/ended" || exit
     kill_group "$releaser"
-    if [ ! -s $out/result.json ]; then
+    if [ ! -s $out/result.json ] && [ "$status" != unseen ]; then
         echo "{\"schema\": 1, \"agent\": \"sh\", \"exit_status\": $status, \"wall_ms\": ${wall:-null}}" >$out/result.json
     fi
     [ -e $out/timed-out ] && status=timeout

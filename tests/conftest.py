@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.lab import KINDS, Lab, adb, debian, network
+from tests.lab import KINDS, Lab, adb, arm64, debian, dialects, network
 from tests.lab import python37 as old_python
 from tests.lab.host import Unavailable
 from tests.models import environments
@@ -37,7 +37,13 @@ def pytest_sessionstart(session):
         return
     prepared = session.config.stash[PREPARED] = {}
     # Downloads come first: there is no way back out of the private network.
-    for name, step in {"packages": debian.fetch, "python37": old_python.fetch, "network": network.confine}.items():
+    downloads = {
+        "packages": debian.fetch,
+        "python37": old_python.fetch,
+        "busybox": dialects.fetch,
+        "arm64": arm64.fetch,
+    }
+    for name, step in {**downloads, "network": network.confine}.items():
         try:
             prepared[name] = step()
         except Unavailable as reason:
@@ -156,6 +162,32 @@ def dropbear(start_device):
 @pytest.fixture(params=list(KINDS))
 def any_device(request, start_device):
     return start_device(request.param)
+
+
+@pytest.fixture
+def start_dialect(lab, start_device, pytestconfig, monkeypatch):
+    """`start_dialect(dialect)` gives a device that behaves as one of `DIALECTS`, or as a `Dialect` of the test's."""
+
+    def start(dialect, files=None, **options):
+        dialect = dialects.DIALECTS[dialect] if isinstance(dialect, str) else dialect
+        if not dialect.has_shell_v2:
+            monkeypatch.setattr("orchestrator.transports.adb.phone.Phone.has_feature", lambda *_: False)
+        own = dialects.options_for(dialect, lab.packages, _prepared(pytestconfig, "busybox"))
+        return start_device(dialect.kind, **{**own, "files": own["files"] | (files or {}), **options})
+
+    return start
+
+
+@pytest.fixture(params=list(dialects.DIALECTS))
+def any_dialect(request, start_dialect):
+    return start_dialect(request.param)
+
+
+@pytest.fixture
+def start_arm64(start_device, pytestconfig):
+    """`start_arm64(python=...)` gives an emulated aarch64 board. A launch of the agent takes it about 10 s."""
+    bare, with_python = _prepared(pytestconfig, "arm64")
+    return lambda *, python, **options: start_device("dropbear", arm64=with_python if python else bare, **options)
 
 
 @pytest.fixture

@@ -79,9 +79,11 @@ def published(name):
     return (RECORDINGS / "public" / f"{name}.txt").read_text()
 
 
-def workspace_on(transport, facts):
+def workspace_on(transport, facts, tools):
     """One that holds no lease."""
-    return Workspace(transport, facts, Lease(transport, facts, "run", "device"), SyncPolicy(False, True, 2**40, 60))
+    return Workspace(
+        transport, facts, tools, Lease(transport, facts, "run", "device"), SyncPolicy(False, True, 2**40, 60)
+    )
 
 
 def stdout_of(result, launch=1):

@@ -1,4 +1,4 @@
-"""What a device is, read in one round trip."""
+"""What a device is and what its tools can do, read in one round trip."""
 
 from __future__ import annotations
 
@@ -7,16 +7,14 @@ import sys
 from shlex import quote
 
 from orchestrator import registry
+from orchestrator.devices.abi import abi_named, abi_of
 from orchestrator.devices.shell import quote_path, script
+from orchestrator.devices.tools import Tools, parse_tools, probe_settings
 from orchestrator.errors import DeviceError
 from orchestrator.results.types import Facts
 from orchestrator.spec.inventory import DeviceSpec
 from orchestrator.transports.base import Transport
 
-# ELF machine numbers, by the names that Android and Linux give their ABIs.
-ANDROID_ABIS = {3: "x86", 40: "armeabi-v7a", 62: "x86_64", 183: "arm64-v8a", 243: "riscv64"}
-LINUX_ABIS = {3: "x86", 40: "armhf", 62: "x86_64", 183: "arm64", 243: "riscv64"}
-_USUALLY_ALSO_RUNS = {"android/arm64-v8a": "armeabi-v7a", "android/x86_64": "x86", "macos/arm64": "x86_64"}
 _NUMBER = re.compile(r"\d{1,18}")
 
 _DEFAULT_WORKDIR = (
@@ -39,14 +37,19 @@ def python_of(spec: DeviceSpec) -> str:
 
 
 def read_facts(transport: Transport, spec: DeviceSpec) -> Facts:
+    return read_device(transport, spec)[0]
+
+
+def read_device(transport: Transport, spec: DeviceSpec) -> tuple[Facts, Tools]:
     nodes = " ".join(sorted({node for row in registry.accelerators().values() for node in row.driver_nodes}))
     settings = f"workdir={workdir_word(spec)}\npython={quote_path(python_of(spec))}\nnodes={quote(nodes)}\n"
-    done = transport.run("sh -s facts", stdin=[settings.encode() + script("facts.sh")], timeout=30)
+    text = (settings + probe_settings()).encode() + script("tools.sh") + script("facts.sh")
+    done = transport.run("sh -s facts", stdin=[text], timeout=30)
     raw = _key_values(done.stdout.decode(errors="replace"))
     if not raw.keys() >= {"os", "workdir", "end"}:
         said = done.stderr.decode(errors="replace").strip() or f"status {done.status}"
         raise DeviceError("unreachable", f"the device's shell did not run orch's probe: {said}", "It needs a POSIX sh.")
-    return parse_facts(raw)
+    return parse_facts(raw), parse_tools(raw)
 
 
 def _key_values(text: str) -> dict[str, str]:
@@ -76,7 +79,7 @@ def parse_facts(raw: dict[str, str]) -> Facts:
         brand=first("ro.product.brand", "brand"),
         model=first("ro.product.model", "model"),
         soc=soc,
-        abi=first("ro.product.cpu.abi") or abi_of(from_octal(raw.get("elf_header", "")), raw["os"]) or first("machine"),
+        abi=_abi(raw),
         cores=number("cores"),
         core_mhz=[int(word) // 1000 for word in raw.get("core_khz", "").split() if _NUMBER.fullmatch(word)],
         memory_mb=number("memory_kb", 1 << 10) or number("memory_bytes", 1 << 20),
@@ -89,6 +92,14 @@ def parse_facts(raw: dict[str, str]) -> Facts:
     )
 
 
+def _abi(raw: dict[str, str]) -> str | None:
+    """The kernel's word comes last, because a 64-bit kernel often runs a 32-bit userland."""
+    word = (
+        raw.get("ro.product.cpu.abi") or abi_of(from_octal(raw.get("elf_header", "")), raw["os"]) or raw.get("machine")
+    )
+    return word and (abi_named(word, raw["os"]) or word)
+
+
 def _soc(raw: dict[str, str], from_tree: list[str]) -> str | None:
     """Devices name their chip in several places. A name that the accelerator table knows is the most useful."""
     properties = ("ro.soc.model", "ro.board.platform", "ro.chipname", "ro.product.board")
@@ -99,18 +110,6 @@ def _soc(raw: dict[str, str], from_tree: list[str]) -> str | None:
     return next(iter(exact + by_family + names), None)
 
 
-def platforms_of(os: str, abi: str | None) -> list[str]:
-    """The OS/ABI pairs that such a device usually runs, its own first."""
-    return [f"{os}/{one}" for one in (abi or "unknown", _USUALLY_ALSO_RUNS.get(f"{os}/{abi}")) if one]
-
-
 def from_octal(dump: str) -> bytes:
     """The bytes that `od -b` printed."""
     return bytes(int(word, 8) for word in re.findall(r"\b[0-3][0-7]{2}\b", dump))
-
-
-def abi_of(header: bytes, os: str) -> str | None:
-    """The ABI of a file that starts with these bytes, if it is an ELF file."""
-    if len(header) < 20 or not header.startswith(b"\x7fELF"):
-        return None
-    return (ANDROID_ABIS if os == "android" else LINUX_ABIS).get(int.from_bytes(header[18:20], "little"))

@@ -71,8 +71,13 @@ def _sha256(path: Path, version: Version, settled: bool) -> str:
     return sha256
 
 
-def _read_and_hash(path: Path) -> str:
-    digest = hashlib.sha256()
+@lru_cache(maxsize=100_000)
+def digest_of(path: Path, _version: Version, algorithm: str) -> str:
+    return _read_and_hash(path, algorithm)
+
+
+def _read_and_hash(path: Path, algorithm: str = "sha256") -> str:
+    digest = hashlib.new(algorithm, usedforsecurity=False)
     with path.open("rb") as file:
         while chunk := file.read(CHUNK):
             digest.update(chunk)

@@ -64,3 +64,11 @@ def test_a_card_is_found_by_its_driver(project, start_device, kind):
     project.describe({}, start_device(kind, files={"/dev/davinci3": b""}))
     (status,) = orchestrator.list_devices(project.folder / "lab.yaml")
     assert status.facts.accelerators == ["huawei_ascend_npu"]
+
+
+@pytest.mark.parametrize(
+    ("machine", "abi"),
+    [("aarch64", "arm64"), ("armv7l", "armhf"), ("armv8l", "armhf"), ("i686", "x86"), ("mips", "mips")],
+)
+def test_without_an_elf_header_the_kernels_word_gets_the_name_that_kits_use(machine, abi):
+    assert parse_facts({"os": "linux", "workdir": "/w", "machine": machine}).abi == abi

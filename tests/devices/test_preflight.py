@@ -11,7 +11,7 @@ from orchestrator import registry
 from orchestrator.devices.accelerators import equip
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import gather
-from orchestrator.devices.facts import read_facts
+from orchestrator.devices.facts import read_device
 from orchestrator.devices.preflight import Preflight
 from orchestrator.devices.remote.link import connect
 from orchestrator.errors import JobError
@@ -64,15 +64,15 @@ class Kit:
 class Link:
     def __init__(self, transport, spec, artifacts):
         self.transport, self.artifacts, self.trips = transport, artifacts, 0
-        self.facts = read_facts(transport, spec)
-        self.check = Preflight(self, self.facts).check
+        self.facts, self.tools = read_device(transport, spec)
+        self.check = Preflight(self, self.facts, self.tools).check
 
     def run(self, *args, **options):
         self.trips += 1
         return self.transport.run(*args, **options)
 
     def really_runs(self, bundle):
-        workspace = workspace_on(self.transport, self.facts)
+        workspace = workspace_on(self.transport, self.facts, self.tools)
         folder = workspace.stage(bundle, lambda sent, total: None)
         return folder.launch(1, 30, Path(tempfile.mkdtemp(dir=self.artifacts))).exit_status == 0
 
@@ -103,11 +103,11 @@ def kit(tmp_path):
 def link(tmp_path):
     with ExitStack() as cleanup:
 
-        def open_chain(device, **settings):
+        def open_link(device, **settings):
             spec = DeviceSpec.model_validate({**device.entry, **settings})
             return Link(cleanup.enter_context(closing(connect(spec, print))), spec, tmp_path)
 
-        yield open_chain
+        yield open_link
 
 
 @pytest.fixture
@@ -308,3 +308,20 @@ def test_cann_is_found_through_the_accelerators_setup(kit, link, start_device):
     host = link(start_device("dropbear", files=files))
     library.unlink()
     assert npu_warnings(kit, host, registry.accelerators()["huawei_ascend_npu"]) == ""
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "run_path", "is_link"),
+    [
+        ("android", "libhal.so", "$ORIGIN/../ddk", False),
+        ("android", "hal/libhal.so", "$ORIGIN", False),
+        ("android", "libhal.so", "$ORIGIN", True),
+        ("dropbear", "hal/libhal.so", "$ORIGIN", True),
+    ],
+)
+def test_on_android_a_library_that_looks_around_itself_is_no_link(
+    project, start_device, kit, kind, name, run_path, is_link
+):
+    kit.library(name, f"-Wl,-rpath,{run_path}")
+    job = {"files": [str(path) for path in kit.folder.iterdir()], "command": f"test -f {name} -a -L {name}"}
+    assert project.result(job, start_device(kind)).launches[0].exit_status == (0 if is_link else 1)

@@ -3,6 +3,7 @@
 import platform
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from tests.lab.host import Unavailable, cached, output_of, put
@@ -45,16 +46,22 @@ def fetch():
     return Packages(cached("packages-1", _download_and_unpack))
 
 
-def _download_and_unpack(destination):
+def fetch_extra(name, wanted, architecture="amd64"):
+    """Packages that cannot share a folder with the others: another build of busybox, or those of another CPU."""
+    return Packages(cached(name, partial(_download_and_unpack, wanted=wanted, architecture=architecture)))
+
+
+def _download_and_unpack(destination, wanted=WANTED, architecture="amd64"):
     with tempfile.TemporaryDirectory(prefix="orch-lab-apt-") as scratch:
         state = Path(scratch)
         apt_get = ["apt-get", "--config-file", _private_apt_config(state, _mirror())]
+        apt_get += [f"--option=APT::{key}={architecture}" for key in ("Architecture", "Architectures")]
         output_of(*apt_get, "update", "--error-on=any")
-        for suite, names in WANTED.items():
+        for suite, names in wanted.items():
             output_of(*apt_get, "install", "--download-only", "--yes", "--target-release", suite, *names)
         # In name order, so that a backported library replaces the release's older one.
         for archive in sorted(state.glob("archives/*.deb")):
-            if archive.name.partition("_")[0] not in FROM_THE_HOST:
+            if architecture != "amd64" or archive.name.partition("_")[0] not in FROM_THE_HOST:
                 _unpack(archive, destination)
 
 

@@ -28,6 +28,7 @@ class Blueprint:
     home: Path
     sys: Path
     settings: dict = field(default_factory=dict)  # for its inventory entry
+    launcher: list = field(default_factory=list)  # This command starts the sandbox, if it needs preparing for.
 
 
 def android(lab, folder, port, *, props=None, files=None, disk=None):
@@ -46,9 +47,10 @@ def android(lab, folder, port, *, props=None, files=None, disk=None):
     )
 
 
-def dropbear(lab, folder, port, *, daemon_args=(), host_key="ed25519", password=None, files=None):
+def dropbear(lab, folder, port, *, daemon_args=(), host_key="ed25519", password=None, files=None, arm64=None):
+    """`arm64` is an emulated userland to run in place of the host's busybox."""
     root, home = folder / "root", "/home/lab"
-    images.clone(images.board(lab.packages), root)
+    images.clone(arm64.image if arm64 else images.board(lab.packages), root)
     digest = (
         "x" if password is None else lab.packages.run("busybox", "mkpasswd", "-m", "sha512", "--", password).strip()
     )
@@ -64,6 +66,7 @@ def dropbear(lab, folder, port, *, daemon_args=(), host_key="ed25519", password=
         home=_on_host(root, home),
         sys=root / "sys",
         settings=_set_up_login(lab, folder, port, key, _on_host(root, home)),
+        launcher=arm64.launcher(folder) if arm64 else [],
     )
 
 
@@ -130,6 +133,9 @@ def _finish_root(root, *, writable, files):
         _on_host(root, path).mkdir(parents=True, exist_ok=True)
         mounts.append(("--bind", _on_host(root, path), path))
     for path, content in (files or {}).items():
+        if content is None:
+            _on_host(root, path).unlink(missing_ok=True)
+            continue
         file = put(_on_host(root, path), content.read_bytes() if isinstance(content, Path) else content, 0o755)
         if path.startswith(("/dev/", "/proc/")):  # the kernel's mounts would hide it
             mounts.append(("--bind", file, path))

@@ -27,7 +27,15 @@ class Lab:
         folder = self._folder / f"{kind}-{next(self._numbers)}"
         folder.mkdir()
         plan = KINDS[kind](self, folder, port, **options)
-        sandbox = Sandbox(self.packages, folder, port=port, command=plan.command, mounts=plan.mounts, env=plan.env)
+        sandbox = Sandbox(
+            self.packages,
+            folder,
+            port=port,
+            command=plan.command,
+            mounts=plan.mounts,
+            env=plan.env,
+            launcher=plan.launcher,
+        )
         address = f"127.0.0.1:{port}"
         url = f"adb://{address}" if kind == "android" else f"ssh://lab@{address}"
         home = sandbox.seen_from_host(plan.env["TMPDIR"]) if options.get("disk") else plan.home

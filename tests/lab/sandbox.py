@@ -41,13 +41,15 @@ def no_vsock_filter():
 
 
 class Sandbox:
-    def __init__(self, packages, folder, *, port, command, mounts, env):
+    def __init__(self, packages, folder, *, port, command, mounts, env, launcher=()):
         """Start `command` and wait until it listens on `port`. `mounts` are bubblewrap options, in order."""
         if not network.is_confined():
             raise RuntimeError("adbd has no authentication: daemons start only in the lab's private network")
         if network.is_listening(port):
             raise RuntimeError(f"port {port} is already in use")
-        self._again = partial(Sandbox, packages, folder, port=port, command=command, mounts=mounts, env=env)
+        self._again = partial(
+            Sandbox, packages, folder, port=port, command=command, mounts=mounts, env=env, launcher=launcher
+        )
         self.log = folder / "daemon.log"
         self._daemon_name = Path(command[0]).name
         self._info = folder / "sandbox.json"
@@ -61,7 +63,13 @@ class Sandbox:
                 *(("--setenv", name, value) for name, value in env.items()),
                 *mounts,
             ]
-            argv = [packages.program("bwrap"), *(word for option in options for word in option), "--", *command]
+            argv = [
+                *launcher,
+                packages.program("bwrap"),
+                *(word for option in options for word in option),
+                "--",
+                *command,
+            ]
             self._bwrap = subprocess.Popen(
                 [str(word) for word in argv],
                 env=packages.env,

@@ -127,7 +127,7 @@ def test_the_samples_are_good_before_they_are_damaged(launch):
     assert len(read_engine_report(launch({"result.json": ENVELOPE})).outputs) == len(read_chips(NPU_SMI)) == 2
     assert (read_profile(ORT_PROFILE)[0].name, read_sensors(SENSORS)[0].temperature_c) == ("a", 45)
     assert (python_in(FACTS), str(holder_in(LEASE))) == (True, "me@pc (run run)")
-    assert (missing([BLOB], LISTING, hashed=False), free_bytes(LISTING)) == ([], 600 * 1024)
+    assert (missing([BLOB], LISTING), free_bytes(LISTING)) == ([], 600 * 1024)
 
 
 @for_all(st.sampled_from([0, 0, 1, 134, 139]), damaged_text(*PADDLE_OUT), damaged_text(*PADDLE_ERR))
@@ -179,7 +179,7 @@ def test_leases(text):
 
 @for_all(damaged_text(LISTING), st.booleans())
 def test_the_caches_listing(text, hashed):
-    missing([BLOB], text, hashed=hashed)
+    missing([BLOB], text, algorithm="sha256" if hashed else None)
     free_bytes(text)
 
 
@@ -193,7 +193,8 @@ def listed(blob, fault, chance, *, hashed):
     mode = modes.get(fault, "-r-xr-xr-x" if blob.executable else "-r--r--r--")
     size = {"shorter": blob.size // 10, "longer": blob.size * 10}.get(fault, blob.size)
     dates = ["Jan  2 20:01", "2026-01-02 20:01"] if fault == "rewritten" else ["Sep  9  2001", "2001-09-09 01:46"]
-    return f"{mode} 1 2001 {blob.size} {size:>9} {chance.choice(dates)} {blob.name}\n"
+    dates += [] if fault == "rewritten" else [""]  # Without dates, the device itself leaves a rewritten file out.
+    return f"{mode} {chance.choice(['1 ', ''])}2001 {blob.size} {size:>9} {chance.choice(dates)} {blob.name}\n"
 
 
 @for_all(chances, st.booleans())
@@ -208,7 +209,9 @@ def test_exactly_the_faulty_files_of_a_listing_are_missing(chance, hashed):
         faults[blob] = chance.choice([None, chance.choice(possible)])
     lines = [listed(blob, fault, chance, hashed=hashed) for blob, fault in faults.items()]
     listing = "df /dev/a 1000 400 600 40% /data\n" + "".join(chance.sample(lines, len(lines)))
-    assert missing([*faults, *faults], listing, hashed=hashed) == [blob for blob, fault in faults.items() if fault]
+    assert missing([*faults, *faults], listing, algorithm="sha256" if hashed else None) == [
+        blob for blob, fault in faults.items() if fault
+    ]
 
 
 @for_all(chances)

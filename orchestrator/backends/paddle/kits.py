@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.devices.abi import abi_named, abi_of, platforms_of
 from orchestrator.devices.accelerators import Accelerator
 from orchestrator.devices.bundle.files import File, Tree, gather, is_library
 from orchestrator.devices.bundle.kits import Platform
-from orchestrator.devices.facts import abi_of, platforms_of
 from orchestrator.errors import InputError, JobError
 
 BINARY = "benchmark_bin"
@@ -32,8 +32,6 @@ _DEMO = "libs/PaddleLite"
 # The words in a build folder's name, and what `Facts` calls them.
 _SYSTEMS = {"android": "android", "linux": "linux", "armlinux": "linux", "macos": "macos", "armmacos": "macos"}
 _SYSTEMS |= {"ios": "ios", "ios64": "ios", "qnx": "qnx"}
-_ANDROID_ABIS = {"armv8": "arm64-v8a", "armv7": "armeabi-v7a", "x86": "x86", "x86_64": "x86_64"}
-_OTHER_ABIS = {"armv8": "arm64", "arm64": "arm64", "armv7hf": "armhf", "armv7": "armhf", "x86": "x86_64"}
 
 
 @dataclass(frozen=True)
@@ -52,8 +50,9 @@ class _Build:
         system = next((_SYSTEMS[word] for word in self.words if word in _SYSTEMS), None)
         if system is None:  # Only builds for an x86 host leave the system out of their names.
             system = "macos" if self.binary and _head(self.binary).startswith(b"\xcf\xfa\xed\xfe") else "linux"
-        abis = _ANDROID_ABIS if system == "android" else _OTHER_ABIS
-        return f"{system}/{next((abis[word] for word in self.words if word in abis), 'x86_64')}"
+        # Outside Android, Paddle Lite's "x86" means 64 bits.
+        abis = (abi_named(word, system) for word in self.words if word != "x86" or system == "android")
+        return f"{system}/{next(filter(None, abis), 'x86_64')}"
 
     def libraries(self, *names: str) -> list[Path]:
         found = (_files(self.folder, *(f"{folder}/{name}" for folder in _LIBRARY_FOLDERS)) for name in names)

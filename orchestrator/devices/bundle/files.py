@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from orchestrator.errors import InputError
 from orchestrator.host.cache import key_of
-from orchestrator.host.hashes import sha256_of, version_of
+from orchestrator.host.hashes import digest_of, sha256_of, version_of
 
 PRIVATE = ".orch"  # This part of a job's folder is orch's own.
 
@@ -141,6 +141,10 @@ class Blob:
     def of(cls, file: File) -> Blob:
         version = version_of(file.source)
         return cls(file.source, sha256_of(file.source, version), version.size, file.executable)
+
+    def digest(self, algorithm: str) -> str:
+        """A device that lacks sha256sum checks its files with another hash."""
+        return self.sha256 if algorithm == "sha256" else digest_of(self.source, version_of(self.source), algorithm)
 
     @property
     def name(self) -> str:

@@ -14,6 +14,7 @@ from orchestrator.devices.preflight.libraries import Loader
 from orchestrator.devices.preflight.npu import npu_warnings
 from orchestrator.devices.preflight.programs import is_emulated, start_problems
 from orchestrator.devices.preflight.survey import Survey, survey_script
+from orchestrator.devices.tools import Tools
 from orchestrator.errors import JobError
 from orchestrator.results.types import Facts
 from orchestrator.transports.base import Transport
@@ -24,8 +25,8 @@ SURVEY_S = 60
 class Preflight:
     """One for each link. It never asks the device the same thing twice."""
 
-    def __init__(self, transport: Transport, facts: Facts) -> None:
-        self._transport, self._facts = transport, facts
+    def __init__(self, transport: Transport, facts: Facts, tools: Tools) -> None:
+        self._transport, self._facts, self._tools = transport, facts, tools
         self._surveys: dict[bytes, Survey] = {}
 
     def check(self, bundle: Bundle, accelerator: Accelerator | None) -> list[str]:
@@ -34,7 +35,7 @@ class Preflight:
         if not programs and not bundle.loads and accelerator is None:
             return []
         binaries = folder.reachable(programs, bundle.loads)
-        survey = self._survey(survey_script(bundle, binaries, accelerator, self._facts))
+        survey = self._survey(survey_script(bundle, binaries, accelerator, self._facts, self._tools))
         if not survey.complete:
             return ["preflight was skipped: the device's shell did not finish its script"]
         if emulated := [program.name for program in programs if is_emulated(program, survey)]:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from orchestrator.devices.bundle.files import File, Symlink, Tree
-from orchestrator.devices.facts import abi_of
+from orchestrator.devices.abi import abi_of
+from orchestrator.devices.bundle.files import File, Symlink, Tree, is_library
 from orchestrator.host.hashes import sha256_of
 
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
@@ -145,3 +145,15 @@ def _linking(file: IO[bytes]) -> dict[str, Any]:
     except Exception:  # noqa: BLE001  pyelftools raises all sorts, and vendors obfuscate files that load well
         pass
     return fields
+
+
+def copy_libraries_that_look_around(tree: Tree) -> None:
+    """Android's loader follows links before it expands $ORIGIN, so a linked library would search the device's cache.
+
+    One at the top of the job's folder that looks only beside itself is served by LD_LIBRARY_PATH, and stays a link.
+    """
+    for name, entry in tree.items():
+        if isinstance(entry, File) and is_library(name) and not entry.copy:
+            relative = {folder.rstrip("/") for folder in _read(entry.source).run_path if "ORIGIN" in folder}
+            if relative and ("/" in name or not relative <= {"$ORIGIN", "${ORIGIN}"}):
+                tree[name] = replace(entry, copy=True)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from orchestrator.devices.abi import platforms_of
 from orchestrator.devices.accelerators import Accelerator
-from orchestrator.devices.facts import platforms_of
 from orchestrator.devices.preflight.binaries import FolderView
 from orchestrator.devices.preflight.survey import Survey
 from orchestrator.results.types import Facts

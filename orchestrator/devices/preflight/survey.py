@@ -14,6 +14,7 @@ from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.facts import from_octal
 from orchestrator.devices.preflight.binaries import Binary
 from orchestrator.devices.shell import script
+from orchestrator.devices.tools import Tools
 from orchestrator.results.types import Facts
 
 # The job's folder does not exist yet, so its setup runs here instead. Every device has it, and it holds no library.
@@ -22,7 +23,9 @@ STAND_IN = "/dev"
 SYSTEM_VERSION = "(GLIBC|GLIBCXX|CXXABI|GCC)_[A-Z0-9_.]+"
 
 
-def survey_script(bundle: Bundle, binaries: list[Binary], accelerator: Accelerator | None, facts: Facts) -> bytes:
+def survey_script(
+    bundle: Bundle, binaries: list[Binary], accelerator: Accelerator | None, facts: Facts, tools: Tools
+) -> bytes:
     def lines(words: Iterable[str]) -> str:
         return "\n".join(sorted(set(words)))
 
@@ -45,7 +48,7 @@ def survey_script(bundle: Bundle, binaries: list[Binary], accelerator: Accelerat
         "driver_command": (accelerator and accelerator.driver_version_command) or "",
     }
     text = "".join(f"{name}={quote(value)}\n" for name, value in settings.items())
-    return text.encode(errors="surrogateescape") + script("preflight.sh")
+    return text.encode(errors="surrogateescape") + tools.settings() + script("tools.sh") + script("preflight.sh")
 
 
 @dataclass(frozen=True)

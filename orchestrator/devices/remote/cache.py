@@ -8,15 +8,18 @@ import tarfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import dropwhile
 from shlex import quote
 
 from orchestrator.devices.bundle.files import PRIVATE, Blob, File, Folder, Inline, Symlink, Tree
+from orchestrator.devices.tools import LARGE_MEMBER, Tools
 from orchestrator.errors import JobError
 from orchestrator.host.hashes import CHUNK, is_as_hashed
 
 # Every cached file is dated September 2001. A write on the device changes that, whatever its clock says.
 STAMP, STAMP_YEAR = 1_000_000_000, "2001"
 BLOB_NAME = r"[0-9a-f]{32}(?:\.x)?"
+PART_BYTES = 128 << 20  # Joining a file's parts needs this much more room on the device.
 END_OF_ARCHIVE = bytes(2 * tarfile.BLOCKSIZE)
 
 
@@ -25,17 +28,25 @@ def rows_of(listing: str) -> dict[str, str]:
     return {match[1]: match[0] for match in re.finditer(f"^.* ({BLOB_NAME})$", listing, re.MULTILINE)}
 
 
-def missing(blobs: Iterable[Blob], listing: str, *, hashed: bool) -> list[Blob]:
-    """The blobs that `cache.sh list` shows to be absent or altered. The listing is from `ls -ln` or `sha256sum`."""
+def size_in(row: str) -> int | None:
+    """From a line of `ls -ln`. The size is the last of the numbers after the mode, since some omit the link count."""
+    match = re.match(r"-\S+(?: +\d{1,18}){2,3} +(\d{1,18}) ", row)
+    return int(match[1]) if match else None
+
+
+def missing(blobs: Iterable[Blob], listing: str, *, algorithm: str | None = None) -> list[Blob]:
+    """The blobs that `cache.sh list` shows to be absent or altered. With an `algorithm`, it has listed their hashes."""
     rows = rows_of(listing)
 
     def intact(blob: Blob) -> bool:
-        row = rows.get(blob.name, "").split()
-        if hashed:
-            return row[:1] == [blob.sha256]
-        if len(row) < 7 or not row[0].startswith("-r") or (blob.executable and row[0][3] != "x"):
+        row = rows.get(blob.name, "")
+        if algorithm:
+            return bool(row) and row.split()[:1] == [blob.digest(algorithm)]
+        if not row.startswith("-r") or size_in(row) != blob.size or (blob.executable and row[3] != "x"):
             return False
-        return row[4] == str(blob.size) and any(word.startswith(STAMP_YEAR) for word in row[5:-1])
+        # Where ls shows no date, the device lists only the files whose date is right.
+        date = list(dropwhile(str.isdecimal, row.split()[1:-1]))
+        return not date or any(word.startswith(STAMP_YEAR) for word in date)
 
     return list({blob.name: blob for blob in blobs if not intact(blob)}.values())
 
@@ -68,29 +79,46 @@ def pack_folder(tree: Tree, blobs: dict[str, Blob]) -> Iterator[bytes]:
         elif isinstance(entry, File):
             target = "../" * (len(parents) + 2) + f"cache/{blobs[name].name}"
             yield _header(name, 0o777, kind=tarfile.SYMTYPE, target=target)
-    yield _member(f"{PRIVATE}/copy.sh", "\n".join([*copies, ""]).encode(errors="surrogateescape"))
+    # Android 7's shell keeps the last command's status after it sources an empty file, so this one is never empty.
+    yield _member(f"{PRIVATE}/copy.sh", "\n".join([":", *copies, ""]).encode(errors="surrogateescape"))
     yield _member(f"{PRIVATE}/needs", "".join(sorted({f"{blob.name}\n" for blob in blobs.values()})).encode())
     yield END_OF_ARCHIVE
 
 
-def pack_blobs(blobs: Iterable[Blob], on_sent: Callable[[int], object]) -> Iterator[bytes]:
+def pack_blobs(blobs: Iterable[Blob], on_sent: Callable[[int], object], tools: Tools) -> Iterator[bytes]:
     """The tar stream for `cache.sh receive`, read from disk a chunk at a time."""
     for blob in blobs:
-        yield _header(blob.name, 0o555 if blob.executable else 0o444, size=blob.size)
         digest = None if is_as_hashed(blob.source, blob.sha256) else hashlib.sha256()
-        left = blob.size
         with blob.source.open("rb") as file:
-            while chunk := file.read(min(CHUNK, left)):
-                if digest:
-                    digest.update(chunk)
-                left -= len(chunk)
-                yield chunk
-                on_sent(len(chunk))
-        # It must never be cached under another content's name.
-        if not (digest.hexdigest() == blob.sha256 if digest else is_as_hashed(blob.source, blob.sha256)):
+            for name, size in _members_of(blob, tools):
+                yield _header(name, 0o555 if blob.executable else 0o444, size=size)
+                left = size
+                while chunk := file.read(min(CHUNK, left)):
+                    if digest:
+                        digest.update(chunk)
+                    left -= len(chunk)
+                    yield chunk
+                    on_sent(len(chunk))
+                if left:
+                    break
+                yield _padding(size)
+        # The stream is cut short before its last member, so the file is never cached under another content's name.
+        if left or not (digest.hexdigest() == blob.sha256 if digest else is_as_hashed(blob.source, blob.sha256)):
             raise JobError("file-changed", f"{blob.source} changed while it was being sent", "Run the job again.")
-        yield _padding(blob.size)
     yield _member("complete", b"") + END_OF_ARCHIVE
+
+
+def _members_of(blob: Blob, tools: Tools) -> list[tuple[str, int]]:
+    """Each name and size. The names of a file's parts sort in their order."""
+    if not is_sent_in_parts(blob, tools):
+        return [(blob.name, blob.size)]
+    *starts, last = range(0, blob.size, PART_BYTES)
+    parts = [(f"{blob.name}.part-{index:06}", PART_BYTES) for index in range(len(starts))]
+    return [*parts, (f"{blob.name}.part-last", blob.size - last)]
+
+
+def is_sent_in_parts(blob: Blob, tools: Tools) -> bool:
+    return blob.size >= LARGE_MEMBER and not tools.tar_takes_large_members
 
 
 def in_chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from shlex import quote
 
-from orchestrator.devices.remote.cache import BLOB_NAME
+from orchestrator.devices.remote.cache import BLOB_NAME, rows_of, size_in
 from orchestrator.transports.base import Transport
 
 _TIMEOUT_S = 300
@@ -23,8 +23,8 @@ def cached_files(transport: Transport, workdir: str) -> list[CachedFile]:
     command = f"cd {quote(workdir)}/cache && {{ cat ../state/used; unset BLOCK_SIZE LS_BLOCK_SIZE; LC_ALL=C ls -ln; }}"
     said = transport.run(command, timeout=_TIMEOUT_S).stdout.decode(errors="replace")
     last_use = {name: position for position, name in enumerate(re.findall(f"^({BLOB_NAME})$", said, re.MULTILINE))}
-    listed = re.findall(rf"^-\S+ +\d+ +\d+ +\d+ +(\d+) .* ({BLOB_NAME})$", said, re.MULTILINE)
-    return sorted((CachedFile(name, int(size)) for size, name in listed), key=lambda one: last_use.get(one.name, -1))
+    files = [CachedFile(name, size) for name, row in rows_of(said).items() if (size := size_in(row)) is not None]
+    return sorted(files, key=lambda one: last_use.get(one.name, -1))
 
 
 def oldest(files: list[CachedFile], amount: int) -> list[CachedFile]:

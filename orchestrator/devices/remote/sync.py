@@ -9,6 +9,7 @@ from shlex import quote
 
 from orchestrator.devices.bundle.files import PRIVATE, Blob, File, Inline, Tree
 from orchestrator.devices.remote import cache, eviction
+from orchestrator.devices.tools import HASHERS, Tools
 from orchestrator.errors import JobError
 from orchestrator.transports.base import Completed, Transport
 from orchestrator.transports.pushes import PushSlot
@@ -52,6 +53,7 @@ class Sync:
         tree: Tree,
         blobs: dict[str, Blob],
         policy: SyncPolicy,
+        tools: Tools,
         in_use: Callable[[], set[str]],
     ) -> None:
         """`in_use` gives the names of the cached files that staged jobs link to, this one included."""
@@ -60,6 +62,8 @@ class Sync:
         self._folder = quote(folder)
         self._tree = tree
         self._blobs, self._policy, self._in_use = blobs, policy, in_use
+        self._tools = tools
+        self._algorithm = HASHERS[tools.hasher] if policy.verify and tools.hasher else None
         # Hashing, copying and flushing files keep a device silent for a time that grows with their size.
         self.stall = policy.stall + sum(blob.size for blob in self._blobs.values()) / SLOWEST_DISK_BYTES_PER_S
 
@@ -84,7 +88,7 @@ class Sync:
         rows = cache.rows_of(last_listing)
         if self._policy.verify or rows.keys() != {blob.name for blob in self._blobs.values()}:
             return None
-        if cache.missing(self._blobs.values(), last_listing, hashed=False):
+        if cache.missing(self._blobs.values(), last_listing):
             return None
         listing = Inline("\n".join(rows.values()).encode())
         stream = cache.pack_folder({**self._tree, f"{PRIVATE}/listing": listing}, self._blobs)
@@ -98,14 +102,19 @@ class Sync:
 
     def _sync(self, first: str, on_sent: Callable[[int, int], object]) -> str:
         listing = self._list_after(f"{first}{self._create()} list", cache.pack_folder(self._tree, self._blobs), 0)
-        needed = cache.missing(self._blobs.values(), listing, hashed=self._policy.verify)
-        self._make_room(sum(blob.size for blob in needed), cache.free_bytes(listing))
+        needed = cache.missing(self._blobs.values(), listing, algorithm=self._algorithm)
+        if self._policy.verify and not self._algorithm:  # Files that cannot be checked are sent again.
+            needed = cache.missing(self._blobs.values(), "")
+        in_parts = any(cache.is_sent_in_parts(blob, self._tools) for blob in needed)
+        if in_parts:
+            self._tools.require("chmod", "touch", why="a file too large for its tar needs")
+        self._make_room(sum(blob.size for blob in needed) + in_parts * cache.PART_BYTES, cache.free_bytes(listing))
         if not needed:
             return listing
         # The slot is taken first, so that waiting for it is no part of the push's deadline.
         with self._policy.push_slot:
             listing = self._push(needed, on_sent)
-        if damaged := cache.missing(self._blobs.values(), listing, hashed=self._policy.verify):
+        if damaged := cache.missing(self._blobs.values(), listing, algorithm=self._algorithm):
             fix = "Check the device's storage, or choose another 'workdir'."
             raise JobError("bad-workdir", f"{damaged[0].source} did not arrive whole", fix)
         used = re.search(r"^du (\d+)", listing, re.MULTILINE)
@@ -146,11 +155,11 @@ class Sync:
             on_sent(sent, total)
 
         receive = f"cd {self._folder} && sh {PRIVATE}/cache.sh receive"
-        return self._list_after(receive, cache.pack_blobs(needed, count), total)
+        return self._list_after(receive, cache.pack_blobs(needed, count, self._tools), total)
 
     def _list_after(self, command: str, stream: Iterable[bytes], size: int) -> str:
         done = self._transport.run(
-            f"{command}{' verify' if self._policy.verify else ''} && {READ_SENSORS}",
+            f"{command}{' verify' if self._algorithm else ''} && {READ_SENSORS}",
             stdin=cache.in_chunks(stream),
             timeout=2 * self.stall + size / SLOWEST_BYTES_PER_S,
             stall=self.stall,

@@ -8,24 +8,28 @@ from collections.abc import Callable
 from dataclasses import replace
 from shlex import quote
 
+from orchestrator.devices.artifacts import OUT
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import PRIVATE, Inline
 from orchestrator.devices.remote.job_folder import DeviceState, JobFolder
 from orchestrator.devices.remote.lease import Lease
 from orchestrator.devices.remote.sync import Sync, SyncPolicy
 from orchestrator.devices.shell import script
+from orchestrator.devices.tools import Tools
 from orchestrator.results.types import Facts
 from orchestrator.transports.base import Transport
 
 FRESH_S = 2  # For this long, the reading from the end of one launch serves for the start of the next.
+# The supervisor believes a status of 0 only if it came from the process that left this note.
+_SIGN = f"echo $$ >{OUT}/launched\n"
 _SCRIPTS = ("cache.sh", "supervisor.sh", "sensors.sh", "clocks.sh")
 
 
 class Workspace:
     """Any number of jobs can be staged at once, but only one runs at a time."""
 
-    def __init__(self, transport: Transport, facts: Facts, lease: Lease, policy: SyncPolicy) -> None:
-        self._transport, self._facts, self._lease, self._policy = transport, facts, lease, policy
+    def __init__(self, transport: Transport, facts: Facts, tools: Tools, lease: Lease, policy: SyncPolicy) -> None:
+        self._transport, self._facts, self._tools, self._lease, self._policy = transport, facts, tools, lease, policy
         self._folders: list[JobFolder] = []
         self.state = DeviceState()
 
@@ -39,8 +43,9 @@ class Workspace:
 
         The same command removes the folders that have been released, which saves a round trip.
         """
-        scripts = {name: script(name) for name in _SCRIPTS}
-        scripts["launch.sh"] = bundle.launch_script(self._facts.os).encode(errors="surrogateescape")
+        self._tools.require_essentials()
+        scripts = {name: self._tools.settings() + script(name) for name in _SCRIPTS}
+        scripts["launch.sh"] = (_SIGN + bundle.launch_script(self._facts.os)).encode(errors="surrogateescape")
         scripts["lease.sh"] = script("lease.sh") + f"lease={quote(self._lease.entry)}\n".encode()
         tree = {**bundle.files, **{f"{PRIVATE}/{name}": Inline(text) for name, text in scripts.items()}}
         policy = replace(self._policy, check_space=check_space, verify=self._policy.verify or self.state.distrust_cache)
@@ -50,7 +55,9 @@ class Workspace:
         released = [name for folder in self._folders if folder.released for name in folder.names]
         folder = self._new_folder(f"{self._lease.name}.{secrets.token_hex(4)}", bundle)
         self._folders = [*(one for one in self._folders if not one.released), folder]
-        sync = Sync(self._transport, self._facts.workdir, folder.path, tree, bundle.blobs, policy, self._in_use)
+        sync = Sync(
+            self._transport, self._facts.workdir, folder.path, tree, bundle.blobs, policy, self._tools, self._in_use
+        )
         try:
             folder.stage(sync, released, on_sent, may_wait=time.monotonic() - self.state.read_at < FRESH_S)
         except BaseException:

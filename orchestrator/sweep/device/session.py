@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from orchestrator.devices.facts import read_facts
+from orchestrator.devices.facts import read_device
 from orchestrator.devices.preflight import Preflight
 from orchestrator.devices.remote.lease import RENEW_S, Holder, Lease
 from orchestrator.devices.remote.link import Link
@@ -29,7 +29,7 @@ class Session:
         self._notify = partial(context.observer.notice, device.name)
         self.link = Link(device.spec, self._notify)
         try:
-            self.facts = read_facts(self.link, device.spec)
+            self.facts, self.tools = read_device(self.link, device.spec)
         except DeviceError:
             self.link.close()
             raise
@@ -38,8 +38,8 @@ class Session:
         policy = SyncPolicy(
             context.settings.verify, True, device.spec.cache_limit, device.spec.stall, device.spec.push_slot
         )
-        self.workspace = Workspace(self.link, self.facts, self._lease, policy)
-        self.preflight = Preflight(self.link, self.facts)
+        self.workspace = Workspace(self.link, self.facts, self.tools, self._lease, policy)
+        self.preflight = Preflight(self.link, self.facts, self.tools)
         self.cooling = Cooling(self.workspace.state)
         self.questions = Questions()
         self._closed = threading.Event()

@@ -13,6 +13,7 @@ from orchestrator.devices.accelerators import Accelerator, equip
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.pinning import pin
 from orchestrator.devices.bundle.recipe import keeping, save_recipe
+from orchestrator.devices.preflight.binaries import copy_libraries_that_look_around
 from orchestrator.devices.remote.job_folder import JobFolder
 from orchestrator.results.types import Result
 from orchestrator.runtimes.base import Binding, Job, Measurement, Question, Target
@@ -72,6 +73,9 @@ class _Staging:
         self._target = Target(task.device, session.facts, pick_kit, self._prepare, context.toolchains.python)
 
     def run(self) -> tuple[Binding, JobFolder]:
+        self._session.tools.require_essentials()
+        if self._task.job.spec.cores:
+            self._session.tools.require("taskset", why="'cores' needs")
         question = self._task.runtime.ask(self._task.job, self._target)
         answer = None
         with self._copies:  # The store copies the files while the device receives them.
@@ -122,6 +126,8 @@ class _Staging:
         bundle.files = {**self._target.files_for(job, accelerator), **bundle.files}
         bundle.env += [*device.kit.env.items(), *device.spec.env.items(), *job.spec.env.items()]
         bundle.collect += job.spec.collect
+        if self._session.facts.os == "android":
+            copy_libraries_that_look_around(bundle.files)
         pin(bundle, job.spec)
         if accelerator:
             equip(bundle, accelerator)

@@ -16,7 +16,7 @@ import pytest
 import orchestrator
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import gather
-from orchestrator.devices.facts import read_facts
+from orchestrator.devices.facts import read_device
 from orchestrator.devices.remote.link import connect
 from orchestrator.errors import DeviceError, JobError, LaunchLost
 from orchestrator.host import hashes
@@ -109,7 +109,7 @@ def test_two_files_of_one_name_are_refused(project):
 def workspace(any_device):
     spec = device_at(any_device.url, any_device.entry).spec
     with closing(connect(spec, print)) as transport:
-        yield workspace_on(transport, read_facts(transport, spec))
+        yield workspace_on(transport, *read_device(transport, spec))
 
 
 def test_an_interrupted_push_leaves_nothing_that_looks_complete(project, any_device, workspace):

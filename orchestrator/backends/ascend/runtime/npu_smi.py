@@ -8,8 +8,9 @@ from itertools import pairwise
 
 from orchestrator.runtimes.text import number
 
-# A login without a terminal may lack its folders. A hung driver must not cost the job its timings.
-NPU_SMI = 'PATH="$PATH:/usr/local/bin:/usr/local/sbin" timeout 30 npu-smi info'
+# A login without a terminal may lack its folders. A hung driver must not cost the job its timings, though a
+# default Buildroot has no `timeout` to see to that.
+NPU_SMI = 'PATH="$PATH:/usr/local/bin:/usr/local/sbin" $(type timeout >/dev/null 2>&1 && echo timeout 30) npu-smi info'
 
 _CELL = r"\s*([^|]*?)\s*\|"
 _ROW = re.compile(rf"\s*\|\s*(\d{{1,9}})\b{_CELL * 3}\s*")  # The process table's rows have a fourth cell.

@@ -28,7 +28,8 @@ CACHES = ("opencl_cache", "opencl_tuning_cache")
 _DTYPES = ("float32", "int32", "int64")
 _SAVE_TOPOLOGY = (
     f"size=$(od -An -tu4 -j18 -N4 {CONVERTED} 2>/dev/null)\n"
-    f"head -c $((${{size:-4000000}} + 26)) {CONVERTED} >{OUT}/{TOPOLOGY} 2>/dev/null"
+    f"head -c $((${{size:-4000000}} + 26)) {CONVERTED} >{OUT}/{TOPOLOGY} 2>/dev/null ||\n"
+    f"cat {CONVERTED} >{OUT}/{TOPOLOGY} 2>/dev/null"  # Old toybox has no `head -c`, so there the whole file comes back.
 )
 
 

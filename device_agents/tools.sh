@@ -1,0 +1,37 @@
+# What the device's own tools can do. Functions only: facts.sh tries the tools, and preflight.sh dumps files too.
+# The host sets $wanted and $late_header for the first, and $dump_by for the second.
+# shellcheck disable=SC2154 # The host sets those variables.
+
+# Prints a file's first 20 bytes in octal.
+dump() {
+    case $dump_by in
+    od) od -b -N 20 "$1" ;;
+    dd) dd "if=$1" bs=20 count=1 | od -b ;;
+    hexdump) hexdump -b -n 20 "$1" ;;
+    esac
+}
+
+# Each tool is tried as the scripts use it, since its name and version say little about how it was built.
+try_tools() {
+    lacks=
+    for tool in $wanted; do type "$tool" >/dev/null || lacks="$lacks $tool"; done
+    echo "lacks=$lacks"
+    setsid sh -c 'exit 7' &
+    wait $!
+    echo "setsid_status=$?"
+    echo "head_bytes=$(echo ab | head -c 1)"
+    echo "ls_row=$(LC_ALL=C ls -lnd /)"
+    # shellcheck disable=SC2059 # The header is all escapes, for printf to expand.
+    echo "tar_row=$(printf "$late_header" | tar -tvf -)"
+
+    # A standalone busybox shell gives no path for itself.
+    shell=$(command -v sh)
+    [ -r "$shell" ] || shell=/bin/sh
+    for dump_by in od dd hexdump none; do
+        header=$(dump "$shell")
+        [ -n "$header" ] && break
+    done
+    echo "dump_by=$dump_by"
+    # shellcheck disable=SC2086 # Splitting puts the dump on one line.
+    echo elf_header= $header
+}
