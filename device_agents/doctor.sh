@@ -3,18 +3,15 @@
 # shellcheck disable=SC2154 # The host sets those variables.
 
 examine() {
-    for tool in tar ls xargs mv cp rm mkdir sed grep sleep cat tail env; do
-        command -v $tool >/dev/null || echo "lacks=$tool"
-    done
-    command -v setsid >/dev/null || [ ! -d /proc/self ] || echo "would_use=setsid"
-    command -v sha256sum >/dev/null || command -v shasum >/dev/null || echo "would_use=sha256sum"
-
+    # A standalone busybox shell gives no path for itself.
+    shell=$(command -v sh)
+    [ -r "$shell" ] || shell=/bin/sh
     trial=$workdir/doctor-$$
-    if ! mkdir -p "$trial" || ! printf '#!%s\nexit 0\n' "$(command -v sh)" >"$trial/program"; then
+    if ! mkdir -p "$trial" || ! echo "#!$shell" >"$trial/program"; then
         echo "workdir=cannot be written to"
-    elif ! ln -s program "$trial/link"; then
+    elif ! ln -s program "$trial/link" && type ln >/dev/null; then
         echo "workdir=cannot hold symbolic links"
-    elif ! chmod +x "$trial/program" || ! "$trial/link"; then
+    elif ! chmod +x "$trial/program" || ! "$trial/program"; then
         echo "workdir=cannot run programs"
     fi
     rm -rf "$trial"

@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 import re
+import secrets
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from pathlib import Path
 from shlex import quote
 
 from orchestrator import registry
 from orchestrator.devices.accelerators import Accelerator, equip, find_accelerator
 from orchestrator.devices.bundle.contents import Bundle
-from orchestrator.devices.bundle.files import File, is_library
+from orchestrator.devices.bundle.files import File, gather, is_library
 from orchestrator.devices.bundle.kits import kit_layouts, pick_kit
-from orchestrator.devices.facts import python_of, read_facts
+from orchestrator.devices.facts import python_of, read_device
 from orchestrator.devices.preflight import Preflight
 from orchestrator.devices.remote.cache import free_bytes
-from orchestrator.devices.remote.lease import current_holder
+from orchestrator.devices.remote.lease import Lease, current_holder
 from orchestrator.devices.remote.link import Link
 from orchestrator.devices.remote.sensors import heat_signs, read_sensors
+from orchestrator.devices.remote.sync import SyncPolicy
+from orchestrator.devices.remote.workspace import Workspace
 from orchestrator.devices.shell import quote_path, script
+from orchestrator.devices.tools import INSTALL_IT, Tools
 from orchestrator.errors import DeviceError, InputError, JobError
 from orchestrator.results.types import Check, Facts, Reading
+from orchestrator.runtimes.failures import last_line
 from orchestrator.spec.inventory import Device
 from orchestrator.spec.limits import ThermalSpec
 
@@ -35,9 +42,9 @@ def examine(device: Device, notify: Callable[[str], None]) -> list[Check]:
     try:
         spec.require_within_reach()
         with closing(Link(spec, notify)) as link:
-            facts = read_facts(link, spec)
+            facts, tools = read_device(link, spec)
             checks += [_ok(scheme, f"{spec.url} answers"), _ok("authorization", "granted")]
-            checks += _Examination(device, link, facts).checks()
+            checks += _Examination(device, link, facts, tools).checks()
     except DeviceError as error:
         refused = error.code in ("unauthorized", "host-key-changed")
         checks += [_ok(scheme, f"{spec.url} answers")] if refused else []
@@ -46,9 +53,9 @@ def examine(device: Device, notify: Callable[[str], None]) -> list[Check]:
 
 
 class _Examination:
-    def __init__(self, device: Device, link: Link, facts: Facts) -> None:
-        self.device, self.link, self.facts = device, link, facts
-        self.preflight = Preflight(link, facts)
+    def __init__(self, device: Device, link: Link, facts: Facts, tools: Tools) -> None:
+        self.device, self.link, self.facts, self.tools = device, link, facts, tools
+        self.preflight = Preflight(link, facts, tools)
         modules = " ".join(name for backend in registry.backends() for name in backend.device_modules)
         settings = f"workdir={quote_path(facts.workdir)}\npython={quote_path(python_of(device.spec))}\n"
         text = (
@@ -62,8 +69,11 @@ class _Examination:
     def checks(self) -> Iterator[Check]:
         named = self.device.spec.accelerator or next(iter(self.facts.accelerators), None)
         accelerator = find_accelerator(named) if named else None
-        yield self._tools()
-        yield from self._workdir()
+        basics = [self._tools(), *self._workdir()]
+        yield from basics
+        holder = current_holder(self.link, self.facts)
+        if not holder and all(check.status != "failed" for check in basics):
+            yield self._trial_job()
         yield from self._python()
         yield from self._kit(accelerator if self.device.spec.accelerator else None)
         yield from self._driver(accelerator)
@@ -72,19 +82,48 @@ class _Examination:
         else:
             yield _ok("root", "yes" if self.facts.root else "no, which is fine unless a job locks clocks")
         yield from self._sensors((read_sensors(self.said) or [Reading()])[-1])
-        if holder := current_holder(self.link, self.facts):
+        if holder:
             yield _warning("lease", f"held by {holder}", "A run will wait for it.")
 
     def _values(self, key: str) -> list[str]:
         return re.findall(f"^{key}=(.*)$", self.said, re.MULTILINE)
 
     def _tools(self) -> Check:
-        fix = "Enable them in the device's busybox or toybox, or put a static busybox on its PATH."
-        if lacking := self._values("lacks"):
-            return _failed("shell tools", f"it has no {', '.join(lacking)}", fix)
-        if wanted := self._values("would_use"):
-            return _warning("shell tools", f"it has no {' or '.join(wanted)}; --verify needs sha256sum", fix)
-        return _ok("shell tools", "all there")
+        try:
+            self.tools.require_essentials()
+        except JobError as error:
+            return _failed("shell tools", error.message, error.fix)
+        lacking = ["taskset, so no job can set 'cores'"] if "taskset" in self.tools.missing else []
+        lacking += [] if self.tools.hasher else ["sha256sum or md5sum, so --verify sends every file again"]
+        return (
+            _warning("shell tools", f"it has no {'; and no '.join(lacking)}", INSTALL_IT)
+            if lacking
+            else _ok("shell tools", "all there")
+        )
+
+    def _trial_job(self) -> Check:
+        """A real push and launch. It takes no lease, since that would end the jobs of a run that may yet be resumed."""
+        spec = self.device.spec
+        lease = Lease(self.link, self.facts, f"doctor-{secrets.token_hex(3)}", self.device.name)
+        policy = SyncPolicy(False, True, spec.cache_limit, spec.stall)
+        with (
+            tempfile.TemporaryDirectory() as name,
+            closing(Workspace(self.link, self.facts, self.tools, lease, policy)) as workspace,
+        ):
+            folder = Path(name)
+            (folder / "word").write_text("pushed")
+            try:
+                staged = workspace.stage(Bundle("cat word; exit 7", gather([folder / "word"])), lambda *_: None)
+                launch = staged.launch(1, spec.stall, folder)
+                if (launch.stdout, launch.exit_status) != ("pushed", 7):
+                    said = f"it printed {launch.stdout[:80]!r} and ended with {launch.exit_status}"
+                    said += f": {last_line(launch.stderr)}"
+                    return _failed("trial job", said, "Run any job with --verbose to see the device's commands.")
+            except DeviceError:
+                raise
+            except JobError as error:
+                return _failed("trial job", error.message, error.fix)
+        return _ok("trial job", "a file arrived, and the exit status came back")
 
     def _workdir(self) -> Iterator[Check]:
         workdir = self.facts.workdir

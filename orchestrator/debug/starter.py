@@ -4,11 +4,25 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-from orchestrator.results.types import DeviceStatus
+from orchestrator.devices.abi import abi_of
+from orchestrator.devices.bundle.kits import pick_kit
+from orchestrator.devices.preflight.binaries import FolderView
+from orchestrator.errors import JobError
+from orchestrator.models.model import Model
+from orchestrator.models.reading.opening import open_model
+from orchestrator.results.types import DeviceStatus, Facts
+from orchestrator.spec.document import Map
+from orchestrator.spec.playbook import JobSpec
+from orchestrator.sweep.planning.lookup import ARGUMENTS, device_at
+from orchestrator.sweep.planning.planners import plan_bench
 
 INVENTORY, PLAYBOOK = "lab.yaml", "playbook.yaml"
+_IMAGE = [1, 3, 224, 224]
+_LENGTH = 128
 
 
 def inventory_text(found: Sequence[DeviceStatus], kit: str | None) -> str:
@@ -38,13 +52,53 @@ def _entry(status: DeviceStatus, kit: str | None) -> Iterator[str]:
         yield _comment(", ".join(filter(None, [facts.brand, facts.model, facts.soc, facts.os_version, facts.abi])))
         yield f"tags: [{'phone' if facts.os == 'android' else _text(facts.os)}]"
         yield from (f"accelerator: {name}  # detected" for name in facts.accelerators[:1])
-    if status.url != "local://":
+    if kit and status.url == "local://" and status.facts and not _suits(kit, status.facts):
+        yield "# kit: main  # it has no programs for this machine"
+    elif kit or status.url != "local://":
         yield "kit: main" if kit else "# kit: main"
     if status.url.startswith("ssh"):
         yield "# python: ~/venv/bin/python  # one that has onnxruntime, if python3 does not"
 
 
-def playbook_text(model: str) -> str:
+def _suits(kit: str, facts: Facts) -> bool:
+    """A kit for phones would make every job on this machine fail."""
+    try:
+        files = pick_kit(device_at("local://", {"kit": kit}).kit, facts, None)
+    except JobError:
+        return False
+    binaries = filter(None, map(FolderView(files).read, files))
+    return all(
+        abi_of(one.head, facts.os) == facts.abi and one.libc != "bionic" for one in binaries if one.format == "elf"
+    )
+
+
+def starting_inputs(model: str, given: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], bool]:
+    """The job's `inputs`, and whether they are guesses. Raises `InputError` unless the job can be planned with them."""
+    spec = JobSpec.parse(Map(ARGUMENTS, {"model": model}), Path())
+    shapes = {} if given else _guessed_shapes(open_model(spec.model or model))
+    inputs = given or [{"name": name, "shape": shape} for name, shape in shapes.items()]
+    plan_bench({"model": model, "inputs": inputs}, "local://", None, {}, print)
+    return inputs, bool(shapes)
+
+
+def _guessed_shapes(model: Model) -> dict[str, list[int]]:
+    """For each input that a job would refuse to guess. They are only for the user to correct."""
+    shapes = {}
+    for one in model.inputs or []:
+        if one.shape and not all(isinstance(size, int) for size in one.shape[1:]):
+            usual = _IMAGE if len(one.shape) == len(_IMAGE) else [1, *[_LENGTH] * (len(one.shape) - 1)]
+            if len(one.shape) == len(_IMAGE) and one.shape[-1] in (1, 3):
+                usual = [_IMAGE[axis] for axis in (0, 2, 3, 1)]
+            shapes[one.name] = [
+                size if isinstance(size, int) else guess for size, guess in zip(one.shape, usual, strict=True)
+            ]
+    return shapes
+
+
+def playbook_text(model: str, inputs: Sequence[Mapping[str, Any]], *, guessed: bool) -> str:
+    note = "  # The model leaves these shapes open, so they are guesses. Write those that you ship." if guessed else ""
+    lines = [f"inputs:{note}", *(f"  - {json.dumps(one, ensure_ascii=False)}" for one in inputs)] if inputs else []
+    described = "".join(f"\n    {line}" for line in lines)
     return f"""\
 # What to run. `orch run --dry-run` checks this file and prints the plan.
 defaults: {{warmup: 10, repeats: 20, launches: 3}}
@@ -52,7 +106,7 @@ defaults: {{warmup: 10, repeats: 20, launches: 3}}
 jobs:
   model:
     # ONNX, Paddle, .nb, .rknn, PyTorch and more. A device that cannot run it skips the job.
-    model: {_text(model)}
+    model: {_text(model)}{described}
     # runtime: paddle-lite          # convert it, if need be, for the kit's benchmark_bin
     # devices: [phone]              # names, tags or globs
     # matrix: {{threads: [1, 2, 4]}}  # one result for each

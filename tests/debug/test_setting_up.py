@@ -9,6 +9,7 @@ from orchestrator.spec.document import load_yaml
 from orchestrator.spec.inventory import load_inventory
 from orchestrator.spec.schema import schema_of
 from orchestrator.sweep.planning.lookup import device_at
+from tests.models.samples import cnn
 
 ROOT = Path(__file__).parents[2]
 
@@ -69,3 +70,28 @@ def test_the_shell_completes_commands(project, monkeypatch):
     for name, value in {"_ORCH_COMPLETE": "complete_bash", "COMP_WORDS": "orch do", "COMP_CWORD": "1"}.items():
         monkeypatch.setenv(name, value)
     assert project.orch().stdout.split() == ["doctor"]
+
+
+@pytest.mark.parametrize(
+    ("program", "kit"),
+    [
+        ("build.lite.linux.x86.gcc/bin/benchmark_bin", "main"),
+        ("build.lite.android.armv8.clang/bin/benchmark_bin", None),
+        ("tool", "main"),
+        ("arm-tool", None),
+    ],
+)
+def test_init_gives_this_machine_the_kit_if_it_can_run_it(project, program, kit):
+    elf = bytearray(Path("/bin/true").read_bytes())
+    elf[18] = 183 if "arm" in program else elf[18]
+    project.write(f"sdk/{program}", bytes(elf), 0o755)
+    assert project.orch("init", "--kit", "sdk").returncode == 0
+    assert load_inventory(project.folder / "lab.yaml").select(["this-machine"])[0].spec.kit == kit
+
+
+@pytest.mark.parametrize(("flags", "shape"), [([], [1, 3, 224, 224]), (["--shape", "1x3x9x9"], [1, 3, 9, 9])])
+def test_init_writes_a_playbook_that_runs_a_dynamic_model(project, flags, shape):
+    cnn(project.folder / "net.onnx", shape=("n", 3, "height", "width"))
+    assert ("check the guesses" in project.orch("init", "--model", "net.onnx", *flags).stdout) == (not flags)
+    result = json.loads(project.orch("run", "--device", "this-machine", "--json").stdout)["results"][0]
+    assert (result["status"], result["settings"]["inputs"][0]["shape"]) == ("ok", shape)
