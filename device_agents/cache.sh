@@ -8,7 +8,7 @@ set -u
 : "${ls_dates:?}" "${hasher?}" # The host sets these, from what the device's tools can do.
 cache=../../cache
 incoming=../../incoming
-used=../../state/used # the names of files as jobs use them, which gives the order to evict them in
+used=../../state/used # Jobs add the names of their files here, which gives the order to evict them in.
 
 note_use() {
     [ -d ../../state ] || mkdir ../../state
@@ -62,7 +62,7 @@ receive() (
     done
     rm -rf "${incoming:?}/$$"
     mkdir -p $incoming/$$ && cd $incoming/$$ || exit
-    trap : HUP PIPE TERM # these end tar alone. mksh can skip an EXIT trap when one arrives as it exits
+    trap : HUP PIPE TERM # These end tar alone, since mksh can skip an EXIT trap when one arrives as it exits.
     # GNU tar would move only 10 kB at a time.
     # shellcheck disable=SC2011,SC2016 # The names are hashes, and the inner shell expands its own arguments.
     TAR_OPTIONS='-B -b 256' tar -xof - && [ -e complete ] && join_parts && rm complete &&
@@ -79,7 +79,7 @@ list)
     df -Pk . 2>/dev/null | sed -n '$s/^/df /p'
     list "${2:-}"
     ;;
-unchanged) [ "$(list)" = "$(cat .orch/listing)" ] ;; # the job before has noted their use
+unchanged) [ "$(list)" = "$(cat .orch/listing)" ] ;; # The job before has noted their use.
 receive) receive && list "${2:-}" && du -sk $cache | sed 's/^/du /' ;;
 trim) tail -n 50000 $used >$used.new && mv $used.new $used ;;
 esac

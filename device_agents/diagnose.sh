@@ -10,4 +10,4 @@ diagnose() {
     [ -z "$newest" ] || head -n 2000 "$newest"
 }
 
-diagnose </dev/null 2>/dev/null # this script arrives on stdin, which no tool may read
+diagnose </dev/null 2>/dev/null # This script arrives on stdin, which no tool may read.

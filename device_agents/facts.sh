@@ -22,7 +22,7 @@ hardware_facts() {
             case $key in
             processor*) cores=$((cores + 1)) ;;
             MemTotal) echo "memory_kb=${value% kB}" ;;
-            *) echo "cpu=$value" ;; # the last one counts
+            *) echo "cpu=$value" ;; # The last one counts.
             esac
         done
         echo "cores=$cores"

@@ -61,7 +61,7 @@ take() {
         [ ! -d "$entry" ] && list_others "${1%%.*}" && return
         mkdir -p "$entry" || return
     fi
-    printf '%s\n' "$2" >"$entry/holder" # a resumed run has its old entry, but a new process
+    printf '%s\n' "$2" >"$entry/holder" # A resumed run has its old entry, but a new process.
     [ ! -e "$entry/beat" ] && list_others "${1%%.*}" && rm -rf "$entry" && return
     beat "$entry"
     echo "taken|$entry"

@@ -11,7 +11,7 @@ set -u
 out=.orch/out
 mark=${PWD##*/}
 log_limit=4000000
-. ./.orch/lease.sh # also sets $lease, which is empty if there is none
+. ./.orch/lease.sh # This also sets $lease, which is empty if there is none.
 
 # Start a command in the background as the leader of a new process group, whose pid is then in $!.
 if [ "$detach_by" = setsid ]; then
@@ -167,7 +167,7 @@ start() {
 }
 
 rejoin() {
-    [ ! -d ".orch/turn-$(($1 + 1))" ] || return 76 # a later launch has replaced this one's files
+    [ ! -d ".orch/turn-$(($1 + 1))" ] || return 76 # A later launch has replaced this one's files.
     until [ -e "$turn/done" ]; do
         sleep 1
         is_attended || [ -e "$turn/done" ] || return 76

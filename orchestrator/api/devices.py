@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from orchestrator.api.verbose import logging_commands
 from orchestrator.debug.status import statuses
 from orchestrator.reports.events import OnEvent, observer_for
 from orchestrator.results.types import DeviceStatus
@@ -10,6 +11,12 @@ from orchestrator.spec.inventory import load_inventory
 from orchestrator.sweep.planning.lookup import discover
 
 
-def list_devices(inventory: Source | None = None, *, progress: OnEvent | None = None) -> list[DeviceStatus]:
+def list_devices(
+    inventory: Source | None = None, *, verbose: bool = False, progress: OnEvent | None = None
+) -> list[DeviceStatus]:
     """Reach each device of an inventory; without one, this machine and the attached phones."""
-    return statuses(load_inventory(inventory).devices if inventory else discover(), observer_for(progress))
+    with logging_commands(verbose):
+        return statuses(
+            discover() if inventory is None or inventory == "" else load_inventory(inventory).devices,
+            observer_for(progress),
+        )

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import logging
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
-from orchestrator.api.values import PathLike, PerInput, given, inputs_from, loaded, run_id, seconds, share
+from orchestrator.api.values import AnyRun, PathLike, PerInput, given, inputs_from, loaded, run_id, seconds, share
+from orchestrator.api.verbose import logging_commands
 from orchestrator.errors import InputError
 from orchestrator.reports.events import OnEvent, observer_for
 from orchestrator.results.comparison import THRESHOLD, compare_runs
@@ -24,25 +23,47 @@ from orchestrator.sweep.planning.planners import plan_bench, plan_rerun, plan_re
 from orchestrator.sweep.scheduling.running import Interrupted, run_plan
 from orchestrator.sweep.settings import WAIT_S, Settings
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 # What a dry run gives: for each job that would run, the fields that its result would start with.
 PlannedJobs = list[dict[str, Any]]
+_SAY_WHAT_TO_RUN = {"command", "matrix", "options"}
+
+
+class _RunKeywords(TypedDict, total=False):
+    """A type checker sees only the overloads of `run`, so they need its keywords too."""
+
+    inventory: Source | None
+    devices: str | Sequence[str]
+    jobs: str | Sequence[str]
+    resume: AnyRun | None
+    rerun_failed: AnyRun | None
+    scheduler: str | None
+    wait: float | str
+    baseline: AnyRun | None
+    threshold: float | str
+    verify: bool
+    store: PathLike | None
+    verbose: bool
+    progress: OnEvent | None
 
 
 @overload
-def run(playbook: Source | None = None, *, dry_run: Literal[False] = False, **flags: Any) -> Run: ...
+def run(playbook: Source | None = None, *, dry_run: Literal[False] = False, **flags: Unpack[_RunKeywords]) -> Run: ...
 @overload
-def run(playbook: Source | None = None, *, dry_run: bool, **flags: Any) -> Run | PlannedJobs: ...
-def run(  # type: ignore[misc]
+def run(playbook: Source | None = None, *, dry_run: bool, **flags: Unpack[_RunKeywords]) -> Run | PlannedJobs: ...
+def run(
     playbook: Source | None = None,
     *,
     inventory: Source | None = None,
     devices: str | Sequence[str] = (),
     jobs: str | Sequence[str] = (),
-    resume: Run | str | None = None,
-    rerun_failed: Run | str | None = None,
+    resume: AnyRun | None = None,
+    rerun_failed: AnyRun | None = None,
     scheduler: str | None = None,
     wait: float | str = WAIT_S,
-    baseline: Run | str | None = None,
+    baseline: AnyRun | None = None,
     threshold: float | str = THRESHOLD,
     dry_run: bool = False,
     verify: bool = False,
@@ -71,12 +92,21 @@ def run(  # type: ignore[misc]
         raise InputError("--device and --job differ from those of the earlier run", "Leave them out; they are stored.")
     if dry_run:
         return _planned_jobs(plan)
-    with _logging_commands(verbose):
-        return _sweep(plan, store, observer_for(progress), settings, scheduler)
+    with logging_commands(verbose):
+        return _carry_out(plan, store, observer_for(progress), settings, scheduler)
 
 
 @overload
-def bench(model: PathLike | None = None, *, dry_run: Literal[False] = False, **flags: Any) -> Run: ...
+def bench(
+    model: PathLike | None = None,
+    *,
+    device: str | None = None,
+    inventory: Source | None = None,
+    verify: bool = False,
+    store: PathLike | None = None,
+    dry_run: Literal[False] = False,
+    **flags: Any,
+) -> Run: ...
 @overload
 def bench(model: PathLike | None = None, *, dry_run: bool, **flags: Any) -> Run | PlannedJobs: ...
 def bench(
@@ -106,8 +136,9 @@ def bench(
 
     `device` is a URL or a name in the inventory. `command_line` is what the command takes after `--`.
     """
-    words = _words_of(command_line)
-    pasted = job_from(words, Path(kit) if kit else None) if words or model is None else {}
+    pasted = job_from(_words_of(command_line), Path(kit) if kit else None)
+    if model is None and not pasted.keys() & {"model", "options"} and not job.keys() & _SAY_WHAT_TO_RUN:
+        raise InputError("there is no model", "Name one, such as builtin:mobilenet_v1, or paste its flags after --.")
     inputs = inputs_from(shape=shape, data=data, dtype=dtype)
     if inputs and job.get("inputs"):
         raise InputError("the inputs are given twice", "Keep either 'inputs', or 'shape', 'data' and 'dtype'.")
@@ -118,8 +149,8 @@ def bench(
     settings = Settings(verify=verify, wait=seconds(wait))
     if dry_run:
         return _planned_jobs(plan)
-    with _logging_commands(verbose):
-        return _sweep(plan, store, observer, settings, None)
+    with logging_commands(verbose):
+        return _carry_out(plan, store, observer, settings, None)
 
 
 def _words_of(command_line: str | Sequence[str]) -> Sequence[str]:
@@ -144,7 +175,9 @@ def _planned_jobs(plan: Plan) -> PlannedJobs:
     return [task.describe() | ({"device": f"any of {task.pool}"} if task.pool else {}) for task in one_of_each]
 
 
-def _sweep(plan: Plan, store: PathLike | None, observer: Observer, settings: Settings, scheduler: str | None) -> Run:
+def _carry_out(
+    plan: Plan, store: PathLike | None, observer: Observer, settings: Settings, scheduler: str | None
+) -> Run:
     def compared(run: Run) -> Run:
         run.comparison = compare_runs(settings.baseline, run, settings.threshold) if settings.baseline else None
         return run
@@ -160,16 +193,3 @@ def _sweep(plan: Plan, store: PathLike | None, observer: Observer, settings: Set
         except Interrupted as interrupted:
             compared(interrupted.run)
             raise
-
-
-@contextmanager
-def _logging_commands(wanted: bool) -> Iterator[None]:
-    log = logging.getLogger("orch.commands")
-    with ExitStack() as undo:
-        if wanted:
-            handler = logging.StreamHandler()
-            undo.callback(log.setLevel, log.level)
-            undo.callback(log.removeHandler, handler)
-            log.setLevel(logging.DEBUG)
-            log.addHandler(handler)
-        yield

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from orchestrator.api.values import PathLike, loaded, share
+from orchestrator.api.values import AnyRun, PathLike, count, loaded, run_id, share
 from orchestrator.errors import InputError
 from orchestrator.results.comparison import THRESHOLD, compare_runs
 from orchestrator.results.history import LAST_RUNS, histories
@@ -15,17 +15,17 @@ from orchestrator.results.types import Comparison, History, Run, RunSummary
 def list_runs(*, limit: int | None = None, store: PathLike | None = None) -> list[RunSummary]:
     """The stored runs, newest first."""
     with Store(store) as opened:
-        return opened.runs(limit)
+        return opened.runs(None if limit is None else count(limit, "limit"))
 
 
-def load_run(run: str = "latest", *, store: PathLike | None = None) -> Run:
+def load_run(run: AnyRun = "latest", *, store: PathLike | None = None) -> Run:
     """A stored run, by its id, a unique prefix of it, or `latest`."""
     with Store(store) as opened:
-        return opened.load(run)
+        return opened.load(run_id(run))
 
 
 def compare(
-    base: Run | str, new: Run | str = "latest", *, threshold: float | str = THRESHOLD, store: PathLike | None = None
+    base: AnyRun, new: AnyRun = "latest", *, threshold: float | str = THRESHOLD, store: PathLike | None = None
 ) -> Comparison:
     """Compare two runs. `threshold` is a share, such as 0.05, or text, such as "5%"."""
     with Store(store) as opened:
@@ -33,7 +33,7 @@ def compare(
 
 
 def history(
-    run: Run | str = "latest",
+    run: AnyRun = "latest",
     *,
     last: int = LAST_RUNS,
     threshold: float | str = THRESHOLD,
@@ -41,15 +41,15 @@ def history(
 ) -> list[History]:
     """Each of the run's jobs with its timings in the `last` runs up to it, and the runs at which they changed."""
     with Store(store) as opened:
-        return histories(opened, loaded(opened, run), share(threshold), last)
+        return histories(opened, loaded(opened, run), share(threshold), count(last, "last"))
 
 
 def report(
-    run: Run | str = "latest",
+    run: AnyRun = "latest",
     *,
     format: str | None = None,
     output: PathLike | None = None,
-    baseline: Run | str | None = None,
+    baseline: AnyRun | None = None,
     threshold: float | str = THRESHOLD,
     store: PathLike | None = None,
 ) -> str:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import InputError
 from orchestrator.results.store import Store
-from orchestrator.results.types import Run
+from orchestrator.results.types import Run, RunSummary
 
 PathLike = str | Path
+AnyRun = Run | RunSummary | str
 # A value for the first input, a list of values, or values by name. Text may be NAME=VALUE.
 PerInput = PathLike | Sequence[Any] | Mapping[str, Any] | None
 
@@ -30,19 +32,31 @@ def seconds(duration: float | str) -> float:
 def share(amount: float | str) -> float:
     """A number is a share already. Text is a percentage, so `"5"` and `"5%"` are 0.05."""
     if not isinstance(amount, str):
+        if not amount >= 0:
+            raise InputError(f"the threshold is {amount}", "Give a share that is not negative, such as 0.05.")
         return amount
     if not re.fullmatch(r"\d*\.?\d+%?", amount.strip()):
         raise InputError(f"'{amount}' is not a percentage", "Write it as 5 or 5%.")
     return float(amount.replace("%", "")) / 100
 
 
-def run_id(run: Run | str) -> str:
-    return run.run_id if isinstance(run, Run) else run
+def run_id(run: AnyRun) -> str:
+    return run if isinstance(run, str) else run.run_id
 
 
 def given(**values: Any) -> dict[str, Any]:
     """Those that the user set."""
-    return {key: value for key, value in values.items() if value not in (None, [], {})}
+    return {key: value for key, value in values.items() if not _is_unset(value)}
+
+
+def _is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, list | dict) and not value)
+
+
+def count(number: int, name: str) -> int:
+    if not isinstance(number, Integral) or number < 1:
+        raise InputError(f"'{name}' is {number!r}", "Give a whole number of at least 1.")
+    return int(number)
 
 
 def inputs_from(**flags: PerInput) -> list[dict[str, Any]]:
@@ -59,7 +73,7 @@ def inputs_from(**flags: PerInput) -> list[dict[str, Any]]:
 def _named(values: PerInput) -> Iterator[tuple[str | None, Any]]:
     if isinstance(values, Mapping):
         yield from values.items()
-    elif isinstance(values, list | tuple) and not any(isinstance(value, int) for value in values):
+    elif isinstance(values, list | tuple) and not any(isinstance(value, Integral) for value in values):
         for value in values:
             yield _name_and_value(value)
     elif values is not None:  # A list of numbers is one shape.
@@ -73,5 +87,5 @@ def _name_and_value(value: Any) -> tuple[str | None, Any]:
     return None, value
 
 
-def loaded(store: Store, run: Run | str) -> Run:
-    return store.load(run) if isinstance(run, str) else run
+def loaded(store: Store, run: AnyRun) -> Run:
+    return run if isinstance(run, Run) else store.load(run_id(run))

@@ -8,7 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
-OK, JOB_FAILED, BAD_INPUT, REGRESSION, INTERRUPTED = 0, 1, 2, 3, 130
+OK = 0
+JOB_FAILED = 1
+BAD_INPUT = 2
+REGRESSION = 3
+INTERRUPTED = 130
 
 StoreFlag = Annotated[
     Path | None,

@@ -54,7 +54,10 @@ def examine(device: Device, notify: Callable[[str], None]) -> list[Check]:
 
 class _Examination:
     def __init__(self, device: Device, link: Link, facts: Facts, tools: Tools) -> None:
-        self.device, self.link, self.facts, self.tools = device, link, facts, tools
+        self.device = device
+        self.link = link
+        self.facts = facts
+        self.tools = tools
         self.preflight = Preflight(link, facts, tools)
         modules = " ".join(name for backend in registry.backends() for name in backend.device_modules)
         settings = f"workdir={quote_path(facts.workdir)}\npython={quote_path(python_of(device.spec))}\n"

@@ -29,7 +29,11 @@ class Builds:
     def __init__(
         self, client: Client, token: str, pcs: Mapping[str, Pc], offered: OfferedFiles, context: Context
     ) -> None:
-        self._client, self._token, self._pcs, self._offered, self._context = client, token, pcs, offered, context
+        self._client = client
+        self._token = token
+        self._pcs = pcs
+        self._offered = offered
+        self._context = context
         self._locks: dict[str, threading.Lock] = {}
         self._outcomes: dict[str, ToolResult] = {}
 

@@ -20,7 +20,7 @@ from distributed.comm import CommClosedError
 
 from orchestrator.errors import DeviceError
 from orchestrator.farm import station, wire
-from orchestrator.farm.relay import SILENCE_S, Message
+from orchestrator.farm.relay import SILENCE_S, Call
 from orchestrator.farm.transfer import OfferedFiles
 from orchestrator.host.threads import in_threads
 
@@ -40,8 +40,11 @@ class Pc:
         self, client: Client, name: str, address: str, token: str, offered: OfferedFiles, notify: Callable[[str], None]
     ) -> None:
         self.name, self.address = name, address
-        self._client, self._token, self._offered, self._notify = client, token, offered, notify
-        self._inboxes: dict[str, SimpleQueue[Message | None]] = defaultdict(SimpleQueue)
+        self._client = client
+        self._token = token
+        self._offered = offered
+        self._notify = notify
+        self._inboxes: dict[str, SimpleQueue[Call | None]] = defaultdict(SimpleQueue)
         self._lost: Future[PcLost] = Future()
 
     @property
@@ -74,14 +77,14 @@ class Pc:
     def read(self, digest: str, offset: int) -> bytes:
         return bytes(self.call("offered.read", digest, offset))
 
-    def receive(self, device: str) -> Message:
+    def receive(self, device: str) -> Call:
         """The next message about this device. Raises `PcLost` if there will be none."""
         inbox = self._inboxes[device]
         if self.is_lost or (message := inbox.get()) is None:
             raise self._lost.result()
         return message
 
-    def answer(self, message: Message, function: Callable[[], object]) -> None:
+    def answer(self, message: Call, function: Callable[[], object]) -> None:
         self.call("relay.answer", message.ticket, wire.attempt(function))
 
     def lose(self, cause: str) -> None:

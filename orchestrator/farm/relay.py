@@ -16,7 +16,7 @@ SILENCE_S = 180  # After this long without a call, either side takes the other f
 
 
 @dataclass(frozen=True)
-class Message:
+class Call:
     device: str | None  # It goes to this device's `RemoteRunner`, or with None to the `Pc` itself.
     method: str
     arguments: tuple[Any, ...]
@@ -26,7 +26,7 @@ class Message:
 class Relay:
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._outbox: list[Message] = []
+        self._outbox: list[Call] = []
         self._answers: dict[int, bytes] = {}
         self._tickets = itertools.count()
         self._heard_at = time.monotonic()
@@ -39,13 +39,13 @@ class Relay:
 
     def tell(self, device: str | None, method: str, *arguments: object) -> None:
         """Never waits, so progress reports cannot slow a push or a launch."""
-        self._post(Message(device, method, arguments))
+        self._post(Call(device, method, arguments))
 
     def ask(self, device: str | None, method: str, *arguments: object) -> Any:
         """What the controller returns or raises. Raises `Cancelled` once the controller is gone."""
         with self._changed:
             ticket = next(self._tickets)
-            self._post(Message(device, method, arguments, ticket))
+            self._post(Call(device, method, arguments, ticket))
             while ticket not in self._answers:
                 if not self.is_open:
                     raise Cancelled
@@ -53,7 +53,7 @@ class Relay:
             answer = self._answers.pop(ticket)
         return wire.outcome(answer)
 
-    def collect(self) -> list[Message]:
+    def collect(self) -> list[Call]:
         with self._changed:
             self._heard_at = time.monotonic()
             self._changed.wait_for(lambda: self._outbox or self._closed, POLL_S)
@@ -74,7 +74,7 @@ class Relay:
             self._closed = True
             self._changed.notify_all()
 
-    def _post(self, message: Message) -> None:
+    def _post(self, message: Call) -> None:
         with self._changed:
             if self.is_open:
                 self._outbox.append(message)

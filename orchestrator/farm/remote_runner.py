@@ -15,7 +15,7 @@ from orchestrator.devices.bundle.kits import pick_kit
 from orchestrator.errors import JobError
 from orchestrator.farm import outbox, transfer
 from orchestrator.farm.pc import Pc, PcLost
-from orchestrator.farm.relay import Message
+from orchestrator.farm.relay import Call
 from orchestrator.farm.transfer import OfferedFiles, Packed
 from orchestrator.results.store import now
 from orchestrator.results.types import Facts, Failure, Result
@@ -55,7 +55,7 @@ class RemoteRunner:
         with suppress(PcLost):
             self._pc.call("stop", self._device.name)
 
-    def _handle(self, message: Message) -> None:
+    def _handle(self, message: Call) -> None:
         method = partial(getattr(self, message.method), *message.arguments)
         if message.method in _PART_OF_A_JOB:
             self._pc.answer(message, method)

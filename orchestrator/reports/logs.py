@@ -9,7 +9,9 @@ from pathlib import Path
 from orchestrator.reports.words import printable
 from orchestrator.results.types import Result
 
-TAIL_LINES, TAIL_BYTES, MOST_LOGS = 30, 4000, 3
+TAIL_LINES = 30
+TAIL_BYTES = 4000
+MOST_LOGS = 3
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 

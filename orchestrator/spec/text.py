@@ -24,7 +24,7 @@ def read_text(path: Path, limit: int) -> str:
         raise InputError(f"{path} is larger than the limit of {limit >> 20} MB", "Check that this is the right file.")
     # The library scores a sample as prose, which YAML and lists of numbers are not. With no sample, valid UTF-8 wins.
     encodings = _BY_FIRST_ZERO.get(data[:2].find(0), _ENCODINGS)
-    text = from_bytes(data, cp_isolation=encodings, steps=1, chunk_size=0).best()
+    text = from_bytes(data, cp_isolation=encodings, steps=1, chunk_size=0, preemptive_behaviour=False).best()
     if text is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or GBK", "Save it as UTF-8.")
     return str(text).replace("\r\n", "\n").replace("\r", "\n")

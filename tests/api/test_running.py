@@ -10,7 +10,10 @@ import pytest
 import typer
 
 import orchestrator
+from orchestrator import registry
+from orchestrator.api import running
 from orchestrator.cli.main import app
+from orchestrator.runtimes.command_line import CommandLine, job_from
 from orchestrator.spec.playbook import JobSpec
 from tests.models.samples import PADDLE
 from tests.support import LOCAL, doubling_model, stdout_of
@@ -25,11 +28,11 @@ def _in_the_project(project, monkeypatch):
     monkeypatch.chdir(project.folder)
 
 
-@pytest.mark.parametrize("name", ["run", "bench", "compare", "history", "report"])
+@pytest.mark.parametrize("name", ["run", "bench", "compare", "history", "report", "devices", "runs"])
 def test_every_flag_is_a_keyword(name):
     flags = {one.opts[0].lstrip("-").replace("-", "_") for one in typer.main.get_command(app).commands[name].params}
     keywords = {
-        *inspect.signature(getattr(orchestrator, name)).parameters,
+        *inspect.signature(getattr(orchestrator, name if name in orchestrator.__all__ else f"list_{name}")).parameters,
         *(JobSpec.model_fields if name == "bench" else []),
     }
     assert {KEYWORDS.get(name, {}).get(flag, flag) for flag in flags} - keywords <= {"json"}
@@ -148,3 +151,38 @@ def test_a_sweep_with_no_scheduler_does_not_pass_through_the_farm():
     code = f"import sys, orchestrator; orchestrator.run({playbook}, inventory={LAB}); print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert ("orchestrator.sweep" in imported, "orchestrator.farm" in imported) == (True, False)
+
+
+def test_a_type_checker_sees_every_keyword_of_run():
+    keywords = {*running._RunKeywords.__annotations__, "playbook", "dry_run"}
+    assert keywords == set(inspect.signature(orchestrator.run).parameters)
+
+
+def test_bench_needs_no_model_if_its_job_keys_say_what_to_run(project):
+    doubling_model(project.folder / "net.onnx")
+    for job in ({"command": "true"}, {"matrix": {"model": ["net.onnx"]}}):
+        assert len(orchestrator.bench(None, device="local://", dry_run=True, **job)) == 1
+    with pytest.raises(orchestrator.InputError, match="there is no model"):
+        orchestrator.bench(device="local://", launches=2)
+
+
+def test_numpys_numbers_serve_as_pythons(project):
+    model = doubling_model(project.folder / "net.onnx")
+    plain = orchestrator.bench(model, device="local://", dry_run=True, threads=2, shape=(1, 4))
+    shape = tuple(np.array([1, 4]))
+    assert orchestrator.bench(model, device="local://", dry_run=True, threads=np.int64(2), shape=shape) == plain
+
+
+def test_an_empty_inventory_is_not_taken_for_none():
+    with pytest.raises(orchestrator.InputError, match="devices"):
+        orchestrator.list_devices({})
+
+
+def test_a_pasted_line_goes_to_the_backend_whose_program_it_names(monkeypatch):
+    other = registry.Backend(command_line=CommandLine("timer", "other", lambda *_: (None, {"x": "1"}, {})))
+    backends = [other, *registry.backends()]
+    monkeypatch.setattr(registry, "backends", lambda: backends)
+    assert job_from(["./timer", "--x=1"], None)["runtime"] == "other"
+    for words in (["./benchmark_bin", "--threads=2"], ["--threads=2"]):
+        assert job_from(words, None)["runtime"] == "paddle-lite"
+    assert job_from(["timer.onnx"], None) == {"model": "timer.onnx"}

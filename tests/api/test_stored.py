@@ -24,3 +24,19 @@ def test_a_history_is_what_the_command_prints(project, runs):
     assert [point.avg_ms for point in history.points] == [run.results[0].latency_ms.avg for run in runs]
     assert [history.model_dump()] == json.loads(project.orch("history", "--json").stdout)["histories"]
     assert len(orchestrator.history(last=1)[0].points) == len(orchestrator.list_runs(limit=1)) == 1
+
+
+def test_a_run_is_named_by_itself_or_by_its_summary(runs):
+    for name in (runs[1], orchestrator.list_runs()[0]):
+        assert orchestrator.load_run(name).run_id == runs[1].run_id
+        assert runs[1].run_id in orchestrator.report(name, format="csv")
+
+
+def test_a_number_that_no_flag_takes_is_refused(runs):
+    for call in (
+        lambda: orchestrator.history(last=0),
+        lambda: orchestrator.list_runs(limit=-1),
+        lambda: orchestrator.compare(*runs, threshold=-1),
+    ):
+        with pytest.raises(orchestrator.InputError):
+            call()

@@ -121,3 +121,8 @@ def test_text_that_is_nothing_like_prose_is_read_in_each_encoding(project, piece
     text = "".join(["# ", *pieces, "模型\n"])
     for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gbk"):
         assert read_text(project.write("file", text.encode(encoding)), 1 << 20) == text
+
+
+def test_an_encoding_that_the_text_names_is_not_obeyed(project):
+    path = project.write("lab.yaml", "# coding: gb18030\ndevices:\n  模型: local://\n".encode())
+    assert [device.name for device in load_inventory(path).devices] == ["模型"]

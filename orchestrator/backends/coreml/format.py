@@ -9,7 +9,9 @@ from orchestrator.models.model import Model, TensorInfo
 from orchestrator.models.reading.formats import Format, Reader
 from orchestrator.models.reading.protobuf import Malformed, Message
 
-_VERSION, _DESCRIPTION, _PROGRAM = 1, 2, 502
+_VERSION = 1
+_DESCRIPTION = 2
+_PROGRAM = 502
 _INPUTS, _OUTPUTS = 1, 10
 _ARRAY = 5
 _OTHER_FEATURES = {1: "int64", 2: "float64", 3: "string", 4: "Core ML image"}

@@ -44,7 +44,7 @@ BACKEND = Backend(
     runtimes={"paddle-lite": "orchestrator.backends.paddle.runtime:PaddleLite"},
     kit_layout=KitLayout(kits.BINARY, kits.recognises, kits.pick),
     operator_support=OperatorSupport(OPT_TARGETS, support_on),
-    command_line=CommandLine("paddle-lite", split_arguments),
+    command_line=CommandLine("benchmark_bin", "paddle-lite", split_arguments, takes_bare_flags=True),
     device_modules=["paddlelite"],
     library_sources={
         "libc++_shared.so": "It is in the Android NDK, and in PaddleLite-generic-demo.",

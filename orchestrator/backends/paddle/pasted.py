@@ -35,8 +35,6 @@ def split_arguments(words: Sequence[str], kit: Path | None) -> tuple[str | None,
         flags[name] = ":".join(_on_host(path, kit) for path in flags[name].split(":"))
     for name in flags.keys() & {*_OUTPUTS}:  # Output files come back among the artefacts, so only their names matter.
         flags[name] = ":".join(PurePosixPath(path).name for path in flags[name].split(":"))
-    if model is None and not flags:
-        raise InputError("there is no model", "Name one, such as builtin:mobilenet_v1, or paste its flags after --.")
     return model, flags, env
 
 

@@ -26,7 +26,9 @@ class Preflight:
     """One for each link. It never asks the device the same thing twice."""
 
     def __init__(self, transport: Transport, facts: Facts, tools: Tools) -> None:
-        self._transport, self._facts, self._tools = transport, facts, tools
+        self._transport = transport
+        self._facts = facts
+        self._tools = tools
         self._surveys: dict[bytes, Survey] = {}
 
     def check(self, bundle: Bundle, accelerator: Accelerator | None) -> list[str]:

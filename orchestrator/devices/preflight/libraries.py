@@ -20,7 +20,10 @@ class Loader:
 
     def __init__(self, program: Binary | None, folder: FolderView, survey: Survey, os: str) -> None:
         """`program` is `None` if it is not known."""
-        self._program, self._folder, self._survey, self._os = program, folder, survey, os
+        self._program = program
+        self._folder = folder
+        self._survey = survey
+        self._os = os
         self._libc = program.libc if program else None
         self.knows_the_path = bool(survey.library_path)
         self._folders = [".", *(re.sub(rf"^{STAND_IN}(/|$)", "./", folder) for folder in survey.library_path)]

@@ -139,7 +139,11 @@ def in_chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:
 @lru_cache(maxsize=20_000)  # A header is the same for every job and device that has the file.
 def _header(name: str, mode: int, *, kind: bytes = tarfile.REGTYPE, size: int = 0, target: str = "") -> bytes:
     info = tarfile.TarInfo(name)
-    info.mode, info.type, info.size, info.linkname, info.mtime = mode, kind, size, target, STAMP
+    info.mode = mode
+    info.type = kind
+    info.size = size
+    info.linkname = target
+    info.mtime = STAMP
     return info.tobuf(tarfile.GNU_FORMAT, "utf-8", "surrogateescape")  # Old busybox and toybox cannot read PAX.
 
 

@@ -23,6 +23,7 @@ from orchestrator.results.types import Reading
 from orchestrator.transports.base import Completed, Transport
 
 COLLECT_S = 600
+_LONGEST_LAUNCH_S = 7 * 24 * 3600
 
 _STOP = f"sh {PRIVATE}/supervisor.sh stop"
 _CHECK_LINK = "Check the device's power and its link."
@@ -42,16 +43,21 @@ class DeviceState:
     listing: str = ""  # This is the cache as it was when it last held all that a job needed.
     distrust_cache: bool = False
     timing: bool = False  # While this is set, any other command would disturb a measurement.
-    unattended: JobFolder | None = None  # Its launch may be running with nobody waiting for it, as after a lost link.
+    # Their launches may be running with nobody waiting for them, as after a lost link.
+    unattended: list[JobFolder] = field(default_factory=list)
 
     def note_reading(self, text: str) -> None:
         self.reading = (read_sensors(text) or [Reading()])[-1]
         self.read_at = time.monotonic()
 
-    def stop_unattended(self) -> None:
-        if self.unattended:
-            self.unattended.stop()
-            self.unattended = None
+    def clear_the_way(self, for_job: JobFolder | None = None) -> None:
+        """Nothing may run beside a launch or a push. A launch whose result is still wanted is left to finish."""
+        for folder in [one for one in self.unattended if one is not for_job]:
+            if folder.released:
+                folder.stop()
+            else:
+                folder.wait_for_launch()
+            self.unattended.remove(folder)
 
 
 class JobFolder:
@@ -59,7 +65,11 @@ class JobFolder:
         self, transport: Transport, workdir: str, name: str, needs: set[str], state: DeviceState, stall: float
     ) -> None:
         """`needs` are the names of the cached files that it links to."""
-        self._transport, self._workdir, self.name, self.needs, self._state = transport, workdir, name, needs, state
+        self._transport = transport
+        self._workdir = workdir
+        self.name = name
+        self.needs = needs
+        self._state = state
         self.path = self._path_of(name)
         self.released = False
         self._command_s = stall
@@ -129,15 +139,14 @@ class JobFolder:
             f'for path in {" ".join(map(quote_glob, collect))}; do [ -e "$path" ] && set -- "$@" "$path"; done\n'
             'COPYFILE_DISABLE=1 tar -chf - "$@"; exit $(($? > 128 ? $? : 0))'  # One bad file must not cost the logs.
         )
-        if self._state.unattended is not self:  # Nothing may run beside this launch.
-            self._state.stop_unattended()
+        self._state.clear_the_way(self)
         with tempfile.TemporaryFile(dir=artifacts) as archive:
-            self._state.unattended = self
+            self._state.unattended = [self]
             done = self._stage_and_wait_for(command, timeout, archive)
             if done.status in _LOST:
                 self._state.distrust_cache |= done.status == 76  # A crash can leave cached files unwritten.
                 raise LaunchLost("unreachable", _LOST[done.status], _CHECK_LINK)
-            self._state.unattended = None
+            self._state.unattended = []
             check_workdir(done, self._workdir)
             archive.seek(0)
             unpack(archive, artifacts, files.folder.name)
@@ -157,6 +166,12 @@ class JobFolder:
         for name, text in zip(parts[::2], parts[1::2], strict=True):
             if text.strip():
                 (folder / f"{name}.log").write_text(text, encoding="utf-8")
+
+    def wait_for_launch(self) -> None:
+        """Asking for a launch that has begun only waits for it. Its own deadline ends it, on the device."""
+        rejoin = f'[ -d "$turn" ] && sh {PRIVATE}/supervisor.sh run "${{turn##*-}}" 1'
+        command = f"cd {quote(self.path)} && for turn in {PRIVATE}/turn-*; do {rejoin}; done"
+        self._transport.run(command, timeout=_LONGEST_LAUNCH_S, stall=self._stall)
 
     def stop(self) -> None:
         """End the running launch. May be called from another thread."""

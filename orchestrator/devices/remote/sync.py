@@ -61,7 +61,9 @@ class Sync:
         self._workdir = workdir
         self._folder = quote(folder)
         self._tree = tree
-        self._blobs, self._policy, self._in_use = blobs, policy, in_use
+        self._blobs = blobs
+        self._policy = policy
+        self._in_use = in_use
         self._tools = tools
         self._algorithm = HASHERS[tools.hasher] if policy.verify and tools.hasher else None
         # Hashing, copying and flushing files keep a device silent for a time that grows with their size.

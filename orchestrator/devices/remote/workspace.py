@@ -29,7 +29,11 @@ class Workspace:
     """Any number of jobs can be staged at once, but only one runs at a time."""
 
     def __init__(self, transport: Transport, facts: Facts, tools: Tools, lease: Lease, policy: SyncPolicy) -> None:
-        self._transport, self._facts, self._tools, self._lease, self._policy = transport, facts, tools, lease, policy
+        self._transport = transport
+        self._facts = facts
+        self._tools = tools
+        self._lease = lease
+        self._policy = policy
         self._folders: list[JobFolder] = []
         self.state = DeviceState()
 
@@ -50,7 +54,7 @@ class Workspace:
         tree = {**bundle.files, **{f"{PRIVATE}/{name}": Inline(text) for name, text in scripts.items()}}
         policy = replace(self._policy, check_space=check_space, verify=self._policy.verify or self.state.distrust_cache)
         self.state.distrust_cache = False
-        self.state.stop_unattended()
+        self.state.clear_the_way()
 
         released = [name for folder in self._folders if folder.released for name in folder.names]
         folder = self._new_folder(f"{self._lease.name}.{secrets.token_hex(4)}", bundle)
@@ -73,7 +77,7 @@ class Workspace:
         if not found:
             folder.release()
             return None
-        self.state.unattended = folder
+        self.state.unattended.append(folder)
         return folder
 
     def stop(self) -> None:
@@ -85,7 +89,7 @@ class Workspace:
         """End whatever still runs, remove the jobs' folders, and release the lease."""
         self._lease.release("".join(folder.removal for folder in self._folders), self._policy.stall)
         self._folders = []
-        self.state.unattended = None
+        self.state.unattended = []
 
     def _new_folder(self, name: str, bundle: Bundle) -> JobFolder:
         needs = {blob.name for blob in bundle.blobs.values()}

@@ -95,7 +95,12 @@ def _only_model_in(folder: Path, label: str) -> Path:
     """Where a folder holds a model and its conversions, the one that runs most widely is taken."""
     entries = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
     files = [path for path in entries if path.is_file()]
-    ranks = {path: reader.rank for path in files if (reader := _reader_by_name(path)) and reader.rank is not None}
+    # A suffix in capitals counts only where nothing else does.
+    ranks = {
+        path: (path.suffix != path.suffix.lower(), reader.rank)
+        for path in files
+        if (reader := _reader_by_name(path)) and reader.rank is not None
+    }
     for rank in sorted(set(ranks.values())):
         found = [path for path in ranks if ranks[path] == rank and not ((kind := identify(path)) and kind.is_part)]
         if len(found) > 1:

@@ -10,7 +10,10 @@ import mmap
 from collections import defaultdict
 from pathlib import Path
 
-_VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
+_VARINT = 0
+_FIXED64 = 1
+_BYTES = 2
+_FIXED32 = 5
 
 
 class Malformed(ValueError):

@@ -16,7 +16,9 @@ from orchestrator.reports.terminal.tables import describe
 from orchestrator.reports.words import pairs
 from orchestrator.results.types import History, Result
 
-MOST_BINS, MOST_READINGS, MOST_LAYERS = 40, 120, 12
+MOST_BINS = 40
+MOST_READINGS = 120
+MOST_LAYERS = 12
 
 
 def details(entry: Entry) -> dict[str, Any]:

@@ -63,7 +63,10 @@ def stage(task: Task, keeper: SessionKeeper, context: Context, result: Result) -
 
 class _Staging:
     def __init__(self, task: Task, session: Session, context: Context, result: Result) -> None:
-        self._task, self._session, self._context, self._result = task, session, context, result
+        self._task = task
+        self._session = session
+        self._context = context
+        self._result = result
         result.facts = session.facts
         self._artifacts = Path(result.artifacts)
         self._prepared: Job[Any] | None = None

@@ -25,7 +25,9 @@ from orchestrator.sweep.scheduling.queue import NextTask, TaskSource
 
 class DeviceRunner:
     def __init__(self, device: Device, queue: TaskSource, context: Context) -> None:
-        self._device, self._queue, self._context = device, queue, context
+        self._device = device
+        self._queue = queue
+        self._context = context
         self._keeper = SessionKeeper(device, context)
 
     def run(self) -> None:

@@ -64,7 +64,7 @@ def run_plan(
         try:
             context = Context(run_id, store, observer, toolchains, settings)
             queue = _remaining(plan, store, run_id)
-            _sweep(make_runners(plan.tasks, queue, context), queue, context)
+            _see_through(make_runners(plan.tasks, queue, context), queue, context)
             store.end_run(run_id, "finished")
         except KeyboardInterrupt:
             store.end_run(run_id, "interrupted")
@@ -93,7 +93,7 @@ def _remaining(plan: Plan, store: Store, run_id: str) -> TaskQueue:
     return TaskQueue(tasks, at_work)
 
 
-def _sweep(runners: list[Runner], queue: TaskQueue, context: Context) -> None:
+def _see_through(runners: list[Runner], queue: TaskQueue, context: Context) -> None:
     running: list[Future[None]] = []
     try:
         running += in_threads(runner.run for runner in runners)

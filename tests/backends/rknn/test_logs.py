@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from orchestrator.backends.rknn.runtime.benchmark import Report, read_benchmark, read_report
+from orchestrator.backends.rknn.runtime.benchmark import BenchmarkLog, read_benchmark, read_report
 from orchestrator.backends.rknn.runtime.logs import known_failure, read_versions, read_warnings
 from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.errors import JobError
@@ -41,7 +41,7 @@ def read(project):
 
 
 def test_a_report_gives_its_tensors_times_and_memory():
-    assert read_report(BENCHMARK) == Report(
+    assert read_report(BENCHMARK) == BenchmarkLog(
         inputs=[{"name": "x", "shape": [1, 8, 6, 3], "layout": "NHWC", "type": "UINT8"}],
         outputs=[
             {"name": "head/a::b", "shape": [2, 5], "layout": "UNDEFINED", "type": "FP16"},

@@ -13,6 +13,7 @@ from orchestrator.backends.paddle.formats.nb import Kernel, nb_kernels
 from orchestrator.errors import InputError
 from orchestrator.models.reading.opening import open_model
 from tests.models.samples import PADDLE
+from tests.support import doubling_model
 
 PROGRAM, PARAMS = ((PADDLE / f"models/tiny/inference{suffix}").read_bytes() for suffix in (".pdmodel", ".pdiparams"))
 NB = (PADDLE / "nb/tiny.nb").read_bytes()
@@ -133,3 +134,10 @@ def test_a_pipe_is_refused_rather_than_waited_for(tmp_path):
     os.mkfifo(tmp_path / "m.onnx")
     with pytest.raises(InputError, match="not a plain file"):
         open_model(tmp_path / "m.onnx")
+
+
+def test_in_a_folder_a_suffix_in_capitals_counts_last(project):
+    doubling_model(project.folder / "OLD.ONNX")
+    assert open_model(project.folder).path.name == "OLD.ONNX"
+    doubling_model(project.folder / "net.onnx")
+    assert open_model(project.folder).path.name == "net.onnx"

@@ -1,5 +1,6 @@
 """A job's three steps, called apart."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 
@@ -17,7 +18,7 @@ from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.planning.planners import plan_run
 from orchestrator.sweep.settings import Settings
 from tests.faults.support import assert_tidy, jobs_on, noted, started
-from tests.support import workdir_of
+from tests.support import eventually, workdir_of
 
 
 @pytest.fixture
@@ -56,6 +57,20 @@ def test_the_launches_of_two_staged_jobs_can_take_turns(project, any_device, sta
     for job in (old, new):
         judge(job)
         assert (needs_launch(job), [one.exit_status for one in job.result.launches]) == (False, [0, 0, 0])
+
+
+def test_two_staged_jobs_are_both_taken_up_after_their_host_died(project, any_device, staging):
+    jobs = {name: {**noted(f"{name}$ORCH_LAUNCH", "sleep 2; echo end >>../../started"), "launches": 2} for name in "ab"}
+    a, b = (one() for one in staging(jobs))
+    launch(a)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(b.folder.launch, 1, 30, project.folder)
+        eventually(lambda: "b1" in started(any_device))
+        a.keeper.current.close(tidy=False)
+        a, b = (one() for one in staging(jobs))
+        for job in (a, a, b, b):
+            launch(job)
+    assert started(any_device) == ["a1", "end", "b1", "end", "a2", "end", "b2", "end"]
 
 
 def test_a_full_cache_spares_the_files_of_a_staged_job_until_it_is_closed(project, any_device, staging):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from orchestrator.backends.paddle.runtime.report import Report
+from orchestrator.backends.paddle.runtime.report import Printout
 from orchestrator.errors import JobError
 from orchestrator.runtimes.failures import Sign, exit_failure, first_sign, loader_failure
 
@@ -60,7 +60,7 @@ _USAGE = re.compile(
 )
 
 
-def check_run(status: int, report: Report, stdout: str, stderr: str, *, uses_npu: bool) -> None:
+def check_run(status: int, report: Printout, stdout: str, stderr: str, *, uses_npu: bool) -> None:
     """Success needs status 0 and a complete, finite report. Warnings alone are never a failure."""
     if status != 0:
         raise known_failure(stderr) or _silent_failure(status, stdout, stderr, uses_npu=uses_npu)

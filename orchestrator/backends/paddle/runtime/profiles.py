@@ -28,19 +28,21 @@ _NUMBER_COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Table:
+class ProfileTable:
     cycles: int | None  # Only the concise tables give the number of cycles.
     rows: list[dict[str, Any]]
 
 
-def read_tables(stderr: str) -> dict[str, Table]:
+def read_tables(stderr: str) -> dict[str, ProfileTable]:
     """The last table of each kind. Earlier ones are from the converter, and all zero, or from earlier inferences."""
     lines = stderr.splitlines()
     starts = {match[1]: index for index, line in enumerate(lines) if (match := _TITLE.search(line))}
     tables = {}
     for title, start in starts.items():
         cycles = re.search(r"Timing cycle = (\d{1,18})", lines[start - 1]) if start else None
-        tables[title.lower().replace(" ", "_")] = Table(int(cycles[1]) if cycles else None, _rows(lines[start + 1 :]))
+        tables[title.lower().replace(" ", "_")] = ProfileTable(
+            int(cycles[1]) if cycles else None, _rows(lines[start + 1 :])
+        )
     return tables
 
 
@@ -64,7 +66,7 @@ def _rows(lines: list[str]) -> list[dict[str, Any]]:
     return rows
 
 
-def layers_of(tables: dict[str, Table]) -> list[Layer]:
+def layers_of(tables: dict[str, ProfileTable]) -> list[Layer]:
     """The profile of a run that happened: none if the only tables are the converter's."""
     concise = tables.get("concise_dispatch")
     table = tables.get("detailed_dispatch") or concise

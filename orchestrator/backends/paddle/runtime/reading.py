@@ -12,7 +12,7 @@ from orchestrator.backends.paddle.runtime.launch import CACHES, TOPOLOGY, output
 from orchestrator.backends.paddle.runtime.options import Options
 from orchestrator.backends.paddle.runtime.placement import judge_placement
 from orchestrator.backends.paddle.runtime.profiles import layers_of, read_layer_values, read_tables
-from orchestrator.backends.paddle.runtime.report import Report, looks_like_integers, read_report
+from orchestrator.backends.paddle.runtime.report import Printout, looks_like_integers, read_report
 from orchestrator.devices.artifacts import OUT, LaunchFiles
 from orchestrator.errors import InputError
 from orchestrator.lazy import Array, np
@@ -41,7 +41,7 @@ def read_launch(job: Job[Options], hardware: Hardware, launch: LaunchFiles) -> M
 
 def read_run(
     status: int, stdout: str, stderr: str, offload: str | None, kernels: list[Kernel] | None
-) -> tuple[Measurement, Report]:
+) -> tuple[Measurement, Printout]:
     report = read_report(stdout)
     check_run(status, report, stdout, stderr, uses_npu=offload == "nnadapter")
     tables = read_tables(stderr)

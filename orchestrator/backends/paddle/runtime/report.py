@@ -25,7 +25,7 @@ _TIMES = ("init", "first", "min", "max", "avg")
 
 
 @dataclass
-class Report:
+class Printout:
     # These hold all but the timings and outputs, for a result's details.
     sections: dict[str, Any] = field(default_factory=dict)
     # A time is None where the binary printed NaN or infinity.
@@ -43,11 +43,11 @@ class Report:
         return Latency(**{name: self.times.get(name) for name in _TIMES})
 
 
-def read_report(stdout: str) -> Report:
+def read_report(stdout: str) -> Printout:
     """Reads whatever is there. The caller decides what an incomplete report means."""
     _, *pieces = _BANNER.split(stdout)
     bodies = dict(zip(pieces[::2], pieces[1::2], strict=True))
-    report = Report()
+    report = Printout()
     for name in ("Device", "Model", "Runtime", "Backend"):
         if name in bodies:
             report.sections[name.lower()] = _pairs(bodies[name].partition("--- output tensor")[0])

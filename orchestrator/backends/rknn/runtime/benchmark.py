@@ -38,7 +38,7 @@ _CODES = {
 
 
 @dataclass(frozen=True)
-class Report:
+class BenchmarkLog:
     inputs: list[dict[str, Any]]
     outputs: list[dict[str, Any]]
     warmups_ms: list[float]
@@ -71,11 +71,11 @@ def _npy_file(one: Input) -> Path:
     return cached("inputs", f"{one.key}-npy", write) / "input.npy"
 
 
-def read_report(stdout: str) -> Report:
+def read_report(stdout: str) -> BenchmarkLog:
     before, _, timed = stdout.partition("Begin perf")
     inputs, _, outputs = before.partition("output tensors:")
     memory = {name: int(size) for name, size in re.findall(r"total (\w+)(?: used)? size: (\d{1,18})", before)}
-    return Report(_tensors(inputs), _tensors(outputs), _times(before), _times(timed), memory)
+    return BenchmarkLog(_tensors(inputs), _tensors(outputs), _times(before), _times(timed), memory)
 
 
 def _tensors(text: str) -> list[dict[str, Any]]:
