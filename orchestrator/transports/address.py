@@ -11,6 +11,9 @@ from orchestrator.errors import InputError
 
 _FORMS = "Write local://, adb://SERIAL, adb://HOST:PORT or ssh://USER@HOST:PORT, with an IPv6 host in [brackets]."
 _SSH = re.compile(r"(?:(?P<user>.+)@)?(?:\[(?P<ipv6>[^\]\s]+)\]|(?P<host>[^:@/\s\[\]]+))(?::(?P<port>\d{1,5}))?")
+# These names reach ssh's arguments and a ProxyCommand's shell. OpenSSH refuses the same ones.
+_UNSAFE_HOST = re.compile(r"""^-|[\x00-\x1f'`"$\\;&<>|(){},]""")
+_UNSAFE_USER = re.compile(r"""(^|\s)-|[\x00-\x1f'`";&<>|(){}]|\\$""")
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Address:
 
 @dataclass(frozen=True)
 class Login:
-    """A device's ssh settings. What is left out comes from `~/.ssh/config`."""
+    """A device's ssh settings. What is left out comes from `ssh_config`, or else `~/.ssh/config`."""
 
     identity_file: Path | None = None
     password_env: str | None = None
@@ -54,5 +57,13 @@ def parse_address(url: str) -> Address:
     if scheme == "ssh" and (match := _SSH.fullmatch(rest)):
         port = int(match["port"]) if match["port"] else None
         if port is None or 0 < port < 65536:
-            return Address("ssh", match["ipv6"] or match["host"], match["user"] and unquote(match["user"]), port)
+            return _ssh_address(match["ipv6"] or match["host"], match["user"] and unquote(match["user"]), port)
     raise InputError(f"'{url}' is not a device URL", _FORMS)
+
+
+def _ssh_address(host: str, user: str | None, port: int | None) -> Address:
+    for kind, name, unsafe in (("host", host, _UNSAFE_HOST), ("user", user, _UNSAFE_USER)):
+        if name and unsafe.search(name):
+            fix = "A name must not start with a dash, or hold quotes, brackets or a shell's operators."
+            raise InputError(f"{name!r} is not a {kind} name", fix)
+    return Address("ssh", host, user, port)
