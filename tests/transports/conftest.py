@@ -1,4 +1,7 @@
+import shutil
 import socket
+import subprocess
+import tempfile
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -15,6 +18,28 @@ def ssh_folder():
     folder = Path.home() / ".ssh"  # every test has a home of its own
     folder.mkdir()
     return folder
+
+
+@pytest.fixture
+def remove_ssh_client(monkeypatch, tmp_path):
+    """Call it once the devices have started, since it leaves only sh on PATH."""
+
+    def remove():
+        (folder := tmp_path / "only-sh").mkdir()
+        (folder / "sh").symlink_to(shutil.which("sh"))
+        monkeypatch.setenv("PATH", str(folder))
+
+    return remove
+
+
+@pytest.fixture
+def add_to_agent(monkeypatch):
+    with tempfile.TemporaryDirectory() as folder:  # tmp_path is too long for a socket's name
+        monkeypatch.setenv("SSH_AUTH_SOCK", f"{folder}/agent")
+        with subprocess.Popen(["ssh-agent", "-D", "-a", f"{folder}/agent"], stdout=subprocess.PIPE) as agent:
+            agent.stdout.readline()
+            yield lambda key: subprocess.run(["ssh-add", "-q", "-"], input=key.read_bytes(), check=True)
+            agent.terminate()
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ import subprocess
 import paramiko
 import pytest
 
+from tests.transports.logins import works
+
 
 @pytest.fixture
 def known_hosts(ssh_folder):
@@ -79,3 +81,42 @@ def test_a_server_with_several_keys_is_asked_for_the_recorded_one(start_device, 
 def test_a_file_that_cannot_hold_keys_is_named(openssh, reach, fails, tmp_path):
     with fails("unreachable", "known_hosts"):
         reach(openssh, known_hosts=tmp_path)
+
+
+def test_a_board_with_a_new_key_at_each_boot_needs_the_opt_in(start_device, reach, fails, known_hosts, notices):
+    board = start_device("dropbear")
+    reach(board)
+    before = known_hosts.read_text()
+    board.stop()
+    board = start_device("dropbear", port=board.port, host_key="rsa")
+    assert works(reach(board, accept_any_host_key=True))
+    assert (known_hosts.read_text(), len(notices)) == (before, 1)
+    with fails("host-key-changed", "accept_any_host_key: true"):
+        reach(board)
+
+
+def test_accepting_any_key_records_none(dropbear, project, known_hosts):
+    project.ok({"command": "true"}, {"board": {**dropbear.entry, "known_hosts": None, "accept_any_host_key": True}})
+    assert not known_hosts.exists()
+
+
+def test_accepting_any_key_still_refuses_a_revoked_one(openssh, reach, fails, known_hosts, recorded):
+    known_hosts.write_text(f"@revoked * {recorded[1]}\n")
+    with fails("host-key-changed", "revoked"):
+        reach(openssh, accept_any_host_key=True)
+
+
+@pytest.mark.parametrize("kind", ["dropbear", "android"])
+def test_accepting_any_key_does_not_cover_the_host_in_between(
+    kind, openssh, start_device, lab, reach, fails, known_hosts, recorded
+):
+    known_hosts.write_text(f"{recorded[0]} {other_key()}\n")
+    with fails("host-key-changed", f":{openssh.port}"):
+        reach(start_device(kind), via=openssh.url, identity_file=lab.client_key, accept_any_host_key=True)
+
+
+def test_the_config_cannot_turn_the_check_off(openssh, reach, fails, known_hosts, recorded, ssh_folder):
+    (ssh_folder / "config").write_text("StrictHostKeyChecking no")
+    known_hosts.write_text(f"{recorded[0]} {other_key()}\n")
+    with fails("host-key-changed"):
+        reach(openssh)

@@ -4,40 +4,17 @@ import shutil
 import socket
 import subprocess
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import paramiko
 import pytest
 
-
-def make_key(path, *options):
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", *options, "-f", path], check=True)
-    return path
-
-
-def authorize(device, key):
-    with open(device.home / ".ssh/authorized_keys", "a") as file:
-        file.write(key.with_suffix(".pub").read_text())
-
-
-def works(transport):
-    return transport.run("echo hi", timeout=10).stdout == b"hi\n"
+from tests.transports.logins import authorize, make_key, works
 
 
 @pytest.fixture(scope="module")
 def rsa_key(tmp_path_factory):
     return make_key(tmp_path_factory.mktemp("keys") / "rsa", "-t", "rsa", "-b", "2048", "-m", "PEM")
-
-
-@pytest.fixture
-def add_to_agent(monkeypatch):
-    with tempfile.TemporaryDirectory() as folder:  # tmp_path is too long for a socket's name
-        monkeypatch.setenv("SSH_AUTH_SOCK", f"{folder}/agent")
-        with subprocess.Popen(["ssh-agent", "-D", "-a", f"{folder}/agent"], stdout=subprocess.PIPE) as agent:
-            agent.stdout.readline()
-            yield lambda key: subprocess.run(["ssh-add", "-q", "-"], input=key.read_bytes(), check=True)
-            agent.terminate()
 
 
 def test_a_default_key_file_is_found(openssh, lab, reach, ssh_folder):

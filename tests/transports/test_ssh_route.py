@@ -1,6 +1,5 @@
 """The config file, jump hosts, login shells and failures to connect."""
 
-import io
 import shlex
 import socket
 import sys
@@ -37,6 +36,46 @@ def test_an_alias_takes_its_settings_from_the_config_and_its_includes(dropbear, 
     assert f"[127.0.0.1]:{dropbear.port} " in (ssh_folder.parent / "lab_hosts").read_text()
 
 
+@pytest.mark.parametrize("has_client", [True, False])
+def test_a_match_for_another_host_does_not_send_the_job_there(
+    has_client, openssh, dropbear, project, configure, remove_ssh_client
+):
+    configure(f"Match OriginalHost other\n  Port {openssh.port}\nHost board\n  Port {dropbear.port}")
+    if not has_client:
+        remove_ssh_client()
+    project.ok({"command": "touch ~/ran"}, {"board": {"url": "ssh://board"}})
+    assert [(device.home / "ran").exists() for device in (openssh, dropbear)] == [False, True]
+
+
+def test_ssh_config_replaces_the_users_file_for_the_board_and_its_jump_host(openssh, dropbear, project, configure, lab):
+    configure("Port 1")
+    project.write(
+        "my lab/ssh",
+        f"Host gate\n Port {openssh.port}\nHost board\n Port {dropbear.port}\n ProxyJump gate\n"
+        f"Host *\n HostName 127.0.0.1\n User lab\n IdentityFile {lab.client_key}\n",
+    )
+    project.ok({"command": "test -e /bin/dropbear"}, {"board": {"url": "ssh://board", "ssh_config": "my lab/ssh"}})
+
+
+def test_proxy_command_none_connects_directly(dropbear, reach, configure):
+    configure(f"Host board\n  Port {dropbear.port}\n  ProxyCommand none\nHost *\n  ProxyJump gate:1")
+    assert is_busybox(reach("ssh://board"))
+
+
+def test_paths_may_hold_spaces_and_tokens(dropbear, reach, lab, ssh_folder):
+    (folder := ssh_folder.parent / "my keys").mkdir()
+    (folder / f"lab-{dropbear.port}").write_bytes(lab.client_key.read_bytes())
+    (ssh_folder / "config").write_text('IdentityFile "%d/my keys/%r-%p"\nUserKnownHostsFile "~/my keys/hosts of %h"')
+    assert is_busybox(reach(dropbear.url))
+    assert f":{dropbear.port} " in (folder / "hosts of 127.0.0.1").read_text()
+
+
+def test_default_keys_that_do_not_exist_are_not_blamed(dropbear, reach, fails, ssh_folder):
+    (ssh_folder / "config").write_text("User lab")
+    with fails("unauthorized", "refused the login"):
+        reach(dropbear.url)
+
+
 def test_the_url_outranks_the_config(dropbear, reach, configure):
     configure("Host board\n  Port 1\n  User nobody")
     assert is_busybox(reach(f"ssh://lab@board:{dropbear.port}"))
@@ -70,16 +109,27 @@ def test_a_proxy_command_that_exits_is_blamed(reach, configure, fails, monkeypat
 
 
 @pytest.mark.parametrize(
-    "text", ["nonsense", "Port many", "Include config", "Host a\n ProxyJump b\nHost b\n ProxyJump a"]
+    "text",
+    [
+        "nonsense",
+        "Port many",
+        'User "open',
+        "Match host",
+        "Include config",
+        "ProxyJump gate:many",
+        "Host a\n ProxyJump b\nHost b\n ProxyJump a",
+    ],
 )
-def test_a_broken_config_is_named(text, reach, configure, fails):
+@pytest.mark.parametrize("has_client", [True, False])
+def test_a_broken_config_is_named(text, has_client, reach, configure, fails, remove_ssh_client):
     configure(text)
+    if not has_client:
+        remove_ssh_client()
     with fails("unreachable", ".ssh/config"):
         reach("ssh://a")
 
 
-def test_match_exec_is_followed(dropbear, reach, configure, monkeypatch):
-    monkeypatch.setattr("sys.stdin", io.StringIO())  # which paramiko hands to the command
+def test_match_exec_is_followed(dropbear, reach, configure):
     configure(f'Match exec "false"\n  Port 1\nMatch exec "true"\n  Port {dropbear.port}')
     assert is_busybox(reach("ssh://board"))
 

@@ -10,6 +10,7 @@ from functools import partial
 import paramiko
 
 from orchestrator.errors import DeviceError
+from orchestrator.transports.ssh.certificates import CertifiedKey
 from orchestrator.transports.ssh.config import Hop
 from orchestrator.transports.ssh.keys import Keyring
 from orchestrator.transports.ssh.session import SshSession
@@ -77,6 +78,8 @@ def _refusal(hop: Hop, keyring: Keyring, offered: list[str]) -> DeviceError:
         problem = keyring.problems[0]
         return DeviceError("unauthorized", f"cannot log in to {hop}: {problem.message}", problem.fix)
     fix = "Check the user name, and set 'identity_file' to a key that the device accepts, or 'password_env'."
+    if any(isinstance(key, CertifiedKey) for key in keyring.named + keyring.others):
+        fix += " A certificate was offered: check its dates and principals with `ssh-keygen -L`."
     if not hop.legacy and any(key.get_name() == "ssh-rsa" for key in keyring.named + keyring.others):
         fix += " An old board may take an RSA key only with `legacy_ssh: true`."
     return DeviceError("unauthorized", f"{hop} refused the login (it takes: {', '.join(offered)})", fix)

@@ -1,23 +1,21 @@
-"""Turns an address into the hops that lead to it, following `~/.ssh/config`."""
+"""Turns an address into the hops that lead to it, following the ssh config."""
 
 from __future__ import annotations
 
-import getpass
-import glob
-import re
-import shlex
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import paramiko
-
 from orchestrator.errors import InputError
 from orchestrator.transports.address import Address, Login, parse_address
-from orchestrator.transports.operation import reason, unreachable
+from orchestrator.transports.operation import unreachable
+from orchestrator.transports.ssh.config_file import ConfigError
+from orchestrator.transports.ssh.lookup import config_path, look_up
+from orchestrator.transports.ssh.settings import Settings, unless_none
 
-_MAX_DEPTH = 8  # Jump hosts or includes that go deeper than this are a loop.
-_DIRECTIVE = re.compile(r"\s*(\w+)[\s=]+(.*)")
+_MAX_DEPTH = 8  # Jump hosts that go deeper than this are a loop.
+_PROXY_TOKENS = "%hknpr"
 
 
 @dataclass(frozen=True)
@@ -28,9 +26,11 @@ class Hop:
     port: int
     user: str
     identity_files: tuple[Path, ...]
+    certificate_files: tuple[Path, ...]
     identities_only: bool
     known_hosts: tuple[Path, ...]
     known_as: str
+    accept_any_host_key: bool
     proxy_command: str | None
     password_env: str | None
     legacy: bool
@@ -39,77 +39,54 @@ class Hop:
         return str(Address("ssh", self.host, self.user, self.port))
 
 
-def ssh_folder() -> Path:
-    return Path.home() / ".ssh"
-
-
 def route(address: Address, login: Login, via: Address | None) -> list[Hop]:
     """Every hop from this machine to `address`, in order."""
-    path = ssh_folder() / "config"
     try:
-        return _route(address, login, [via] if via else [], "\n".join(_lines(path)), _MAX_DEPTH)
-    except (OSError, ValueError, KeyError, InputError, paramiko.SSHException) as error:
-        cause = error.message if isinstance(error, InputError) else reason(error)
-        raise unreachable(f"cannot use {path}: {cause}", "Correct that file.") from error
+        return _route(address, login, [via] if via else [], _MAX_DEPTH)
+    except ConfigError as error:
+        raise unreachable(f"cannot use {config_path(login.ssh_config)}: {error}", error.fix) from error
 
 
-def _route(address: Address, login: Login, jumps: list[Address], config: str, depth: int) -> list[Hop]:
+def _route(address: Address, login: Login, jumps: list[Address], depth: int) -> list[Hop]:
     if not depth:
-        raise ValueError("its jump hosts form a loop")
-    hop, proxy_jump = _resolve(address, login, config)
-    if not jumps and proxy_jump.lower() != "none":
-        jumps = [parse_address("ssh://" + jump.strip().removeprefix("ssh://")) for jump in proxy_jump.split(",")]
+        raise ConfigError("its jump hosts form a loop")
+    settings = look_up(address, login.ssh_config)
+    hop = _hop(settings, login)
+    if not jumps and settings.proxy_jump:
+        jumps = [_jump(word) for word in settings.expand(settings.proxy_jump, _PROXY_TOKENS).split(",")]
         if jumps[-1] == address:  # A ProxyJump under `Host *` also matches the jump host itself.
             jumps = []
     if not jumps:
         return [hop]
-    jump_login = Login(identity_file=login.identity_file, known_hosts=login.known_hosts)
-    return [*_route(jumps[-1], jump_login, jumps[:-1], config, depth - 1), hop]
+    jump_login = Login(identity_file=login.identity_file, known_hosts=login.known_hosts, ssh_config=login.ssh_config)
+    return [*_route(jumps[-1], jump_login, jumps[:-1], depth - 1), hop]
 
 
-def _resolve(address: Address, login: Login, config: str) -> tuple[Hop, str]:
-    """The hop itself, and its ProxyJump setting."""
-    # The first value wins, so the URL's user and port go on top, where %r and %p see them too.
-    given = "".join(f"{key} {value}\n" for key, value in (("User", address.user), ("Port", address.port)) if value)
-    options = paramiko.SSHConfig.from_text(given + config).lookup(address.host)
-    host = options["hostname"]
-    port = int(options.get("port", 22))
-    identity_files = [login.identity_file] if login.identity_file else []
-    identity_files += [Path(name) for name in options.get("identityfile", []) if name.lower() != "none"]
-    hop = Hop(
-        host=host,
-        port=port,
-        user=options.get("user") or getpass.getuser(),
-        identity_files=tuple(path.expanduser() for path in identity_files),
-        identities_only=options.get("identitiesonly", "").lower() == "yes",
-        known_hosts=_known_hosts(login, options.get("userknownhostsfile", ""), host),
-        known_as=options.get("hostkeyalias", host if port == 22 else f"[{host}]:{port}").lower(),
-        proxy_command=options.get("proxycommand"),
+def _jump(word: str) -> Address:
+    try:
+        return parse_address("ssh://" + word.strip().removeprefix("ssh://"))
+    except InputError as error:
+        raise ConfigError(f"ProxyJump: {error.message}") from error
+
+
+def _hop(settings: Settings, login: Login) -> Hop:
+    def paths(names: Iterable[str]) -> tuple[Path, ...]:
+        return tuple(Path(settings.expand_path(name)) for name in names)
+
+    named_key = (login.identity_file.expanduser(),) if login.identity_file else ()
+    known_hosts = paths(filter(unless_none, settings.known_hosts)) or (Path(os.devnull),)
+    name = settings.host if settings.port == 22 else f"[{settings.host}]:{settings.port}"
+    return Hop(
+        host=settings.host,
+        port=settings.port,
+        user=settings.user,
+        identity_files=named_key + paths(settings.identity_files),
+        certificate_files=paths(settings.certificate_files),
+        identities_only=settings.identities_only,
+        known_hosts=(login.known_hosts.expanduser(),) if login.known_hosts else known_hosts,
+        known_as=(settings.host_key_alias or name).lower(),
+        accept_any_host_key=login.accept_any_host_key,
+        proxy_command=settings.proxy_command and settings.expand(settings.proxy_command, _PROXY_TOKENS),
         password_env=login.password_env,
         legacy=login.legacy_ssh,
     )
-    return hop, options.get("proxyjump", "none")
-
-
-def _known_hosts(login: Login, setting: str, host: str) -> tuple[Path, ...]:
-    if login.known_hosts:
-        return (login.known_hosts.expanduser(),)
-    names = ["/dev/null"] if setting.lower() == "none" else setting.replace("%d", "~").replace("%h", host).split()
-    return tuple(Path(name.strip('"')).expanduser() for name in names) or (ssh_folder() / "known_hosts",)
-
-
-def _lines(path: Path, block: str = "Host *", depth: int = _MAX_DEPTH) -> Iterator[str]:
-    """A config file with each Include spliced in, since paramiko ignores them."""
-    if not depth:
-        raise ValueError("its includes form a loop")
-    for line in path.read_text(errors="replace").splitlines() if path.is_file() else []:
-        directive = _DIRECTIVE.match(line)
-        keyword = directive[1].lower() if directive else ""
-        if directive and keyword == "include":
-            for pattern in shlex.split(directive[2], comments=True):
-                for name in sorted(glob.glob(str(ssh_folder() / Path(pattern).expanduser()))):
-                    yield from _lines(Path(name), block, depth - 1)
-                    yield block  # The included file may have opened blocks of its own.
-        else:
-            block = line if keyword in ("host", "match") else block
-            yield line if keyword == "proxycommand" else re.sub(r"\s+#[^\"]*$", "", line)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import paramiko
@@ -34,7 +34,9 @@ class Gateway:
     """One user's share of the connection. As with OpenSSH's ControlMaster, whoever needs it first logs in."""
 
     def __init__(self, hops: Sequence[Hop], notify: Callable[[str], None], operation: Operation) -> None:
-        self._hops, self._notify = hops, notify
+        # Other devices rely on this connection, so no device's setting may waive the check of its host keys.
+        self._hops = [replace(hop, accept_any_host_key=False) for hop in hops]
+        self._notify = notify
         self._key = tuple((str(hop), hop.known_as, hop.proxy_command) for hop in hops)
         with _LOCK:
             self._shared = _SHARED.setdefault(self._key, _Shared())

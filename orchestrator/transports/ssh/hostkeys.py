@@ -35,6 +35,9 @@ def known_types(hop: Hop) -> set[str]:
 
 def verify(hop: Hop, key: paramiko.PKey, notify: Callable[[str], None]) -> None:
     """Accept the recorded key, record a first one, and refuse any other."""
+    if hop.accept_any_host_key:
+        _refuse_if_revoked(hop, key, list(_entries(hop)))
+        return
     if _is_known(hop, key):
         return
     path = hop.known_hosts[0]
@@ -54,18 +57,24 @@ def verify(hop: Hop, key: paramiko.PKey, notify: Callable[[str], None]) -> None:
 
 def _is_known(hop: Hop, key: paramiko.PKey) -> bool:
     entries = list(_entries(hop))
+    _refuse_if_revoked(hop, key, entries)
     matches = [entry for entry in entries if entry.key == key.asbytes()]
-    if revoked := [entry for entry in matches if entry.revoked]:
-        message = f"the host key of {hop} ({key.fingerprint}) is marked as revoked in {revoked[0].path}"
-        raise DeviceError("host-key-changed", message, "Give the device a new host key.")
     if not matches and (others := [entry for entry in entries if not entry.revoked]):
         path = others[0].path
         raise DeviceError(
             "host-key-changed",
             f"the host key of {hop} is now {key.fingerprint}, which is not the one in {path}",
+            "For a board that makes a new key at each boot, set `accept_any_host_key: true`, which does not apply to "
+            "jump hosts. "
             f"If the device was reflashed or replaced, run: ssh-keygen -R {quote(hop.known_as)} -f {quote(str(path))}",
         )
     return bool(matches)
+
+
+def _refuse_if_revoked(hop: Hop, key: paramiko.PKey, entries: list[_Entry]) -> None:
+    if revoked := [entry for entry in entries if entry.revoked and entry.key == key.asbytes()]:
+        message = f"the host key of {hop} ({key.fingerprint}) is marked as revoked in {revoked[0].path}"
+        raise DeviceError("host-key-changed", message, "Give the device a new host key.")
 
 
 def _entries(hop: Hop) -> Iterator[_Entry]:

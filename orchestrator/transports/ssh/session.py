@@ -36,7 +36,7 @@ class SshSession(paramiko.Transport):
         """The key once for each way in which it can sign for this server."""
         accepted = self.server_extensions.get("server-sig-algs", b"rsa-sha2")  # type: ignore[attr-defined]
         # paramiko drops the connection over an RSA key that the server cannot take.
-        if key.get_name() != "ssh-rsa" or b"rsa-sha2" in accepted:
+        if not key.get_name().startswith("ssh-rsa") or b"rsa-sha2" in accepted:
             yield key
 
     def open_spare(self) -> None:
