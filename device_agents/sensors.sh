@@ -23,9 +23,9 @@ for policy in /sys/devices/system/cpu/cpufreq/policy*; do
     show "cpu|${policy##*/}" "$policy" scaling_cur_freq scaling_max_freq
 done
 for unit in /sys/class/devfreq/*; do show "devfreq|${unit##*/}" "$unit" cur_freq; done
-for supply in /sys/class/power_supply/*; do show supply "$supply" type capacity status scope; done
+for supply in /sys/class/power_supply/*; do show supply "$supply" type capacity status scope present; done
 if [ "${1:-}" = full ] && command -v dumpsys >/dev/null; then
-    { dumpsys thermalservice && dumpsys battery; } </dev/null |
+    { dumpsys thermalservice; dumpsys battery; } </dev/null |
         grep -E '^ *(Thermal Status|level|status|present):|^[[:space:]]*Temperature\{|^Current cooling|^Current temp'
 fi
 exit 0

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from orchestrator.errors import InputError, OrchError
 
 if TYPE_CHECKING:
-    from orchestrator.api.devices import list_devices
+    from orchestrator.api.devices import connect, execute, list_devices
     from orchestrator.api.running import bench, run
     from orchestrator.api.stored import compare, history, list_runs, load_run, report
     from orchestrator.reports.events import Event
@@ -23,6 +23,8 @@ __all__ = [
     "Run",
     "bench",
     "compare",
+    "connect",
+    "execute",
     "history",
     "list_devices",
     "list_runs",
@@ -32,7 +34,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    "api.devices": ["list_devices"],
+    "api.devices": ["connect", "execute", "list_devices"],
     "api.running": ["bench", "run"],
     "api.stored": ["compare", "history", "list_runs", "load_run", "report"],
     "reports.events": ["Event"],

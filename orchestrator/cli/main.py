@@ -18,6 +18,7 @@ from orchestrator.cli import (
     devices,
     diverge,
     doctor,
+    execute,
     history,
     init,
     model,
@@ -44,6 +45,7 @@ _SETTING_UP = (init.init, devices.devices, doctor.doctor, schema.schema)
 _HISTORY = (runs.runs, show.show, compare.compare, history.history, report.report, clean.clean)
 for command in (run.run, bench.bench, *_SETTING_UP, *_HISTORY, replay.replay, replay.shell, diverge.diverge):
     app.command()(command)
+app.command("exec")(execute.execute)
 app.add_typer(model.app)
 app.add_typer(toolchain.app)
 

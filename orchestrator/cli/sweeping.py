@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import signal
 from collections.abc import Callable
 from typing import Any
 
 import typer
 
-from orchestrator.cli.common import INTERRUPTED, JOB_FAILED, OK, print_json
+from orchestrator.cli.common import INTERRUPTED, JOB_FAILED, OK, print_json, stop_on_hangup
 from orchestrator.reports.terminal.console import make_console
 from orchestrator.reports.terminal.progress import watching
 from orchestrator.reports.terminal.tables import print_plan
@@ -18,8 +17,7 @@ from orchestrator.sweep.scheduling.running import Interrupted
 
 def sweep(start: Callable[..., Any], *arguments: object, as_json: bool, **keywords: object) -> Run:
     """Calls the API's function with progress on stderr. After a dry run it prints the plan, and ends the command."""
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # A closed terminal stops the run, unless it is under nohup.
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    stop_on_hangup()
     try:
         with watching() as progress:
             outcome = start(*arguments, progress=progress, **keywords)

@@ -16,6 +16,7 @@ from shlex import quote
 from orchestrator.devices.bundle import recipe
 from orchestrator.devices.facts import read_facts
 from orchestrator.devices.remote import eviction
+from orchestrator.devices.remote.commands import Commands
 from orchestrator.devices.remote.lease import Lease, current_holder
 from orchestrator.devices.remote.link import Link
 from orchestrator.errors import DeviceError, InputError
@@ -24,6 +25,7 @@ from orchestrator.host.threads import in_threads
 from orchestrator.results.store import Store
 from orchestrator.results.types import Cleaned, Facts, Failure, RunSummary
 from orchestrator.spec.inventory import Device
+from orchestrator.sweep.device.lease_keeper import LeaseKeeper
 from orchestrator.sweep.observer import Observer
 
 _TIMEOUT_S = 300
@@ -100,22 +102,26 @@ def _unused_files(store: Store, run_ids: list[str]) -> list[Path]:
 
 def _clean_device(device: Device, run_id: str, observer: Observer, dry_run: bool) -> Cleaned:
     cleaned = Cleaned(kind="device", name=device.name)
+    notify = partial(observer.notice, device.name)
     try:
-        with closing(Link(device.spec, partial(observer.notice, device.name))) as link:
+        device.spec.require_within_reach()
+        with closing(Link(device.spec, notify)) as link:
             facts = read_facts(link, device.spec)
-            cleaned.bytes = _empty_workdir(link, facts, Lease(link, facts, run_id, device.name), dry_run)
+            commands = Commands(link, device.spec, is_root=facts.root)
+            keeper = LeaseKeeper(Lease(link, facts, run_id, device.name), commands, facts.workdir, notify)
+            cleaned.bytes = _empty_workdir(link, facts, keeper, dry_run)
     except DeviceError as error:
         cleaned.error = Failure.of(error)
     return cleaned
 
 
-def _empty_workdir(link: Link, facts: Facts, lease: Lease, dry_run: bool) -> int:
+def _empty_workdir(link: Link, facts: Facts, keeper: LeaseKeeper, dry_run: bool) -> int:
     def in_workdir(command: str) -> str:
         return link.run(f"cd {quote(facts.workdir)} && {command}", timeout=_TIMEOUT_S).stdout.decode(errors="replace")
 
     # Measured first, since taking the lease is what removes the jobs.
     leftovers = 1024 * sum(map(int, re.findall(r"^\d+", in_workdir(f"du -sk {_LEFTOVERS}"), re.MULTILINE)))
-    holder = current_holder(link, facts) if dry_run else lease.try_take()
+    holder = current_holder(link, facts) if dry_run else keeper.try_take()
     if holder:
         raise _busy(f"the device is held by {holder}")
     try:
@@ -124,7 +130,7 @@ def _empty_workdir(link: Link, facts: Facts, lease: Lease, dry_run: bool) -> int
             eviction.remove(link, facts.workdir, files)
             in_workdir(f"rm -rf {_UNFINISHED_PUSHES} state/used")
     finally:
-        lease.release()
+        keeper.lease.release()
     return leftovers + sum(file.size for file in files)
 
 

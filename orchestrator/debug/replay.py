@@ -5,13 +5,14 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from shlex import quote
 
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import PRIVATE, Inline, gather
+from orchestrator.devices.bundle.pinning import LOCK_CLOCKS
 from orchestrator.devices.bundle.recipe import Recipe, load_recipe
 from orchestrator.devices.facts import python_of
 from orchestrator.devices.shell import quote_path, script
@@ -66,16 +67,17 @@ class StoredJob:
 
 def replay(job: StoredJob, device: Device, store: Store, observer: Observer, wait: float, show: Sink) -> int:
     """Returns the job's exit status. Nothing is stored."""
-    with _staged(job, device, store, observer, wait) as (session, enter):
+    with _staged(job, device, store, observer, wait) as (session, folder):
         timeout = job.result.settings["timeout"]
         # `stop` ends any child that the job left behind, which would hold the link open.
-        command = (
-            f"{enter} && {{ {REPLAY}; echo $? >{PRIVATE}/ended; sh {PRIVATE}/supervisor.sh stop; }} 2>&1 </dev/null"
-        )
-        command += f'; exit "$(cat {PRIVATE}/ended || echo 1)"'
+        command = f"{_enter(folder)} && {{ {REPLAY}; echo $? >{PRIVATE}/ended; sh {PRIVATE}/supervisor.sh stop; }}"
+        command += f' 2>&1 </dev/null; exit "$(cat {PRIVATE}/ended || echo 1)"'
+        locks = LOCK_CLOCKS in job.recipe.bundle.files
+        locked = session.clocks.locked(f"{folder}/{PRIVATE}/ended", timeout) if locks else nullcontext()
         deadline = time.monotonic() + timeout
         try:
-            return session.link.run(command, stdout=show, timeout=timeout, is_job=True).status
+            with locked:
+                return session.link.run(command, stdout=show, timeout=timeout, is_job=True).status
         except DeviceError as error:
             if time.monotonic() < deadline:
                 raise
@@ -84,15 +86,15 @@ def replay(job: StoredJob, device: Device, store: Store, observer: Observer, wai
 
 
 def open_shell(job: StoredJob, device: Device, store: Store, observer: Observer, wait: float) -> None:
-    with _staged(job, device, store, observer, wait) as (session, enter):
-        session.link.interact(f"{enter} && exec sh {PRIVATE}/shell.sh")
+    with _staged(job, device, store, observer, wait) as (session, folder):
+        session.link.interact(f"{_enter(folder)} && exec sh {PRIVATE}/shell.sh")
 
 
 @contextmanager
 def _staged(
     job: StoredJob, device: Device, store: Store, observer: Observer, wait: float
 ) -> Iterator[tuple[Session, str]]:
-    """Gives the shell text that enters the job's folder. The device is leased meanwhile."""
+    """Gives the path of the job's folder. The device is leased meanwhile."""
     device.spec.require_within_reach()
     context = Context(f"replay-{secrets.token_hex(4)}", store, observer, Toolchains({}, print), Settings(wait=wait))
     session = Session(device, context)
@@ -102,9 +104,13 @@ def _staged(
         shell = Inline(_prompt(bundle).launch_script(session.facts.os).encode(errors="surrogateescape"))
         files = {**bundle.files, f"{PRIVATE}/shell.sh": shell}
         folder = session.workspace.stage(replace(bundle, files=files), lambda *_: None)
-        yield session, f"cd {quote(folder.path)} && sh {PRIVATE}/copy.sh"
+        yield session, folder.path
     finally:
         session.close(tidy=True)
+
+
+def _enter(folder: str) -> str:
+    return f"cd {quote(folder)} && sh {PRIVATE}/copy.sh"
 
 
 def _prompt(bundle: Bundle) -> Bundle:

@@ -83,6 +83,7 @@ class ThermalEvidence(Record):
     reasons: list[str] = []
     peak_c: float | None = None
     waited_s: float = 0
+    left_out: dict[str, str] = {}  # These zones did not count, each for the reason given.
     cores: str | None = None  # If the job was pinned, the device read these back.
     clocks: dict[str, str] = {}  # If clocks were locked, the device read these governors back.
 
@@ -145,6 +146,7 @@ class Reading(Record):
     at_s: float = 0  # It counts from the start of the launch.
     temperature_c: float | None = None  # It is that of the hottest zone.
     zone: str | None = None
+    zones: dict[str, float] = Field({}, exclude=True)  # A phone has dozens, so only sensors.log keeps them all.
     cpu_mhz: dict[str, float] = {}
     cpu_limit_mhz: dict[str, float] = {}
     gpu_mhz: float | None = None
@@ -332,6 +334,16 @@ class Check(Record):
     status: Literal["ok", "warning", "failed"]
     detail: str
     fix: str = ""
+
+
+class Executed(Record):
+    """What `orch exec` got from one device. With an `error`, the command did not run to its end."""
+
+    device: str
+    exit_status: int | None = None
+    stdout: str = ""
+    stderr: str = ""
+    error: Failure | None = None
 
 
 class Cleaned(Record):

@@ -113,11 +113,18 @@ class DeviceSpec(Section):
     recover: Text | None = Field(
         None, description="A shell command on the host that [revives](farm.md#faults) the device."
     )
-    setup: Many[Text] = Field([], description="Shell commands to [run on the device](devices.md) once it is leased.")
-    teardown: Many[Text] = Field([], description="Shell commands to run before its lease is given back.")
+    setup: Many[Text] = Field([], description="Shell commands to [run on the device](devices.md) before its jobs.")
+    teardown: Many[Text] = Field([], description="Shell commands to run after its jobs, even after an interrupt.")
     sudo_password_env: Text | None = Field(None, description="The name of a variable that holds sudo's password.")
     ignore_zones: Many[Text] = Field([], description="Globs of [thermal zones](verdicts.md#heat) to leave out.")
     cache_limit: Size = Field(4_000_000_000, description="The size of the device's cache, such as `500MB`.")
+
+    _labs_password_variables: frozenset[str] = frozenset()
+
+    @property
+    def password_variables(self) -> frozenset[str]:
+        """The variables that hold sudo's password for any device of the inventory. No job may inherit one."""
+        return self._labs_password_variables | ({self.sudo_password_env} if self.sudo_password_env else set())
 
     @property
     def login(self) -> Login:
@@ -217,6 +224,9 @@ def _make_inventory(document: Map, folder: Path, path: Path | None) -> Inventory
     raise_all(errors)
     if not devices:
         raise InputError(f"{document.where('devices')}: there are no devices", "Add one: this-machine: local://")
+    variables = frozenset(name for device in devices for name in device.spec.password_variables)
+    for device in devices:
+        device.spec._labs_password_variables = variables
     return Inventory(devices, path, top.playbook, top.toolchains)
 
 

@@ -5,7 +5,7 @@ paramiko and adbutils are slow to import, so each is imported only when its sche
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 from orchestrator.transports.address import Address, Login
@@ -15,15 +15,22 @@ from orchestrator.transports.operation import CONNECT_TIMEOUT, Operation
 
 
 def connect(
-    address: Address, login: Login, *, via: Address | None, scratch: str, notify: Callable[[str], None]
+    address: Address,
+    login: Login,
+    *,
+    via: Address | None,
+    scratch: str,
+    notify: Callable[[str], None],
+    withheld: Collection[str] = (),
 ) -> Transport:
     """Reach a device, or raise `DeviceError`.
 
     `via` is an ssh jump host, or the PC that a phone is plugged into. `scratch` is a shell expression for a folder on
     the device, which old adb devices need. `notify` hears of side effects: a recorded host key, a started adb server.
+    `withheld` names the variables that this machine's commands must not inherit.
     """
     if address.scheme == "local":
-        return LocalTransport(str(address))
+        return LocalTransport(str(address), withheld)
     operation = Operation(str(address), CONNECT_TIMEOUT)
 
     def reach() -> Transport:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import subprocess
+from collections.abc import Collection
 from functools import partial
 from typing import IO
 
@@ -15,6 +16,11 @@ from orchestrator.transports.streams import Streams, drain
 
 
 class LocalTransport(BaseTransport):
+    def __init__(self, peer: str, withheld: Collection[str] = ()) -> None:
+        """Commands inherit orch's own variables, except those named in `withheld`."""
+        super().__init__(peer)
+        self._withheld = withheld
+
     def execute(self, command: str, streams: Streams, operation: Operation) -> int:
         home = os.path.expanduser("~")
         process = subprocess.Popen(
@@ -23,6 +29,7 @@ class LocalTransport(BaseTransport):
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             cwd=home if os.path.isdir(home) else "/",
+            env=self._environment(),
             start_new_session=True,  # A terminal's Ctrl-C is for orch, which then stops its jobs in order.
         )
         assert process.stdin and process.stdout and process.stderr
@@ -37,9 +44,12 @@ class LocalTransport(BaseTransport):
     def interact(self, command: str) -> None:
         before = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the shell.
         try:
-            subprocess.run(["sh", "-c", command], check=False)
+            subprocess.run(["sh", "-c", command], env=self._environment(), check=False)
         finally:
             signal.signal(signal.SIGINT, before)
+
+    def _environment(self) -> dict[str, str]:
+        return {name: value for name, value in os.environ.items() if name not in self._withheld}
 
 
 def _write(pipe: IO[bytes], data: bytes) -> None:

@@ -17,6 +17,7 @@ import pytest
 from tests.backends.ascend.conftest import install
 from tests.farm.conftest import FarmProject
 from tests.support import doubling_model, eventually, workdir_of
+from tests.upkeep.support import diary, note, with_keys
 
 # Logs each start, and runs until the test lets it end. Both files are in the device's workdir.
 GATED = 'echo "$N" >>../../starts; until [ -e ../../go ]; do sleep 0.1; done; echo done'
@@ -228,3 +229,18 @@ def test_atc_runs_on_a_pc_that_has_it_and_else_on_the_controller(start_farm, pro
     equipped.kill()
     build("310B4")
     assert len(at_home.atc_calls) == 1
+
+
+def test_a_workers_device_is_set_up_and_torn_down_there_after_an_interrupt(controller, android):
+    upkeep = {key: note(android, key) for key in ("setup", "teardown")}
+    controller.describe(gated(1), with_keys(android, worker="north", **upkeep))
+    with controller.begin() as process:
+        eventually(lambda: starts(android))
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(), diary(android)) == (130, ["setup", "teardown"])
+
+
+def test_a_workers_jobs_do_not_inherit_sudos_password(controller):
+    board = {"url": "local://", "worker": "north", "sudo_password_env": "PC"}
+    controller.describe({"job": {"command": "echo ${PC:-hidden}"}}, {"a": board, "b": TWO_PCS["south"]})
+    assert [stdout(result) for result in controller.all_ok()] == ["hidden\n"] * 2

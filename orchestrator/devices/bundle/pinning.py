@@ -11,6 +11,8 @@ from orchestrator.errors import JobError
 from orchestrator.results.types import Result
 from orchestrator.spec.playbook import JobSpec
 
+LOCK_CLOCKS = f"{PRIVATE}/lock-clocks"
+
 
 def pin(bundle: Bundle, spec: JobSpec) -> None:
     if spec.cores:  # The launch script pins itself, and all that it starts inherits that.
@@ -19,7 +21,7 @@ def pin(bundle: Bundle, spec: JobSpec) -> None:
         )
         bundle.command = f"{pinning}\n{bundle.command}"
     if spec.lock_clocks:  # The supervisor locks them, because it outlives both the job and the host.
-        bundle.files[f"{PRIVATE}/lock-clocks"] = Inline(b"")
+        bundle.files[LOCK_CLOCKS] = Inline(b"")
 
 
 def check_pinning(spec: JobSpec, launch: LaunchFiles, result: Result) -> None:
@@ -37,7 +39,7 @@ def check_pinning(spec: JobSpec, launch: LaunchFiles, result: Result) -> None:
         free = [name for name, governor in evidence.clocks.items() if governor != "performance"]
         if len(free) == len(evidence.clocks):
             why = "its governors cannot be changed" if free else "it has no frequency governors"
-            fix = "Log in as root (`adb root`), or remove 'lock_clocks'."
+            fix = "Log in as root (`adb root`), set the device's 'sudo_password_env', or remove 'lock_clocks'."
             raise JobError("bad-setting", f"the device's clocks were not locked: {why}", fix)
         if free:
             result.warnings.append(f"these clocks could not be locked: {', '.join(free)}")

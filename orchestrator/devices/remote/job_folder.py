@@ -118,6 +118,10 @@ class JobFolder:
             if self._stopped:  # The file that said so was removed with the shortcut's folder.
                 self.stop()
 
+    def end_of(self, number: int) -> str:
+        """The file that the supervisor makes on the device when this launch is over."""
+        return f"{self.path}/{PRIVATE}/turn-{number}/done"
+
     def has_begun(self) -> bool:
         """Whether a first launch was started in it, and not stopped."""
         private = quote(f"{self.path}/{PRIVATE}")

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
 
+from orchestrator.devices.remote.clocks import clocks_command
 from orchestrator.devices.shell import script
 from orchestrator.host.cache import key_of
 from orchestrator.results.types import Facts
@@ -53,18 +54,40 @@ class Holder:
 class Lease:
     """Devices of one run never hold each other up, even if they are the same machine: the inventory asked for that."""
 
-    def __init__(self, transport: Transport, facts: Facts, run_id: str, device: str) -> None:
+    def __init__(self, transport: Transport, facts: Facts, run_id: str, device: str, *, awake: bool = False) -> None:
+        """With `awake`, a phone is kept awake for as long as the lease is held."""
         self._transport = transport
+        self._awake = awake and facts.os == "android"
         self._workdir = quote(facts.workdir)
         self.name = f"{run_id}.{key_of(device)[:8]}"  # A resumed run gets the same name, and so takes its lease back.
         self.entry = ""  # Once the lease is taken, this is its path on the device.
+        self.found_clocks_locked = False  # This is set if the login could not restore what an earlier job had locked.
+        self._governors = quote(f"{facts.workdir}/state/governors")
+        self._restore_clocks = clocks_command(facts.workdir, "restore")
+        self._boot = ""
+        self._set_up_in: str | None = None  # This is the boot in which the device's `setup` ran under this lease.
         # This has each holder's beat, and the time when we first saw it.
         self._watched: dict[str, tuple[str, float]] = {}
+
+    @property
+    def was_set_up(self) -> bool:
+        return self._set_up_in is not None
+
+    @property
+    def is_set_up(self) -> bool:
+        return self._set_up_in == self._boot
+
+    def note_set_up(self) -> None:
+        """The note is in the lease's entry, so a resumed run finds it unless another has held the device since."""
+        if self.entry:
+            _call(self._transport, f"echo {quote(self._boot)} >{quote(self.entry)}/set-up")
+        self._set_up_in = self._boot
 
     def try_take(self, keep: Iterable[str] = ()) -> Holder | None:
         """Whoever is in the way. If nobody is and `entry` stays empty, the device has nowhere to write one.
 
-        Taking it ends the jobs that were left behind on the device, except those named in `keep`.
+        Taking it ends the jobs that were left behind on the device, except those named in `keep`, and puts back
+        the clocks and the sleep settings that a killed run left changed.
         """
         expired: dict[str, str] = {}
         about = {"user": _user(), "host": socket.gethostname(), "machine": _machine(), "pid": os.getpid()}
@@ -74,27 +97,51 @@ class Lease:
                 f"find_leases create {self._workdir}",
                 *(f"expire {quote(name)} {quote(beat)}" for name, beat in expired.items()),
                 f"take {self.name} {quote(json.dumps(about))}",
-                f'[ -d "$entry" ] && {self._clear_leftovers(keep)}',
+                'if [ -d "$entry" ]; then',
+                self._clear_leftovers(keep),
+                self._put_back("stay_awake" if self._awake else "let_sleep"),
+                'name_boot; [ -e "$entry/set-up" ] && read -r boot <"$entry/set-up" && echo "set-up|$boot"',
+                "fi",
             )
-            taken = re.search(r"^taken\|(.+)$", said, re.MULTILINE)
-            self.entry = taken[1] if taken else ""
+            self._note_taking(dict(re.findall(r"^(taken|clocks|boot|set-up)\|(.+)$", said, re.MULTILINE)))
             holders = _holders(said)
             alive = [one for one in holders if one.name in expired or not self._has_expired(one)]
             if alive or not holders:
                 return next(iter(alive), None)
             expired |= {one.name: one.beat for one in holders}
 
-    def renew(self) -> None:
-        if self.entry:
-            _call(self._transport, f"beat {quote(self.entry)}")
+    def renew(self) -> bool:
+        """Whether it is still held."""
+        return bool(self.entry) and "renewed" in _call(self._transport, f"beat {quote(self.entry)} && echo renewed")
+
+    def let_sleep(self) -> None:
+        """`release` does this too."""
+        if self._awake and self.entry:
+            _call(self._transport, f"{_if_held(self.entry)} let_sleep; fi")
 
     def release(self, first: str = "", first_s: float = 0) -> None:
         """`first` is shell text to save a round trip for, and `first_s` the time that it may take."""
         entry = self.entry
         self.entry = ""
-        lines = [f"[ -d {quote(entry)} ] && {self._clear_leftovers(())}", f"rm -rf {quote(entry)}"] if entry else []
-        if first or lines:
-            _call(self._transport, first, *lines, timeout=_TIMEOUT_S + first_s)
+        lines = [
+            _if_held(entry),
+            self._clear_leftovers(()),
+            f"[ ! -e {quote(entry)}/running ] || rm {quote(entry)}/running",  # A killed supervisor leaves this behind.
+            self._put_back("let_sleep"),
+            f"rm -rf {quote(entry)}; fi",
+        ]
+        if first or entry:
+            _call(self._transport, first, *(lines if entry else []), timeout=_TIMEOUT_S + first_s)
+
+    def _note_taking(self, said: dict[str, str]) -> None:
+        self.entry = said.get("taken", "")
+        self.found_clocks_locked = "clocks" in said
+        if self.entry:
+            self._boot = said.get("boot", "")
+            self._set_up_in = said.get("set-up")
+
+    def _put_back(self, then: str) -> str:
+        return f"[ -e {self._governors} ] && is_idle && ! {self._restore_clocks} && echo 'clocks|locked'; {then}"
 
     def _clear_leftovers(self, keep: Iterable[str]) -> str:
         return f"clear_leftovers {self._workdir} {self.name} {quote(' '.join(keep))}"
@@ -112,8 +159,13 @@ def current_holder(transport: Transport, facts: Facts) -> Holder | None:
     return next((holder for holder in holders if not holder.is_gone), None)
 
 
+def _if_held(entry: str) -> str:
+    return f"leases={quote(entry.rpartition('/')[0])}; if [ -d {quote(entry)} ]; then"
+
+
 def _call(transport: Transport, *lines: str, timeout: float = _TIMEOUT_S) -> str:
-    text = script("lease.sh") + "\n".join(["{", *lines, "} </dev/null", ""]).encode(errors="surrogateescape")
+    functions = script("lease.sh") + script("upkeep.sh")
+    text = functions + "\n".join(["{", *lines, "} </dev/null", ""]).encode(errors="surrogateescape")
     return transport.run("sh -s lease", stdin=[text], timeout=timeout).stdout.decode(errors="replace")
 
 

@@ -20,7 +20,9 @@ _LOG = logging.getLogger("orch.commands")
 def connect(spec: DeviceSpec, notify: Callable[[str], None]) -> Transport:
     # A local device may inherit `via` from the inventory's defaults.
     via = spec.via if spec.url.scheme != "local" else None
-    return transports.connect(spec.url, spec.login, via=via, scratch=workdir_word(spec), notify=notify)
+    return transports.connect(
+        spec.url, spec.login, via=via, scratch=workdir_word(spec), notify=notify, withheld=spec.password_variables
+    )
 
 
 class Link:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from orchestrator.results.types import Reading
@@ -11,6 +12,7 @@ from orchestrator.results.types import Reading
 _NOT_A_TEMPERATURE = re.compile(r"^soc$|ibat|vbat|bcl|vph|lvl|socd|_limit|^step", re.IGNORECASE)
 _HOLDS_A_CLOCK = re.compile("cpufreq|devfreq|^Processor$|^gpu|^npu")
 _GPU, _NPU = re.compile("gpu|mali|kgsl-3d"), re.compile("npu")
+_BUS = re.compile("bw$|-lat(floor)?$")  # Qualcomm names these after the unit that they serve, as in "gpubw".
 # Android's own sensors, for phones that close sysfs to the shell. Types 0 to 3 and 9 are CPU, GPU, battery, skin, NPU.
 _ANDROID_SENSOR = re.compile(r"Temperature\{mValue=([\d.]+), mType=[01239], mName=([^,]+)")
 _PLAUSIBLE_C = (10, 125)
@@ -37,6 +39,10 @@ def _reading(block: str) -> Reading:
     zones = list(_zones(rows)) or list(_android_zones(block))
     if zones:
         reading.temperature_c, reading.zone = max(zones)
+    namesakes = Counter[str]()
+    for degrees, name in zones:
+        namesakes[name] += 1
+        reading.zones[name if namesakes[name] == 1 else f"{name}#{namesakes[name]}"] = degrees
     for row in rows:
         match row:
             case ["cooling", kind, state] if _HOLDS_A_CLOCK.search(kind) and _number(state):
@@ -45,10 +51,12 @@ def _reading(block: str) -> Reading:
                 for clocks, kilohertz in ((reading.cpu_mhz, current), (reading.cpu_limit_mhz, limit)):
                     if value := _number(kilohertz):
                         clocks[policy] = value / 1e3
-            case ["devfreq", name, hertz] if value := _number(hertz):
+            case ["devfreq", name, hertz] if (value := _number(hertz)) and not _BUS.search(name):
                 reading.gpu_mhz = value / 1e6 if _GPU.search(name) else reading.gpu_mhz
                 reading.npu_mhz = value / 1e6 if _NPU.search(name) else reading.npu_mhz
-            case ["supply", "Battery", capacity, status, scope] if scope != "Device" and capacity.isdecimal():
+            case ["supply", "Battery", _, _, _, "0"]:  # A board reports 0% for a battery that is not present.
+                pass
+            case ["supply", "Battery", capacity, status, scope, *_] if scope != "Device" and capacity.isdecimal():
                 reading.battery_percent = int(capacity[:3])
                 reading.charging = status in ("Charging", "Full")
     _add_android(reading, dict(re.findall(r"^ *(Thermal Status|level|status|present): (\w{1,9})", block, re.MULTILINE)))

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from orchestrator.devices.remote.job_folder import DeviceState, JobFolder
 from orchestrator.devices.remote.sensors import heat_signs
+from orchestrator.devices.remote.zones import Zones
 from orchestrator.errors import JobError
 from orchestrator.results.types import Reading
 from orchestrator.spec.limits import ThermalSpec
@@ -17,19 +18,29 @@ POLL_S = 2
 class Cooling:
     """One for each device."""
 
-    def __init__(self, state: DeviceState) -> None:
+    def __init__(self, state: DeviceState, zones: Zones) -> None:
         self._state = state
+        self.zones = zones
         self._floor_c: float | None = None  # This is as cool as the device got in a wait that was in vain.
         self._futile_wait_s = 0.0
 
     def wait(self, folder: JobFolder, spec: ThermalSpec, pause: Callable[[float, str], None]) -> float:
         """Returns the seconds waited. It starts from the last reading, so a cool device costs no round trip."""
+
+        def look_again(seconds: float) -> None:
+            pause(seconds, "checking whether a hot zone is stuck")
+
+        def settled() -> Reading:
+            limit_c = min(spec.start_limit, spec.hot)
+            return self.zones.settle(self._state.reading, self._state.read_at, limit_c, folder.read_sensors, look_again)
+
+        reading = settled()
         started = time.monotonic()
-        reading = self._state.reading
         waited = 0.0
         while (obstacle := self._obstacle(reading, spec)) and waited < spec.wait:
             pause(min(POLL_S, spec.wait - waited), f"waiting: {obstacle}")
-            reading = folder.read_sensors()
+            folder.read_sensors()
+            reading = settled()
             waited = time.monotonic() - started
         if _is_low(reading, spec):
             problem = f"the battery is at {reading.battery_percent}%, below {spec.min_battery}%"

@@ -14,6 +14,7 @@ from orchestrator.errors import DeviceError
 from orchestrator.spec.inventory import Device
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.device.session import Session
+from orchestrator.sweep.device.upkeep import SETUP_FAILED
 
 FIRST_CONTACT_S = 5  # It is short, so that a refused connection is reported within 15 s.
 LONGEST_PAUSE_S = 8
@@ -39,7 +40,7 @@ class SessionKeeper:
         try:
             self.current.take_lease(wanted)
         except DeviceError as error:
-            if error.code == "busy":
+            if error.code in ("busy", SETUP_FAILED):
                 self.quarantine = error
             raise
         return self.current

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import random
-import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from orchestrator.devices.facts import read_device
 from orchestrator.devices.preflight import Preflight
-from orchestrator.devices.remote.lease import RENEW_S, Holder, Lease
+from orchestrator.devices.remote.commands import Commands
+from orchestrator.devices.remote.lease import Holder, Lease
 from orchestrator.devices.remote.link import Link
 from orchestrator.devices.remote.sync import SyncPolicy
 from orchestrator.devices.remote.workspace import Workspace
+from orchestrator.devices.remote.zones import Zones
 from orchestrator.errors import DeviceError
 from orchestrator.spec.inventory import Device
 from orchestrator.sweep import journal
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.device.cooling import Cooling
+from orchestrator.sweep.device.lease_keeper import LeaseKeeper
 from orchestrator.sweep.device.questions import Questions
+from orchestrator.sweep.device.upkeep import Upkeep
 
 
 class Session:
@@ -33,57 +34,70 @@ class Session:
         except DeviceError:
             self.link.close()
             raise
-        self._lease = Lease(self.link, self.facts, context.run_id, device.name)
-        self._leased = False
+        self._lease = Lease(self.link, self.facts, context.run_id, device.name, awake=True)
+        commands = Commands(self.link, device.spec, is_root=self.facts.root)
+        self._lease_keeper = LeaseKeeper(self._lease, commands, self.facts.workdir, self._notify)
+        self._upkeep = Upkeep(device.spec, commands, self._lease, context, self._notify)
+        self.clocks = self._lease_keeper.clocks
         policy = SyncPolicy(
             context.settings.verify, True, device.spec.cache_limit, device.spec.stall, device.spec.push_slot
         )
         self.workspace = Workspace(self.link, self.facts, self.tools, self._lease, policy)
         self.preflight = Preflight(self.link, self.facts, self.tools)
-        self.cooling = Cooling(self.workspace.state)
+        self.cooling = Cooling(self.workspace.state, Zones(device.spec.ignore_zones))
         self.questions = Questions()
-        self._closed = threading.Event()
-        threading.Thread(target=self._keep_lease, daemon=True).start()
+        self._lease_keeper.start_renewing(self._renew)
 
     def try_lease(self) -> Holder | None:
         """Whoever is in the way."""
-        if self._leased:
+        if self._lease_keeper.is_held:
             return None
         adoptable = journal.jobs_at_work(self._context.store.run_folder(self._context.run_id))
-        holder = self._lease.try_take(keep=[*self.workspace.job_names, *adoptable])
-        self._leased = bool(self._lease.entry)  # A disk too full for a lease may have room later.
-        return holder
+        return self._lease_keeper.try_take(keep=[*self.workspace.job_names, *adoptable])
 
     def take_lease(self, wanted: Callable[[], object] = lambda: True) -> None:
-        """Waits for it, but only as long as it is `wanted`."""
-        limit = self._context.settings.wait
-        deadline = time.monotonic() + limit
-        told = ""
-        while (holder := self.try_lease()) and wanted():
-            if time.monotonic() >= deadline:
-                fix = "Try again later, or wait longer with --wait."
-                raise DeviceError("busy", f"the device is still held by {holder} after {limit:g} s", fix)
-            if told != str(holder):
-                told = str(holder)
-                self._notify(f"held by {holder}; waiting up to {limit:g} s")
-            # Two runs that came at once both stepped back, so each waits a random time.
-            self._context.pause(random.uniform(0.5, 1.5))
+        """Waits for it, but only as long as it is `wanted`. Then it sets the device up."""
+        if self._lease_keeper.wait_for(self.try_lease, self._context.settings.wait, self._context.pause, wanted):
+            self._upkeep.set_up()
 
     def reconnect(self) -> None:
         """The workspace lives on, since it knows what the broken link left running."""
         self.link.reconnect()
-        self._leased = False  # A long outage or a reboot ends a lease.
+        self._lease_keeper.is_held = False  # A long outage or a reboot ends a lease.
+
+    def stop(self) -> None:
+        """Called from another thread after an interrupt. The device's own may be deep in a build, and never close."""
+        self.workspace.stop()
+        self._upkeep.tear_down(self._regain)
+        self._lease.let_sleep()
 
     def close(self, *, tidy: bool) -> None:
-        self._closed.set()
         if tidy:
             with suppress(DeviceError):
+                self._tear_down()
                 self.workspace.close()
+        if self._upkeep.owes_teardown:
+            self._notify("its teardown did not finish: the device cannot be reached")
+        self._lease_keeper.stop_renewing()
         self.link.close()
 
-    def _keep_lease(self) -> None:
+    def _tear_down(self) -> None:
+        try:
+            self._upkeep.tear_down(self._regain)
+        except DeviceError:  # The link may have dropped while nothing was using it.
+            self.reconnect()
+            self._upkeep.tear_down(self._regain)
+        if self.clocks.are_held and not self._regain():
+            self.clocks.restore()
+
+    def _regain(self) -> Holder | None:
+        """Makes sure that the device is still this run's, and that no job runs on it."""
+        self._lease_keeper.is_held = False
+        if not (holder := self.try_lease()):
+            self.workspace.state.stop_unattended()
+        return holder
+
+    def _renew(self) -> None:
         """Through builds, pushes and waits. During a launch the supervisor does it, so nothing disturbs the timing."""
-        while not self._closed.wait(RENEW_S):
-            if not self.workspace.state.timing:
-                with suppress(DeviceError):
-                    self._lease.renew()
+        if not self.workspace.state.timing:
+            self._lease_keeper.renew()

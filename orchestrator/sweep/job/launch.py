@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from orchestrator.devices.artifacts import LaunchFiles
@@ -12,6 +12,7 @@ from orchestrator.devices.remote.sensors import read_sensors, throttling_signs
 from orchestrator.errors import DeviceError, JobError, LaunchLost
 from orchestrator.results.types import Launch
 from orchestrator.runtimes.base import Measurement
+from orchestrator.sweep.device.session import Session
 from orchestrator.sweep.job.stage import StagedJob
 from orchestrator.sweep.verdicts.summary import interval_of
 
@@ -43,8 +44,9 @@ def launch(job: StagedJob) -> None:
         job.context.pause(seconds)
 
     try:
-        result.evidence.thermal.waited_s += round(job.keeper.session().cooling.wait(job.folder, thermal, pause), 1)
-        job.measurements.append(_measure(job, len(job.measurements) + 1))
+        session = job.keeper.session()
+        result.evidence.thermal.waited_s += round(session.cooling.wait(job.folder, thermal, pause), 1)
+        job.measurements.append(_measure(job, session, len(job.measurements) + 1))
     except JobError as error:
         if result.launches and not isinstance(error, DeviceError):
             with suppress(DeviceError):
@@ -55,17 +57,19 @@ def launch(job: StagedJob) -> None:
         result.discarded_launches.append(result.launches.pop())
 
 
-def _measure(job: StagedJob, number: int) -> Measurement:
+def _measure(job: StagedJob, session: Session, number: int) -> Measurement:
     spec = job.spec
     count = len(job.result.launches) + 1
     job.context.step(job.task, f"launch {count}/{max(count, job.task.launches)}")
     started_s = round(time.monotonic() - job.staged_at, 2)
-    files = _see_through(job, number)
+    with session.clocks.locked(job.folder.end_of(number), spec.timeout) if spec.lock_clocks else nullcontext():
+        files = _see_through(job, number)
     job.context.stop_if_cancelled()
 
     job.result.warnings += [f"while collecting: {problem}" for problem in files.problems]
     record = Launch(number=number, started_s=started_s, exit_status=files.exit_status)
-    record.sensors = read_sensors(files.text("sensors.log"))
+    record.sensors = session.cooling.zones.sift(read_sensors(files.text("sensors.log")), time.monotonic())
+    job.result.evidence.thermal.left_out |= session.cooling.zones.left_out
     record.throttled = throttling_signs(record.sensors, spec.thermal.hot)
     job.result.launches.append(record)
     check_pinning(spec, files, job.result)

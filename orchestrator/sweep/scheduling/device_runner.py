@@ -45,7 +45,7 @@ class DeviceRunner:
         """Called from another thread, once the run is cancelled."""
         if session := self._keeper.current:
             with suppress(DeviceError):
-                session.workspace.stop()
+                session.stop()
 
     def _peek(self) -> NextTask:
         return self._queue.peek(self._device.name)

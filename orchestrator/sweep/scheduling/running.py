@@ -15,6 +15,7 @@ from orchestrator.results.store import Store
 from orchestrator.results.types import Run
 from orchestrator.sweep import journal
 from orchestrator.sweep.context import Context
+from orchestrator.sweep.device.upkeep import LINE_S
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.planning.plan import Plan, Task
 from orchestrator.sweep.planning.resume import record_of, require_same_inputs
@@ -64,7 +65,8 @@ def run_plan(
         try:
             context = Context(run_id, store, observer, toolchains, settings)
             queue = _remaining(plan, store, run_id)
-            _see_through(make_runners(plan.tasks, queue, context), queue, context)
+            teardown_s = LINE_S * max((len(task.device.spec.teardown) for task in plan.tasks), default=0)
+            _see_through(make_runners(plan.tasks, queue, context), queue, context, teardown_s)
             store.end_run(run_id, "finished")
         except KeyboardInterrupt:
             store.end_run(run_id, "interrupted")
@@ -93,7 +95,7 @@ def _remaining(plan: Plan, store: Store, run_id: str) -> TaskQueue:
     return TaskQueue(tasks, at_work)
 
 
-def _see_through(runners: list[Runner], queue: TaskQueue, context: Context) -> None:
+def _see_through(runners: list[Runner], queue: TaskQueue, context: Context, teardown_s: float) -> None:
     running: list[Future[None]] = []
     try:
         running += in_threads(runner.run for runner in runners)
@@ -103,5 +105,9 @@ def _see_through(runners: list[Runner], queue: TaskQueue, context: Context) -> N
         context.cancelled.set()
         queue.close()
         with suppress(KeyboardInterrupt):  # A second Ctrl-C leaves the rest to the devices' own deadlines.
-            wait(running + in_threads(runner.stop_job for runner in runners), timeout=STOP_WAIT_S)
+            stopping = in_threads(runner.stop_job for runner in runners)
+            wait(running + stopping, timeout=STOP_WAIT_S)
+            if teardown_s and wait(stopping, timeout=0).not_done:
+                wait(stopping, timeout=teardown_s)
+                wait(running, timeout=STOP_WAIT_S)
         raise

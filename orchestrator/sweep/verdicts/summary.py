@@ -53,6 +53,7 @@ def _judge_heat(result: Result) -> None:
     else:
         evidence.reasons.append("the device has no temperature sensor that orch can read")
     evidence.reasons += [f"launch {one.number} was repeated: {one.throttled[0]}" for one in result.discarded_launches]
+    evidence.reasons += [f"{zone} was left out: {why}" for zone, why in evidence.left_out.items()]
 
 
 def _judge_stability(result: Result, within: float) -> None:

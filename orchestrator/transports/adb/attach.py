@@ -20,7 +20,7 @@ def attach(
     notify: Callable[[str], None],
     operation: Operation,
 ) -> AdbTransport:
-    phone = Phone(_server(login, via, notify, operation), address.host)
+    phone = Phone(find_server(login, via, notify, operation), address.host)
     phone.make_ready(operation)
     if not phone.has_feature("shell_v2", operation):
         return SpoolingTransport(str(address), phone, scratch, operation)
@@ -28,7 +28,7 @@ def attach(
     return AdbTransport(str(address), phone)
 
 
-def _server(login: Login, via: Address | None, notify: Callable[[str], None], operation: Operation) -> Server:
+def find_server(login: Login, via: Address | None, notify: Callable[[str], None], operation: Operation) -> Server:
     if via:
         from orchestrator.transports.ssh.config import route
         from orchestrator.transports.ssh.gateway import Gateway

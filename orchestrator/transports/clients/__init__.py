@@ -1,0 +1,1 @@
+"""fabric's and adbutils' own objects for users' scripts, on connections that orch makes and checks."""
