@@ -40,9 +40,11 @@ def test_a_failed_setup_fails_the_devices_jobs_with_its_output_and_is_torn_down(
 
 @pytest.mark.parametrize("during", ["setup", "job"])
 def test_an_interrupt_ends_what_is_running_and_then_tears_down(project, any_device, sweep, during):
-    teardown = f"grep -qx sleep /proc/[0-9]*/comm || {note(any_device, 'teardown')}"
-    setup = "sleep 301; true" if during == "setup" else "true"
-    project.describe({"job": {"command": "sleep 301"}}, kept(any_device, setup=setup, teardown=teardown))
+    pid = "/data/local/tmp/pid" if any_device.kind == "android" else "~/pid"
+    endless = f"sleep 301 & echo $! >{pid}; wait"
+    teardown = f"[ -s {pid} ] && ! kill -0 $(cat {pid}) && {note(any_device, 'teardown')}"
+    setup = endless if during == "setup" else "true"
+    project.describe({"job": {"command": endless}}, kept(any_device, setup=setup, teardown=teardown))
     run = sweep().until(lambda: "sleep 301" in any_device.processes())
     run.process.send_signal(signal.SIGINT)
     assert (run.results(130), diary(any_device), leases_on(any_device)) == ([], ["teardown"], [])
