@@ -9,7 +9,11 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from statistics import median
 
+from orchestrator.devices.remote.sensors import read_sensors
+from orchestrator.devices.shell import script
 from orchestrator.results.types import Reading
+from orchestrator.spec.limits import ThermalSpec
+from orchestrator.transports.base import Transport
 
 FAR_ABOVE_C = 15
 STILL_S = 4  # A real sensor that is so much hotter than the rest of an idle device moves well within this time.
@@ -85,6 +89,19 @@ class Zones:
             zone.last_at = max(zone.last_at, at)
         for name in _far_above_the_rest(zones):
             self._seen[name].stood_apart = True
+
+
+def settled_reading(transport: Transport, said: str, ignore: Sequence[str]) -> Reading:
+    """For a device with no job on it: the reading in what `sensors.sh` has `said`, as a sweep would count it."""
+
+    def last_in(text: str) -> Reading:
+        return (read_sensors(text) or [Reading()])[-1]
+
+    def read() -> Reading:
+        done = transport.run("sh -s full", stdin=[script("sensors.sh")], timeout=30)
+        return last_in(done.stdout.decode(errors="replace"))
+
+    return Zones(ignore).settle(last_in(said), time.monotonic(), ThermalSpec().start_limit, read, time.sleep)
 
 
 def _far_above_the_rest(zones: dict[str, float]) -> list[str]:
