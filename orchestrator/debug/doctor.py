@@ -20,9 +20,10 @@ from orchestrator.devices.preflight import Preflight
 from orchestrator.devices.remote.cache import free_bytes
 from orchestrator.devices.remote.lease import Lease, current_holder
 from orchestrator.devices.remote.link import Link
-from orchestrator.devices.remote.sensors import heat_signs, read_sensors
+from orchestrator.devices.remote.sensors import heat_signs
 from orchestrator.devices.remote.sync import SyncPolicy
 from orchestrator.devices.remote.workspace import Workspace
+from orchestrator.devices.remote.zones import settled_reading
 from orchestrator.devices.shell import quote_path, script
 from orchestrator.devices.tools import INSTALL_IT, Tools
 from orchestrator.errors import DeviceError, InputError, JobError
@@ -84,7 +85,7 @@ class _Examination:
             yield _failed("root", f"{accelerator.name} needs it", "Run `adb root`, or log in as root.")
         else:
             yield _ok("root", "yes" if self.facts.root else "no, which is fine unless a job locks clocks")
-        yield from self._sensors((read_sensors(self.said) or [Reading()])[-1])
+        yield from self._sensors(settled_reading(self.link, self.said, self.device.spec.ignore_zones))
         if holder:
             yield _warning("lease", f"held by {holder}", "A run will wait for it.")
 

@@ -94,6 +94,12 @@ def test_ignore_zones_leaves_a_zone_out_at_once_even_if_it_moves(project, dropbe
     assert result.evidence.thermal.left_out == {"pmic-die": "it matches 'ignore_zones'"}
 
 
+def test_doctor_counts_the_same_zones_as_a_sweep(project, android):
+    add_zones(android, {"trip": 95, "pmic": 45})
+    project.describe({}, {"phone": {**android.entry, "ignore_zones": "pmic"}})
+    assert "41 °C" in project.orch("doctor").stdout
+
+
 def test_an_absent_battery_is_not_a_flat_one(project, any_device):
     battery = {"type": "Battery", "capacity": 0, "status": "Unknown", "present": 0}
     put(any_device, {f"class/power_supply/battery/{name}": value for name, value in battery.items()})
