@@ -77,4 +77,6 @@ hold() {
     ) </dev/null >/dev/null 2>&1 &
 }
 
-"$@" 2>/dev/null
+# Redirecting only the call would keep a copy of the link's stderr open in the process that stays behind.
+exec 2>/dev/null
+"$@"

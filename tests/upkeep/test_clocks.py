@@ -3,6 +3,7 @@
 import pytest
 
 import orchestrator
+from orchestrator.devices.remote.clocks import clocks_command
 from tests.faults.support import held, leases_on, let_go, started
 from tests.support import eventually, stdout_of, workdir_of
 from tests.sweep.verdicts.test_heat import GOVERNORS, governors, put
@@ -82,3 +83,11 @@ def test_a_resumed_run_leaves_the_clocks_of_its_running_job_locked(project, drop
     assert governors(dropbear) == LOCKED
     let_go(dropbear)
     assert (resumed.results()[0]["status"], governors(dropbear)) == ("ok", GOVERNORS)
+
+
+def test_the_process_that_stays_behind_to_restore_them_does_not_hold_the_link_open(openssh):
+    """Unlike dropbear, sshd waits until every process has closed a command's output."""
+    put(openssh, GOVERNORS)
+    hold = clocks_command(str(workdir_of(openssh)), "hold", "/never", "600")
+    (result,) = orchestrator.execute(hold, inventory={"devices": with_keys(openssh)}, timeout=5)
+    assert (result.error, result.exit_status) == (None, 0)
