@@ -46,7 +46,8 @@ restore_one() {
 }
 
 lock() {
-    mkdir -p "$state" && : >>"$saved" || [ -e "$saved" ] || exit
+    # Root may own the record already. Its umask must not hide it from the supervisor, which reads the clocks back.
+    [ -e "$saved" ] || (umask 022 && mkdir -p "$state" && : >"$saved") || exit
     for_each_governor lock_one
     return 0
 }

@@ -91,3 +91,10 @@ def test_the_process_that_stays_behind_to_restore_them_does_not_hold_the_link_op
     hold = clocks_command(str(workdir_of(openssh)), "hold", "/never", "600")
     (result,) = orchestrator.execute(hold, inventory={"devices": with_keys(openssh)}, timeout=5)
     assert (result.error, result.exit_status) == (None, 0)
+
+
+def test_clocks_are_read_back_even_if_root_owns_the_record_of_them(project, board):
+    only_for_root(board)
+    # The record is made during the setup, because taking the lease would clear it.
+    record = "mkdir -p .orch/state && : >.orch/state/governors && chmod 444 .orch/state/governors"
+    assert set(project.ok(SHOW, with_keys(board, setup=record)).evidence.thermal.clocks.values()) == {"performance"}
