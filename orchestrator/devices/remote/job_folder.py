@@ -50,6 +50,11 @@ class DeviceState:
         self.reading = (read_sensors(text) or [Reading()])[-1]
         self.read_at = time.monotonic()
 
+    def stop_unattended(self) -> None:
+        while self.unattended:
+            self.unattended[-1].stop()
+            self.unattended.pop()
+
     def clear_the_way(self, for_job: JobFolder | None = None) -> None:
         """Nothing may run beside a launch or a push. A launch whose result is still wanted is left to finish."""
         for folder in [one for one in self.unattended if one is not for_job]:
