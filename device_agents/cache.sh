@@ -1,6 +1,6 @@
-# The device's file cache, in which each file is named by its content. Runs in a job's folder.
+# The device's file cache, in which each file or tree is named by its content. Runs in a job's folder.
 #
-#   cache.sh list [verify]      describe the free space, and the cached files that .orch/needs names
+#   cache.sh list [verify]      describe the free space, and what .orch/needs and .orch/trees name
 #   cache.sh unchanged          succeed if those files are still just as .orch/listing describes them
 #   cache.sh receive [verify]   add the files in the tar stream on stdin, then list
 #   cache.sh trim               shorten the log of uses
@@ -9,10 +9,12 @@ set -u
 cache=../../cache
 incoming=../../incoming
 used=../../state/used # Jobs add the names of their files here, which gives the order to evict them in.
+# Not every busybox has stat, so ls describes the files. These variables would change what it prints.
+unset TIME_STYLE BLOCK_SIZE BLOCKSIZE LS_BLOCK_SIZE QUOTING_STYLE CLICOLOR_FORCE
 
 note_use() {
     [ -d ../../state ] || mkdir ../../state
-    cat .orch/needs >>$used
+    cat .orch/needs .orch/trees >>$used
 } 2>/dev/null
 
 # Passes on the names of the files that are as old as $1, which was unpacked with the same date as they were.
@@ -23,23 +25,85 @@ as_old_as() {
     done
 }
 
+# The functions down to list_trees run in a tree's entry. It holds the tree itself, its size, a script that passes
+# the names of its files to `each`, and a seal: what `describe` printed when it arrived.
+
+# Leaves out what can change by itself: counts of blocks, and the dates that tar does not set.
+describe() {
+    TZ=UTC0 LC_ALL=C ls -lnaR tree | LC_ALL=C sed '/^-/b
+/^tree/b
+/^l/!d
+s/^.* \([^ ]* -> \)/\1/'
+}
+
+# shellcheck disable=SC1091,SC2317,SC3013 # The sourced script calls the function. Every shell knows these tests.
+has_its_dates() (
+    each() {
+        for name; do
+            [ -f "$name" ] && [ ! "$name" -nt files ] && [ ! "$name" -ot files ] || return
+        done
+    }
+    . ./files
+)
+
+# Going through the files in the shell is slower, so it is left for an ls that shows no dates or cannot descend.
+is_intact() {
+    [ -f seal ] && [ "$(describe)" = "$(cat seal)" ] || return
+    { [ "$ls_dates" = yes ] && [ -s seal ]; } || has_its_dates
+}
+
+# shellcheck disable=SC1091,SC2317 # The sourced script calls the function.
+hash_of_files() (
+    each() { "$hasher" "$@"; }
+    . ./files | LC_ALL=C sed -n 's/^\\*\([0-9a-f]*\)  tree\/.*/\1/p' | "$hasher"
+)
+
+# A damaged tree is removed at once, since the device may have no room for both it and its replacement.
+list_trees() {
+    while read -r tree; do
+        if ! (cd "$tree" && is_intact) </dev/null; then
+            rm -rf "$tree"
+        elif [ "$1" = verify ]; then
+            hash=$(cd "$tree" && hash_of_files </dev/null)
+            echo "${hash%% *} $tree"
+        else
+            echo "intact $tree"
+        fi
+    done
+}
+
+# xargs must read from a pipe. Busybox runs ls in a fork of xargs, which on exit moves their shared place in a file
+# back to what it had not yet read. xargs then reads some names twice, and can join two into one.
+# shellcheck disable=SC2002
+list_files() {
+    if [ "$1" = verify ]; then
+        cat "$needs" | xargs "$hasher"
+    elif [ "$ls_dates" = yes ]; then
+        cat "$needs" | LC_ALL=C xargs ls -lnd
+    else
+        as_old_as "$needs" <"$needs" | LC_ALL=C xargs ls -lnd
+    fi
+}
+
 list() (
     needs=$PWD/.orch/needs
-    exec <"$needs"
+    trees=$PWD/.orch/trees
     [ -d $cache ] || mkdir -p $cache
-    [ -s "$needs" ] || exit 0 # xargs would still run ls.
     cd $cache || exit
-    # Not every busybox has stat. These variables would change what ls prints.
-    unset TIME_STYLE BLOCK_SIZE BLOCKSIZE LS_BLOCK_SIZE QUOTING_STYLE CLICOLOR_FORCE
-    if [ "${1:-}" = verify ]; then
-        xargs "$hasher"
-    elif [ "$ls_dates" = yes ]; then
-        LC_ALL=C xargs ls -lnd
-    else
-        as_old_as "$needs" | LC_ALL=C xargs ls -lnd
-    fi 2>/dev/null
+    exec 2>/dev/null
+    [ ! -s "$needs" ] || list_files "${1:-}" # With no names, xargs would still run ls.
+    [ ! -s "$trees" ] || list_trees "${1:-}" <"$trees"
     exit 0
 )
+
+# Checks and seals each tree that has arrived, and clears its place in the cache.
+seal_trees() {
+    for tree in *.t; do
+        [ -d "$tree" ] || return 0
+        (cd "$tree" && has_its_dates) || { echo "tar did not unpack all the files of a tree" >&2 && return 1; }
+        (cd "$tree" && describe >seal) && rm -rf "${cache:?}/$tree" || return
+    done
+}
 
 # A file too large for the device's tar comes in parts, each of which is removed as soon as it has been appended.
 join_parts() {
@@ -65,7 +129,7 @@ receive() (
     trap : HUP PIPE TERM # These end tar alone, since mksh can skip an EXIT trap when one arrives as it exits.
     # GNU tar would move only 10 kB at a time.
     # shellcheck disable=SC2011,SC2016 # The names are hashes, and the inner shell expands its own arguments.
-    TAR_OPTIONS='-B -b 256' tar -xof - && [ -e complete ] && join_parts && rm complete &&
+    TAR_OPTIONS='-B -b 256' tar -xof - && [ -e complete ] && join_parts && seal_trees && rm complete &&
         ls | xargs sh -c 'mv -f "$@" "$0"' $cache
     status=$?
     trap '' HUP PIPE TERM
@@ -76,8 +140,8 @@ receive() (
 case $1 in
 list)
     note_use
+    list "${2:-}" || exit
     df -Pk . 2>/dev/null | sed -n '$s/^/df /p'
-    list "${2:-}"
     ;;
 unchanged) [ "$(list)" = "$(cat .orch/listing)" ] ;; # The job before has noted their use.
 receive) receive && list "${2:-}" && du -sk $cache | sed 's/^/du /' ;;

@@ -12,7 +12,8 @@ from shlex import quote
 
 from orchestrator.debug.replay import StoredJob
 from orchestrator.devices.bundle.contents import Bundle
-from orchestrator.devices.bundle.files import PRIVATE, Entry, File, Folder, Inline, Symlink, Tree
+from orchestrator.devices.bundle.files import PRIVATE, Blob, Entry, File, Folder, Inline, Symlink, Tree, unpacked_in
+from orchestrator.devices.bundle.trees import members_of
 from orchestrator.devices.shell import script
 from orchestrator.errors import InputError
 
@@ -53,6 +54,10 @@ def _job_files(bundle: Bundle, os: str) -> Tree:
         for name, one in bundle.files.items()
         if isinstance(one, File) and one.executable
     ]
+    for name, file in unpacked_in(bundle.files).items():
+        for member in members_of(Blob.of(file)):
+            if member.executable or member.kind == tarfile.DIRTYPE:
+                modes.append(f"{'chmod +x' if member.executable else 'mkdir -p'} {quote(f'./{name}/{member.name}')}\n")
     scripts = {"launch.sh": bundle.launch_script(os), "modes.sh": "".join(modes)}
     own = {name: text.encode(errors="surrogateescape") for name, text in scripts.items()} | {
         "clocks.sh": script("clocks.sh")
@@ -60,10 +65,26 @@ def _job_files(bundle: Bundle, os: str) -> Tree:
     return {**bundle.files, **{f"{PRIVATE}/{name}": Inline(content) for name, content in own.items()}}
 
 
+def _add_members(archive: tarfile.TarFile, name: str, tree: Blob) -> None:
+    with tree.source.open("rb") as content:
+        for member in members_of(tree):
+            info = tarfile.TarInfo(f"{name}/{member.name}")
+            info.mtime = int(time.time())
+            info.type = member.kind
+            info.mode = 0o644 if member.is_file and not member.executable else 0o755
+            info.linkname = member.target
+            info.size = member.size
+            content.seek(member.offset)
+            archive.addfile(info, content)
+
+
 def _add(archive: tarfile.TarFile, name: str, entry: Entry) -> None:
     info = tarfile.TarInfo(name)
     info.mtime = int(time.time())
     match entry:
+        case File(unpack=True):
+            _add(archive, name, Folder())
+            _add_members(archive, name, Blob.of(entry))
         case File(source, executable):
             info.size = source.stat().st_size
             info.mode = 0o755 if executable else 0o644

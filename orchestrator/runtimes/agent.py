@@ -7,7 +7,6 @@ import math
 import shlex
 import zipfile
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -17,7 +16,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.devices.bundle.contents import Bundle
-from orchestrator.devices.bundle.files import PRIVATE, File, Inline, Tree, walk
+from orchestrator.devices.bundle.files import PRIVATE, File, Inline, Tree
+from orchestrator.devices.bundle.trees import archive_of
 from orchestrator.devices.facts import python_of
 from orchestrator.devices.shell import quote_path
 from orchestrator.errors import JobError, NotApplicable
@@ -106,11 +106,7 @@ def measured_memory(launch: LaunchFiles) -> float | None:
 
 
 def _portable_python(folder: Path) -> Tree:
-    """Its modules are found by their links' paths, so only its programs need copying."""
-    return {
-        name: replace(entry, copy=False) if isinstance(entry, File) and "/python/bin/" not in name else entry
-        for name, entry in walk(folder, f"{PRIVATE}/python")
-    }
+    return {f"{PRIVATE}/python": File(archive_of(folder), unpack=True)}
 
 
 def engine_bundle(job: Job[Any], target: Target, engine: str, python: str | None = None, **more: Any) -> Bundle:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from orchestrator.devices.bundle.files import Blob, File, Tree
+from orchestrator.devices.bundle.files import Blob, File, Tree, unpacked_in
 from orchestrator.devices.shell import export, prepend
 
 
@@ -31,6 +31,8 @@ class Bundle:
         # macOS drops DYLD_ variables whenever it starts a system shell, so they must be set in this last one.
         search_paths = ["LD_LIBRARY_PATH", *(["DYLD_LIBRARY_PATH"] if os == "macos" else [])]
         lines = [export(name, value) for name, value in self.env] + [prepend(name, '"$PWD"') for name in search_paths]
+        if unpacked_in(self.files):  # Bytecode written into a cached tree would count as damage to it.
+            lines.insert(0, "export PYTHONDONTWRITEBYTECODE=1")
         if self.python:
             lines.append(f"orch_python={self.python}")
         if os == "macos":

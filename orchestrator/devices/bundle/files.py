@@ -22,11 +22,14 @@ class File:
 
     With `copy` it is copied out of the cache instead. Programs need that to find the files beside them:
     Python's imports, `$ORIGIN` and `readlink -f $0` all follow links.
+
+    With `unpack` it is an archive from `trees.write_archive`, and the link leads to a folder with its contents.
     """
 
     source: Path
     executable: bool = False
     copy: bool = False
+    unpack: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,11 @@ class Folder:
 
 Entry = File | Symlink | Inline | Folder
 Tree = dict[str, Entry]
+
+
+def unpacked_in(tree: Tree) -> dict[str, File]:
+    """The archives that reach the job's folder as folders."""
+    return {name: entry for name, entry in tree.items() if isinstance(entry, File) and entry.unpack}
 
 
 def is_library(name: str) -> bool:
@@ -130,17 +138,18 @@ def _same(one: Entry, other: Entry) -> bool:
 
 @dataclass(frozen=True)
 class Blob:
-    """A file as the cache holds it."""
+    """A file, or a tree, as the cache holds it."""
 
     source: Path
     sha256: str
     size: int
     executable: bool
+    unpack: bool = False
 
     @classmethod
     def of(cls, file: File) -> Blob:
         version = version_of(file.source)
-        return cls(file.source, sha256_of(file.source, version), version.size, file.executable)
+        return cls(file.source, sha256_of(file.source, version), version.size, file.executable, file.unpack)
 
     def digest(self, algorithm: str) -> str:
         """A device that lacks sha256sum checks its files with another hash."""
@@ -149,4 +158,4 @@ class Blob:
     @property
     def name(self) -> str:
         """Short enough for a link to it to fit in its inode, which is much quicker to make and remove."""
-        return self.sha256[:32] + (".x" if self.executable else "")
+        return self.sha256[:32] + (".t" if self.unpack else ".x" if self.executable else "")

@@ -16,14 +16,15 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.devices.bundle.contents import Bundle
-from orchestrator.devices.bundle.files import Entry, File, Folder, Inline, Symlink
+from orchestrator.devices.bundle.files import Entry, File, Folder, Inline, Symlink, unpacked_in
 from orchestrator.errors import InputError
 from orchestrator.host.hashes import sha256_of
 from orchestrator.spec.inventory import DeviceSpec
 
 NAME = ".recipe.json"
 # Users' stores hold recipes, so a change to their keys or meaning needs a new number and a reader for the old one.
-FORMAT = 1
+FORMAT = 2
+_FORMAT_WITHOUT_TREES = 1  # An older orch that shares the store can still replay these.
 LARGEST_KEPT_BYTES = 1 << 30  # A larger file is not copied, and a replay looks for it where it came from.
 _COPYING = threading.Lock()  # Without this, every device's thread would copy the same file.
 
@@ -49,7 +50,8 @@ def save_recipe(bundle: Bundle, device: DeviceSpec, artifacts: Path) -> None:
         "python": bundle.python,
     }
     reach = {"url": str(device.url), "python": device.python, "workdir": device.workdir}
-    document = {"format": FORMAT, "bundle": saved, "device": {key: value for key, value in reach.items() if value}}
+    number = FORMAT if unpacked_in(bundle.files) else _FORMAT_WITHOUT_TREES
+    document = {"format": number, "bundle": saved, "device": {key: value for key, value in reach.items() if value}}
     (artifacts / NAME).write_text(json.dumps(document))
 
 
@@ -87,8 +89,9 @@ def _read(recipe: Path) -> Any:
 
 def _describe(entry: Entry) -> dict[str, Any]:
     match entry:
-        case File(source, executable, copy):
-            return {"source": str(source), "executable": executable, "copy": copy}
+        case File(source, executable, copy, unpack):
+            described = {"source": str(source), "executable": executable, "copy": copy}
+            return {**described, "unpack": True} if unpack else described
         case Symlink(target):
             return {"link": target}
         case Inline(content):
@@ -134,7 +137,7 @@ def _restore(name: str, entry: dict[str, Any], kept: Path) -> Entry:
         return Folder()
     for candidate in (kept / entry["sha256"], Path(entry["source"])):
         if candidate.is_file() and sha256_of(candidate) == entry["sha256"]:
-            return File(candidate, entry["executable"], entry["copy"])
+            return File(candidate, entry["executable"], entry["copy"], entry.get("unpack", False))
     raise InputError(
         f"the store does not hold '{name}' as it was, and nor does {entry['source']}", "Put it back there."
     )

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from orchestrator.devices.accelerators import Accelerator
 from orchestrator.devices.bundle.contents import Bundle
+from orchestrator.devices.bundle.files import unpacked_in
 from orchestrator.devices.preflight.binaries import Binary, FolderView
 from orchestrator.devices.preflight.libraries import Loader
 from orchestrator.devices.preflight.npu import npu_warnings
@@ -68,6 +69,10 @@ class Preflight:
         preloads = any(name == "LD_PRELOAD" for name, _ in bundle.env)
         # Of several programs, nobody says which one loads a library by name.
         alone = len(programs) == len(linked) == 1
+        # Nobody looks inside a tree, so a search path that leads into one may find any library there.
+        searched = [*survey.library_path, *(folder for program in linked for folder in program.run_path)]
+        if any(f"/{name}/" in f"/{folder}/" for name in unpacked_in(bundle.files) for folder in searched):
+            return
         for program in linked:
             loader = Loader(program, folder, survey, self._facts.os)
             for problem in loader.load(program.needed + (bundle.loads if alone else []), program):

@@ -68,7 +68,7 @@ class FolderView:
     def read(self, name: str) -> Binary | None:
         name = posixpath.normpath(name)
         entry = self._tree.get(self._follow_links(name))
-        if not isinstance(entry, File):
+        if not isinstance(entry, File) or entry.unpack:
             return None
         return replace(_read(entry.source), name=name, source=entry.source, executable=entry.executable)
 
@@ -153,7 +153,7 @@ def copy_libraries_that_look_around(tree: Tree) -> None:
     One at the top of the job's folder that looks only beside itself is served by LD_LIBRARY_PATH, and stays a link.
     """
     for name, entry in tree.items():
-        if isinstance(entry, File) and is_library(name) and not entry.copy:
+        if isinstance(entry, File) and is_library(name) and not entry.copy and not entry.unpack:
             relative = {folder.rstrip("/") for folder in _read(entry.source).run_path if "ORIGIN" in folder}
             if relative and ("/" in name or not relative <= {"$ORIGIN", "${ORIGIN}"}):
                 tree[name] = replace(entry, copy=True)

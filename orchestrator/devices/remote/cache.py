@@ -10,21 +10,24 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import dropwhile
 from shlex import quote
+from typing import IO, NamedTuple
 
-from orchestrator.devices.bundle.files import PRIVATE, Blob, File, Folder, Inline, Symlink, Tree
+from orchestrator.devices.bundle import trees
+from orchestrator.devices.bundle.files import PRIVATE, Blob, File, Folder, Inline, Symlink, Tree, unpacked_in
 from orchestrator.devices.tools import LARGE_MEMBER, Tools
-from orchestrator.errors import JobError
+from orchestrator.errors import InputError, JobError
 from orchestrator.host.hashes import CHUNK, is_as_hashed
 
 # Every cached file is dated September 2001. A write on the device changes that, whatever its clock says.
 STAMP, STAMP_YEAR = 1_000_000_000, "2001"
-BLOB_NAME = r"[0-9a-f]{32}(?:\.x)?"
+BLOB_NAME = r"[0-9a-f]{32}(?:\.[xt])?"
 PART_BYTES = 128 << 20  # Joining a file's parts needs this much more room on the device.
 END_OF_ARCHIVE = bytes(2 * tarfile.BLOCKSIZE)
+_NAMES_BYTES = 16_000  # This many bytes of arguments fit on any device's command line.
 
 
 def rows_of(listing: str) -> dict[str, str]:
-    """The lines that describe a cached file, by its name."""
+    """The lines that describe a cached file or tree, by its name."""
     return {match[1]: match[0] for match in re.finditer(f"^.* ({BLOB_NAME})$", listing, re.MULTILINE)}
 
 
@@ -40,8 +43,10 @@ def missing(blobs: Iterable[Blob], listing: str, *, algorithm: str | None = None
 
     def intact(blob: Blob) -> bool:
         row = rows.get(blob.name, "")
-        if algorithm:
-            return bool(row) and row.split()[:1] == [blob.digest(algorithm)]
+        if algorithm and row:
+            return row.split()[:1] == [trees.digest_of_files(blob, algorithm) if blob.unpack else blob.digest(algorithm)]
+        if blob.unpack:
+            return row.startswith("intact ")
         if not row.startswith("-r") or size_in(row) != blob.size or (blob.executable and row[3] != "x"):
             return False
         # Where ls shows no date, the device lists only the files whose date is right.
@@ -49,6 +54,15 @@ def missing(blobs: Iterable[Blob], listing: str, *, algorithm: str | None = None
         return not date or any(word.startswith(STAMP_YEAR) for word in date)
 
     return list({blob.name: blob for blob in blobs if not intact(blob)}.values())
+
+
+def room_for(blob: Blob) -> int:
+    return trees.unpacked_size(blob) if blob.unpack else blob.size
+
+
+def bytes_in(blob: Blob) -> int:
+    """What `pack_blobs` reports as sent."""
+    return sum(member.size for member in trees.members_of(blob)) if blob.unpack else blob.size
 
 
 def free_bytes(listing: str) -> int | None:
@@ -62,9 +76,13 @@ def pack_folder(tree: Tree, blobs: dict[str, Blob]) -> Iterator[bytes]:
     made = {""}
     # Root can write to a read-only file, and two links to one would change together.
     uses = Counter(blob.name for blob in blobs.values())
+    unpacked = unpacked_in(tree)
     for name, entry in tree.items():
         parents = [name[:index] for index, character in enumerate(name) if character == "/"]
+        up = "../" * (len(parents) + 2)
         for folder in [*parents, name] if isinstance(entry, Folder) else parents:
+            if folder in unpacked:
+                raise InputError(f"'{name}' would be inside '{folder}', which jobs share", "Give it another name.")
             if folder not in made:
                 made.add(folder)
                 yield _header(folder, 0o755, kind=tarfile.DIRTYPE)
@@ -72,40 +90,110 @@ def pack_folder(tree: Tree, blobs: dict[str, Blob]) -> Iterator[bytes]:
             yield _member(name, entry.content)
         elif isinstance(entry, Symlink):
             yield _header(name, 0o777, kind=tarfile.SYMTYPE, target=entry.target)
+        elif name in unpacked:
+            yield _header(name, 0o777, kind=tarfile.SYMTYPE, target=f"{up}cache/{blobs[name].name}/tree")
         elif isinstance(entry, File) and blobs[name].size == 0 and not entry.executable:
             yield _member(name, b"")
         elif isinstance(entry, File) and (entry.copy or uses[blobs[name].name] > 1):
             copies.append(f"cp -f ../../cache/{blobs[name].name} {quote('./' + name)} || exit")
         elif isinstance(entry, File):
-            target = "../" * (len(parents) + 2) + f"cache/{blobs[name].name}"
-            yield _header(name, 0o777, kind=tarfile.SYMTYPE, target=target)
+            yield _header(name, 0o777, kind=tarfile.SYMTYPE, target=f"{up}cache/{blobs[name].name}")
     # Android 7's shell keeps the last command's status after it sources an empty file, so this one is never empty.
     yield _member(f"{PRIVATE}/copy.sh", "\n".join([":", *copies, ""]).encode(errors="surrogateescape"))
-    yield _member(f"{PRIVATE}/needs", "".join(sorted({f"{blob.name}\n" for blob in blobs.values()})).encode())
+    yield _member(f"{PRIVATE}/needs", _lines(blob.name for blob in blobs.values() if not blob.unpack))
+    if unpacked:
+        yield _member(f"{PRIVATE}/trees", _lines(blobs[name].name for name in unpacked))
     yield END_OF_ARCHIVE
+
+
+def _lines(names: Iterable[str]) -> bytes:
+    return "".join(f"{name}\n" for name in sorted(set(names))).encode()
 
 
 def pack_blobs(blobs: Iterable[Blob], on_sent: Callable[[int], object], tools: Tools) -> Iterator[bytes]:
     """The tar stream for `cache.sh receive`, read from disk a chunk at a time."""
     for blob in blobs:
-        digest = None if is_as_hashed(blob.source, blob.sha256) else hashlib.sha256()
         with blob.source.open("rb") as file:
-            for name, size in _members_of(blob, tools):
-                yield _header(name, 0o555 if blob.executable else 0o444, size=size)
-                left = size
-                while chunk := file.read(min(CHUNK, left)):
-                    if digest:
-                        digest.update(chunk)
-                    left -= len(chunk)
+            source = _Source(blob, file)
+            for header, offset, size in _tree_pieces(blob) if blob.unpack else _file_pieces(blob, tools):
+                yield header
+                source.skip_to(offset)
+                for chunk in source.read(size):
                     yield chunk
                     on_sent(len(chunk))
-                if left:
-                    break
                 yield _padding(size)
-        # The stream is cut short before its last member, so the file is never cached under another content's name.
-        if left or not (digest.hexdigest() == blob.sha256 if digest else is_as_hashed(blob.source, blob.sha256)):
-            raise JobError("file-changed", f"{blob.source} changed while it was being sent", "Run the job again.")
+            source.check()
     yield _member("complete", b"") + END_OF_ARCHIVE
+
+
+class _Source:
+    """Reads a blob from start to end, and raises if it is no longer what was hashed.
+
+    That cuts the stream short before its last member, so nothing is ever cached under another content's name.
+    """
+
+    def __init__(self, blob: Blob, file: IO[bytes]) -> None:
+        self._blob = blob
+        self._file = file
+        self._digest = None if is_as_hashed(blob.source, blob.sha256) else hashlib.sha256()
+
+    def read(self, size: int) -> Iterator[bytes]:
+        while size > 0:
+            if not (chunk := self._file.read(min(CHUNK, size))):
+                raise self._changed()
+            if self._digest:
+                self._digest.update(chunk)
+            size -= len(chunk)
+            yield chunk
+
+    def skip_to(self, offset: int) -> None:
+        for _ in self.read(offset - self._file.tell()):
+            pass
+
+    def check(self) -> None:
+        blob = self._blob
+        self.skip_to(blob.size)
+        if not (self._digest.hexdigest() == blob.sha256 if self._digest else is_as_hashed(blob.source, blob.sha256)):
+            raise self._changed()
+
+    def _changed(self) -> JobError:
+        return JobError("file-changed", f"{self._blob.source} changed while it was being sent", "Run the job again.")
+
+
+class _Piece(NamedTuple):
+    """Bytes of the stream, and the part of a blob that follows them."""
+
+    header: bytes
+    offset: int = 0
+    size: int = 0
+
+
+def _file_pieces(blob: Blob, tools: Tools) -> Iterator[_Piece]:
+    for index, (name, size) in enumerate(_members_of(blob, tools)):
+        yield _Piece(_header(name, 0o555 if blob.executable else 0o444, size=size), index * PART_BYTES, size)
+
+
+def _tree_pieces(blob: Blob) -> Iterator[_Piece]:
+    """Its files are read-only and dated as any cached file is. Its folders stay writable, so that `rm -rf` works."""
+    members = trees.members_of(blob)
+    yield _Piece(_header(blob.name, 0o755, kind=tarfile.DIRTYPE))
+    yield _Piece(_member(f"{blob.name}/size", f"{room_for(blob)}\n".encode()))
+    yield _Piece(_member(f"{blob.name}/files", _calls_for(one.name for one in members if one.is_file)))
+    yield _Piece(_header(f"{blob.name}/tree", 0o755, kind=tarfile.DIRTYPE))
+    for one in members:
+        mode = 0o555 if one.executable else 0o444 if one.is_file else 0o755
+        header = _header(f"{blob.name}/tree/{one.name}", mode, kind=one.kind, size=one.size, target=one.target)
+        yield _Piece(header, one.offset, one.size)
+
+
+def _calls_for(names: Iterable[str]) -> bytes:
+    """A script that passes the names to the function `each`. No way of quoting them suits every xargs."""
+    calls: list[bytearray] = []
+    for name in names:
+        if not calls or len(calls[-1]) > _NAMES_BYTES:
+            calls.append(bytearray(b"each"))
+        calls[-1] += f" {quote('tree/' + name)}".encode(errors="surrogateescape")
+    return b" &&\n".join([*calls, b":\n"])
 
 
 def _members_of(blob: Blob, tools: Tools) -> list[tuple[str, int]]:
@@ -118,7 +206,16 @@ def _members_of(blob: Blob, tools: Tools) -> list[tuple[str, int]]:
 
 
 def is_sent_in_parts(blob: Blob, tools: Tools) -> bool:
-    return blob.size >= LARGE_MEMBER and not tools.tar_takes_large_members
+    return not blob.unpack and blob.size >= LARGE_MEMBER and not tools.tar_takes_large_members
+
+
+def require_sendable(blob: Blob, tools: Tools) -> None:
+    """A tree's files are never sent in parts."""
+    if blob.unpack and not tools.tar_takes_large_members:
+        for member in trees.members_of(blob):
+            if member.size >= LARGE_MEMBER:
+                problem = f"the device's tar cannot unpack {member.name}, which is 2 GiB or more"
+                raise JobError("missing-tool", problem, "Take it out of its folder, and list it in the job's 'files'.")
 
 
 def in_chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:

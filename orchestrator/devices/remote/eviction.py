@@ -1,4 +1,4 @@
-"""Making room in a device's cache, least recently used files first."""
+"""Making room in a device's cache, least recently used files and trees first."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from orchestrator.devices.remote.cache import BLOB_NAME, rows_of, size_in
 from orchestrator.transports.base import Transport
 
 _TIMEOUT_S = 300
+# A tree that has lost its note of its size is still listed, so that it can be removed.
+_LIST_TREES = 'for tree in *.t; do size=; read -r size <"$tree/size"; echo "tree ${size:-0} $tree"; done'
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,13 @@ class CachedFile:
 
 def cached_files(transport: Transport, workdir: str) -> list[CachedFile]:
     """Least recently used first. The order comes from a log of uses, since a device's clock cannot be trusted."""
-    command = f"cd {quote(workdir)}/cache && {{ cat ../state/used; unset BLOCK_SIZE LS_BLOCK_SIZE; LC_ALL=C ls -ln; }}"
+    list_files = "unset BLOCK_SIZE LS_BLOCK_SIZE; LC_ALL=C ls -ln"
+    command = f"cd {quote(workdir)}/cache && {{ cat ../state/used; {list_files}; {_LIST_TREES}; }}"
     said = transport.run(command, timeout=_TIMEOUT_S).stdout.decode(errors="replace")
     last_use = {name: position for position, name in enumerate(re.findall(f"^({BLOB_NAME})$", said, re.MULTILINE))}
     files = [CachedFile(name, size) for name, row in rows_of(said).items() if (size := size_in(row)) is not None]
+    trees = re.findall(rf"^tree (\d{{1,18}}) ({BLOB_NAME})$", said, re.MULTILINE)
+    files += [CachedFile(name, int(size)) for size, name in trees]
     return sorted(files, key=lambda one: last_use.get(one.name, -1))
 
 
@@ -41,5 +46,5 @@ def remove(transport: Transport, workdir: str, files: list[CachedFile]) -> int:
     """Returns the bytes freed."""
     if files:
         names = "".join(f"{file.name}\n" for file in files).encode()
-        transport.run(f"cd {quote(workdir)}/cache && xargs rm -f", stdin=[names], timeout=_TIMEOUT_S)
+        transport.run(f"cd {quote(workdir)}/cache && xargs rm -rf", stdin=[names], timeout=_TIMEOUT_S)
     return sum(file.size for file in files)

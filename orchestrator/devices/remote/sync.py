@@ -107,10 +107,12 @@ class Sync:
         needed = cache.missing(self._blobs.values(), listing, algorithm=self._algorithm)
         if self._policy.verify and not self._algorithm:  # Files that cannot be checked are sent again.
             needed = cache.missing(self._blobs.values(), "")
+        for blob in needed:
+            cache.require_sendable(blob, self._tools)
         in_parts = any(cache.is_sent_in_parts(blob, self._tools) for blob in needed)
         if in_parts:
             self._tools.require("chmod", "touch", why="a file too large for its tar needs")
-        self._make_room(sum(blob.size for blob in needed) + in_parts * cache.PART_BYTES, cache.free_bytes(listing))
+        self._make_room(sum(map(cache.room_for, needed)) + in_parts * cache.PART_BYTES, cache.free_bytes(listing))
         if not needed:
             return listing
         # The slot is taken first, so that waiting for it is no part of the push's deadline.
@@ -149,7 +151,7 @@ class Sync:
 
     def _push(self, needed: list[Blob], on_sent: Callable[[int, int], object]) -> str:
         sent = 0
-        total = sum(blob.size for blob in needed)
+        total = sum(map(cache.bytes_in, needed))
 
         def count(size: int) -> None:
             nonlocal sent
