@@ -5,7 +5,7 @@
 #   cache.sh receive [verify]   add the files in the tar stream on stdin, then list
 #   cache.sh trim               shorten the log of uses
 set -u
-: "${ls_dates:?}" "${hasher?}" # The host sets these, from what the device's tools can do.
+: "${ls_dates:?}" "${ls_mask?}" "${hasher?}" # The host sets these, from what the device's tools can do.
 cache=../../cache
 incoming=../../incoming
 used=../../state/used # Jobs add the names of their files here, which gives the order to evict them in.
@@ -29,8 +29,9 @@ as_old_as() {
 # the names of its files to `each`, and a seal: what `describe` printed when it arrived.
 
 # Leaves out what can change by itself: counts of blocks, and the dates that tar does not set.
+# Without -q, toybox prints different bytes each time for a name that is not ASCII.
 describe() {
-    TZ=UTC0 LC_ALL=C ls -lnaR tree | LC_ALL=C sed '/^-/b
+    TZ=UTC0 LC_ALL=C ls "-lnaR$ls_mask" tree | LC_ALL=C sed '/^-/b
 /^tree/b
 /^l/!d
 s/^.* \([^ ]* -> \)/\1/'

@@ -25,6 +25,7 @@ class Tools:
     setsid_stays: bool = True  # Android 11's returns at once, and leaves the command running in another process.
     head_counts_bytes: bool = True
     ls_shows_dates: bool = True
+    ls_masks_names: bool = True  # With -q it prints a question mark for each odd character.
     tar_takes_large_members: bool = True
     dump: str = "od"  # This is how `tools.sh` shows a file's first bytes.
 
@@ -45,6 +46,7 @@ class Tools:
             "detach_by": "setsid" if self.setsid_stays else "job-control",
             "cut_logs": "yes" if self.head_counts_bytes else "no",
             "ls_dates": "yes" if self.ls_shows_dates else "no",
+            "ls_mask": "q" if self.ls_masks_names else "",
             "hasher": self.hasher or "",
             "dump_by": self.dump,
         }
@@ -70,6 +72,7 @@ def parse_tools(raw: Mapping[str, str]) -> Tools:
         head_counts_bytes=raw.get("head_bytes") == "a",
         # Between the mode and the name, all but a date is a plain number.
         ls_shows_dates=not all(word.isdecimal() for word in raw.get("ls_row", "").split()[1:-1]),
+        ls_masks_names=raw.get("ls_masked") == "/",
         # Newer toybox lists nothing when the header reaches it in pieces, so only a wrong year counts against a tar.
         tar_takes_large_members=not raw.get("tar_row") or str(_PAST_32_BITS.year) in raw["tar_row"],
         dump=raw.get("dump_by", "none"),

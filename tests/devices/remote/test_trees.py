@@ -80,6 +80,8 @@ def env(project):
     project.write("env/lib/nothing", "")
     folder = project.folder / "env"
     (folder / "empty").mkdir()
+    project.write("env/目录/file", "deep")
+    (folder / "链接").symlink_to("share/模型")
     (folder / "lib64").symlink_to("lib")
     (folder / "bin/far").symlink_to(f"../share/{ODD[-1]}")
     (folder / "outside").symlink_to(project.write("elsewhere", "out"))
@@ -249,6 +251,17 @@ def test_no_file_of_a_job_lands_in_a_tree(env):
     bundle = Bundle("true", {**tree_of(env), "env/lib/more": Inline(b"")})
     with pytest.raises(InputError, match="would be inside 'env'"):
         list(cache.pack_folder(bundle.files, bundle.blobs))
+
+
+def test_preflight_allows_for_libraries_in_a_tree(project, env, start_device, monkeypatch):
+    loader = "/lib64/ld-linux-x86-64.so.2"
+    board = start_device("dropbear", files={loader: Path(loader).resolve()})
+    shutil.copy("/lib/x86_64-linux-gnu/libc.so.6", env / "lib")
+    files = {**tree_of(env), **gather([Path(shutil.copy("/bin/true", project.folder / "program"))])}
+    monkeypatch.setattr("orchestrator.runtimes.base.Target.files_for", lambda *_: files)
+    job = {"command": "./program", "files": "program"}
+    assert project.result(job, board).error.code == "missing-library"
+    project.ok({**job, "env": {"LD_LIBRARY_PATH": "env/lib"}}, board)
 
 
 def test_only_a_recipe_with_a_tree_takes_the_new_format(env, tmp_path):
