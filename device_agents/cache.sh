@@ -5,7 +5,7 @@
 #   cache.sh receive [verify]   add the files in the tar stream on stdin, then list
 #   cache.sh trim               shorten the log of uses
 set -u
-: "${ls_dates:?}" "${ls_mask?}" "${hasher?}" # The host sets these, from what the device's tools can do.
+: "${ls_dates:?}" "${ls_mask?}" "${describe_by:?}" "${hasher?}" # The host sets these, from what the device's tools can do.
 cache=../../cache
 incoming=../../incoming
 used=../../state/used # Jobs add the names of their files here, which gives the order to evict them in.
@@ -29,15 +29,20 @@ as_old_as() {
 # the names of its files to `each`, and a seal: what `describe` printed when it arrived.
 
 # Leaves out what can change by itself: counts of blocks, and the dates that tar does not set.
-# Without -q, toybox prints different bytes each time for a name that is not ASCII.
 describe() {
+    if [ "$describe_by" = find ]; then # This is several times as fast as toybox's ls.
+        find tree -type f -printf '%m %s %T@ %p\n' -o -printf '%p %l\n'
+        return
+    fi
+    # Without -q, toybox prints different bytes each time for a name that is not ASCII.
+    # shellcheck disable=SC2012 # This device's find cannot do it.
     TZ=UTC0 LC_ALL=C ls "-lnaR$ls_mask" tree | LC_ALL=C sed '/^-/b
 /^tree/b
 /^l/!d
 s/^.* \([^ ]* -> \)/\1/'
 }
 
-# shellcheck disable=SC1091,SC2317,SC3013 # The sourced script calls the function. Every shell knows these tests.
+# shellcheck disable=SC1091,SC2317,SC2329,SC3013 # The script calls the function. Every shell knows these tests.
 has_its_dates() (
     each() {
         for name; do
@@ -50,10 +55,10 @@ has_its_dates() (
 # Going through the files in the shell is slower, so it is left for an ls that shows no dates or cannot descend.
 is_intact() {
     [ -f seal ] && [ "$(describe)" = "$(cat seal)" ] || return
-    { [ "$ls_dates" = yes ] && [ -s seal ]; } || has_its_dates
+    [ "$describe_by" = find ] || { [ "$ls_dates" = yes ] && [ -s seal ]; } || has_its_dates
 }
 
-# shellcheck disable=SC1091,SC2317 # The sourced script calls the function.
+# shellcheck disable=SC1091,SC2317,SC2329 # The script calls the function.
 hash_of_files() (
     each() { "$hasher" "$@"; }
     . ./files | LC_ALL=C sed -n 's/^\\*\([0-9a-f]*\)  tree\/.*/\1/p' | "$hasher"
@@ -75,7 +80,7 @@ list_trees() {
 
 # xargs must read from a pipe. Busybox runs ls in a fork of xargs, which on exit moves their shared place in a file
 # back to what it had not yet read. xargs then reads some names twice, and can join two into one.
-# shellcheck disable=SC2002
+# shellcheck disable=SC2002,SC2094 # The pipe is needed, and nothing writes to the file.
 list_files() {
     if [ "$1" = verify ]; then
         cat "$needs" | xargs "$hasher"

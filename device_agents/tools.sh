@@ -22,6 +22,7 @@ try_tools() {
     echo "head_bytes=$(echo ab | head -c 1)"
     echo "ls_row=$(LC_ALL=C ls -lnd /)"
     echo "ls_masked=$(ls -dq /)"
+    echo "find_row=$(find / -maxdepth 0 -printf '%m %s %T@ %p%l')"
     # shellcheck disable=SC2059 # The header is all escapes, for printf to expand.
     echo "tar_row=$(printf "$late_header" | tar -tvf -)"
 

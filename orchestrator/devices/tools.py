@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tarfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ class Tools:
     head_counts_bytes: bool = True
     ls_shows_dates: bool = True
     ls_masks_names: bool = True  # With -q it prints a question mark for each odd character.
+    find_describes_files: bool = False  # This takes -printf, which busybox and older toybox lack.
     tar_takes_large_members: bool = True
     dump: str = "od"  # This is how `tools.sh` shows a file's first bytes.
 
@@ -47,6 +49,7 @@ class Tools:
             "cut_logs": "yes" if self.head_counts_bytes else "no",
             "ls_dates": "yes" if self.ls_shows_dates else "no",
             "ls_mask": "q" if self.ls_masks_names else "",
+            "describe_by": "find" if self.find_describes_files else "ls",
             "hasher": self.hasher or "",
             "dump_by": self.dump,
         }
@@ -73,6 +76,7 @@ def parse_tools(raw: Mapping[str, str]) -> Tools:
         # Between the mode and the name, all but a date is a plain number.
         ls_shows_dates=not all(word.isdecimal() for word in raw.get("ls_row", "").split()[1:-1]),
         ls_masks_names=raw.get("ls_masked") == "/",
+        find_describes_files=bool(re.fullmatch(r"\d+ \d+ [\d.]+ /", raw.get("find_row", ""))),
         # Newer toybox lists nothing when the header reaches it in pieces, so only a wrong year counts against a tar.
         tar_takes_large_members=not raw.get("tar_row") or str(_PAST_32_BITS.year) in raw["tar_row"],
         dump=raw.get("dump_by", "none"),

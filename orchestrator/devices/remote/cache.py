@@ -44,7 +44,9 @@ def missing(blobs: Iterable[Blob], listing: str, *, algorithm: str | None = None
     def intact(blob: Blob) -> bool:
         row = rows.get(blob.name, "")
         if algorithm and row:
-            return row.split()[:1] == [trees.digest_of_files(blob, algorithm) if blob.unpack else blob.digest(algorithm)]
+            return row.split()[:1] == [
+                trees.digest_of_files(blob, algorithm) if blob.unpack else blob.digest(algorithm)
+            ]
         if blob.unpack:
             return row.startswith("intact ")
         if not row.startswith("-r") or size_in(row) != blob.size or (blob.executable and row[3] != "x"):

@@ -24,6 +24,7 @@ from orchestrator.errors import InputError, JobError
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.planning.lookup import device_at
 from tests.devices.remote.test_sync import overwrite
+from tests.lab.dialects import Dialect
 from tests.support import eventually, stdout_of, workdir_of, workspace_on
 
 ODD = ["a b", 'it\'s "x"', "模型", "-rf", "$(touch pwned)", "line\nbreak", "back\\slash", ".hidden", "long" * 50]
@@ -160,6 +161,12 @@ def test_a_tree_is_sent_once_and_mended_in_every_dialect(bench_on, any_dialect, 
     check_life_of_a_tree(bench_on(any_dialect), env, caplog)
 
 
+def test_a_tree_is_mended_by_a_toybox_whose_find_cannot_describe_it(bench_on, start_dialect, env, caplog):
+    bench = bench_on(start_dialect(Dialect("android", without="find")))
+    assert not bench.workspace._tools.find_describes_files
+    check_life_of_a_tree(bench, env, caplog)
+
+
 def test_new_dates_on_folders_and_links_are_no_damage(bench_on, any_device, env):
     bench = bench_on(any_device)
     bench.run(tree_of(env))
@@ -253,15 +260,13 @@ def test_no_file_of_a_job_lands_in_a_tree(env):
         list(cache.pack_folder(bundle.files, bundle.blobs))
 
 
-def test_preflight_allows_for_libraries_in_a_tree(project, env, start_device, monkeypatch):
-    loader = "/lib64/ld-linux-x86-64.so.2"
-    board = start_device("dropbear", files={loader: Path(loader).resolve()})
-    shutil.copy("/lib/x86_64-linux-gnu/libc.so.6", env / "lib")
-    files = {**tree_of(env), **gather([Path(shutil.copy("/bin/true", project.folder / "program"))])}
+def test_preflight_allows_for_libraries_in_a_tree(project, env, dropbear, monkeypatch):
+    shutil.copy("/lib/x86_64-linux-gnu/libpcre2-8.so.0", env / "lib")
+    files = {**tree_of(env), **gather([Path(shutil.copy("/bin/grep", project.folder / "program"))])}
     monkeypatch.setattr("orchestrator.runtimes.base.Target.files_for", lambda *_: files)
-    job = {"command": "./program", "files": "program"}
-    assert project.result(job, board).error.code == "missing-library"
-    project.ok({**job, "env": {"LD_LIBRARY_PATH": "env/lib"}}, board)
+    job = {"command": "./program --version", "files": "program"}
+    assert project.result(job, dropbear).error.code == "missing-library"
+    project.ok({**job, "env": {"LD_LIBRARY_PATH": "env/lib"}}, dropbear)
 
 
 def test_only_a_recipe_with_a_tree_takes_the_new_format(env, tmp_path):
