@@ -8,9 +8,11 @@ from tests.lab import debian
 # It always forks, and returns 0 at once. A background command would lose its stdin, hence descriptor 9.
 FORKING_SETSID = '{ toybox setsid "$@" <&9 9<&- & } 9<&0'
 # It keeps a member's size and date in 32 bits, and never finishes listing an archive that is cut short.
+# The lab's toybox takes a header that reaches it in pieces for one of those, so it reads from a file.
 SMALL_TAR = """
 case $1 in -t*)
-    rows=$(toybox tar "$@")
+    whole=/data/local/tmp/tar-$$
+    rows=$(cat >$whole; toybox tar "$@" <$whole; rm $whole)
     case $rows in *" 0 "*) echo "$rows" | sed 's/ 2040-/ 1904-/'; exit ;; esac
     exec sleep 999999
 esac
