@@ -1,4 +1,4 @@
-# Prints, as key=value lines, what `orch doctor` needs to know. The host sets $workdir, $python and $modules first.
+# Prints, as key=value lines, what `orch doctor` needs to know. The host sets $workdir first.
 # It leaves nothing behind but the workdir.
 # shellcheck disable=SC2154 # The host sets those variables.
 
@@ -16,10 +16,6 @@ examine() {
     fi
     rm -rf "$trial"
     df -Pk "$workdir" | sed -n '$s/^/df /p'
-
-    "$python" -c 'import importlib.util as u, sys
-for name in sys.argv[1].split():
-    if u.find_spec(name): print("engine=" + name)' "$modules"
 }
 
 examine </dev/null 2>/dev/null

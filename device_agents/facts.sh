@@ -1,5 +1,5 @@
 # Prints what the device is, as key=value lines. It changes nothing.
-# The host sets $workdir, $python and $nodes (globs for NPU drivers) first, and puts tools.sh in front.
+# The host sets $workdir, $python, $modules and $nodes (globs for NPU drivers) first, and puts tools.sh in front.
 # Only tools that toybox and a minimal busybox share may be used, and few of them: each costs a process.
 # shellcheck disable=SC2154 # The host sets those variables.
 
@@ -60,6 +60,12 @@ macos_facts() {
     echo "memory_bytes=$(sysctl -n hw.memsize)"
 }
 
+python_facts() {
+    "$python" -c 'import importlib.util as u, sys
+print("python=Python " + sys.version.split()[0])
+print("modules=" + " ".join(name for name in sys.argv[1].split() if u.find_spec(name)))' "$modules"
+}
+
 facts() {
     echo "workdir=$workdir"
     echo "uid=$(id -u)"
@@ -80,7 +86,7 @@ facts() {
     echo "nodes=$found"
     [ -r /proc/cpuinfo ] && hardware_facts
     try_tools
-    echo "python=$("$python" -V 2>&1)"
+    python_facts || echo "python=$("$python" -V 2>&1)"
     echo end=end
 }
 

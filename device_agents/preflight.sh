@@ -89,13 +89,6 @@ driver() {
     echo "driver=$(eval "$driver_command" | tail -n 1)"
 }
 
-# The workdir may not exist yet. It will be on the same file system as its nearest parent that does.
-mounts() {
-    while [ -n "$workdir" ] && [ ! -d "$workdir" ] && [ "$workdir" != "${workdir%/*}" ]; do workdir=${workdir%/*}; done
-    echo "workdir=$(cd "$workdir/" && pwd -P)"
-    sed 's/^/mount=/' /proc/mounts
-}
-
 survey() {
     cd "$stand_in" || return
     library_path=$(eval "$environment" >/dev/null && printf %s "$LD_LIBRARY_PATH")

@@ -1,5 +1,5 @@
-# What the device's own tools can do. Functions only: facts.sh tries the tools, and preflight.sh dumps files too.
-# The host sets $wanted and $late_header for the first, and $dump_by for the second.
+# What the device's own tools and file systems can do. Functions only: other scripts call those that they need.
+# The host sets $wanted and $late_header for try_tools, $dump_by for dump, and $workdir for mounts.
 # shellcheck disable=SC2154 # The host sets those variables.
 
 # Prints a file's first 20 bytes in octal.
@@ -9,6 +9,13 @@ dump() {
     dd) dd "if=$1" bs=20 count=1 | od -b ;;
     hexdump) hexdump -b -n 20 "$1" ;;
     esac
+}
+
+# The workdir may not exist yet. It will be on the same file system as its nearest parent that does.
+mounts() {
+    while [ -n "$workdir" ] && [ ! -d "$workdir" ] && [ "$workdir" != "${workdir%/*}" ]; do workdir=${workdir%/*}; done
+    echo "workdir=$(cd "$workdir/" && pwd -P)"
+    sed 's/^/mount=/' /proc/mounts
 }
 
 # Each tool is tried as the scripts use it, since its name and version say little about how it was built.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from orchestrator.errors import InputError, OrchError
 
 if TYPE_CHECKING:
-    from orchestrator.api.devices import connect, execute, list_devices
+    from orchestrator.api.devices import connect, execute, list_devices, provision
     from orchestrator.api.running import bench, run
     from orchestrator.api.stored import compare, history, list_runs, load_run, report
     from orchestrator.reports.events import Event
@@ -29,12 +29,13 @@ __all__ = [
     "list_devices",
     "list_runs",
     "load_run",
+    "provision",
     "report",
     "run",
 ]
 
 _MODULES = {
-    "api.devices": ["connect", "execute", "list_devices"],
+    "api.devices": ["connect", "execute", "list_devices", "provision"],
     "api.running": ["bench", "run"],
     "api.stored": ["compare", "history", "list_runs", "load_run", "report"],
     "reports.events": ["Event"],

@@ -18,6 +18,7 @@ from orchestrator.errors import OrchError
 if TYPE_CHECKING:
     from orchestrator.devices.accelerators import Accelerator
     from orchestrator.devices.bundle.kits import KitLayout
+    from orchestrator.devices.provision.packages import DevicePackages
     from orchestrator.models.building.steps import Step
     from orchestrator.models.examine import OperatorSupport
     from orchestrator.models.reading.formats import Format
@@ -43,7 +44,9 @@ class Backend:
     kit_layout: KitLayout | None = None
     operator_support: OperatorSupport | None = None
     command_line: CommandLine | None = None
-    # `orch doctor` looks for these modules in a device's Python.
+    # What to provision on a device that lacks a runtime, by the runtime's name.
+    device_packages: Mapping[str, DevicePackages] = field(default_factory=dict)
+    # `orch doctor` looks for these modules in a device's Python, besides those of `device_packages`.
     device_modules: Sequence[str] = ()
     # Preflight tells users where to get a missing library, by its file name.
     library_sources: Mapping[str, str] = field(default_factory=dict)
@@ -87,3 +90,13 @@ def runtime(name: str) -> Runtime[Any]:
     reference = next(backend.runtimes[name] for backend in backends() if name in backend.runtimes)
     found: Runtime[Any] = resolve_name(reference)()
     return found
+
+
+@cache
+def device_packages() -> dict[str, DevicePackages]:
+    return {runtime: packages for backend in backends() for runtime, packages in backend.device_packages.items()}
+
+
+def device_modules() -> list[str]:
+    provisioned = [packages.module for packages in device_packages().values()]
+    return sorted([*provisioned, *(name for backend in backends() for name in backend.device_modules)])

@@ -2,13 +2,15 @@
 
 import contextlib
 import os
+import shutil
 import signal
 
 import pytest
 
-from tests.lab import KINDS, Lab, adb, arm64, debian, dialects, network
+from tests.lab import KINDS, Lab, adb, arm, debian, dialects, network, provisioning
 from tests.lab import python37 as old_python
 from tests.lab.host import Unavailable
+from tests.lab.images import link_or_copy
 from tests.models import environments
 
 # What each step of the set-up returned, or the Unavailable that it raised.
@@ -41,7 +43,8 @@ def pytest_sessionstart(session):
         "packages": debian.fetch,
         "python37": old_python.fetch,
         "busybox": dialects.fetch,
-        "arm64": arm64.fetch,
+        "arm": arm.fetch,
+        "environments": provisioning.fetch,
     }
     for name, step in {**downloads, "network": network.confine}.items():
         try:
@@ -53,7 +56,7 @@ def pytest_sessionstart(session):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if "lab" in item.fixturenames:
+        if {"lab", "provisioned"} & set(item.fixturenames):
             item.add_marker("slow")
     if "toolchain" not in config.option.markexpr:
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("toolchain")])
@@ -184,10 +187,18 @@ def any_dialect(request, start_dialect):
 
 
 @pytest.fixture
-def start_arm64(start_device, pytestconfig):
-    """`start_arm64(python=...)` gives an emulated aarch64 board. A launch of the agent takes it about 10 s."""
-    bare, with_python = _prepared(pytestconfig, "arm64")
-    return lambda *, python, **options: start_device("dropbear", arm64=with_python if python else bare, **options)
+def start_arm(start_device, pytestconfig):
+    """`start_arm(name)` gives one of the emulated boards. A launch of the agent takes it about 10 s."""
+    return lambda name, **options: start_device("dropbear", arm=_prepared(pytestconfig, "arm")[name], **options)
+
+
+@pytest.fixture
+def provisioned(pytestconfig, monkeypatch, tmp_path_factory):
+    """A host cache that `orch provision` filled while there was a network. Without it, nothing can be provisioned."""
+    cache = tmp_path_factory.mktemp("cache")
+    shutil.copytree(_prepared(pytestconfig, "environments"), cache / "environments", copy_function=link_or_copy)
+    monkeypatch.setenv("ORCH_CACHE", str(cache))
+    return cache / "environments"
 
 
 @pytest.fixture

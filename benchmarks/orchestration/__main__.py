@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.orchestration.cases import CASES
 from benchmarks.orchestration.rig import Rig
-from tests.lab import Lab, adb, debian, network
+from tests.lab import Lab, adb, debian, network, provisioning
 
 
 def install_ansible(folder):
@@ -36,13 +36,14 @@ def main():
         folder, cases = Path(name), arguments.cases or CASES
         packages = debian.fetch()
         ansible = install_ansible(folder / "ansible") if "slower_peers" in cases else None
+        environments = provisioning.fetch() if "provisioned" in cases else None
         network.confine()
         os.environ.update(adb.NO_DISCOVERY, ANDROID_ADB_SERVER_PORT=str(adb.SERVER_PORT), ORT_DISABLE_TELEMETRY="1")
         os.environ.pop("SSH_AUTH_SOCK", None)
         for part in ("lab", "host"):
             (folder / part).mkdir()
         with closing(Lab(packages, folder / "lab")) as lab:
-            rig = Rig(lab, folder / "host", arguments.rounds, arguments.slow_rounds, ansible)
+            rig = Rig(lab, folder / "host", arguments.rounds, arguments.slow_rounds, ansible, environments)
             with rig.cleanup:
                 print("| Case | Measured | Ratio | Target |\n|---|---|---|---|")
                 for case, figures, ratio, target in (row for name in cases for row in CASES[name](rig)):

@@ -11,6 +11,7 @@ from contextlib import closing
 from benchmarks.orchestration import peers
 from benchmarks.orchestration.rig import ORCH
 from tests.lab import adb
+from tests.support import doubling_model
 
 COPIED_COLUMNS = {
     "runs": "NULL, ?, state, started_at, finished_at, inventory, playbook, planned",
@@ -166,14 +167,66 @@ def latency(rig):
         printed = subprocess.run(bench, capture_output=True, check=True).stdout
         ours.append(json.loads(printed)["results"][0]["latency_ms"]["avg"])
         bare.append(float(subprocess.check_output([sys.executable, "-c", BARE_LOOP, model])))
-    ratios = sorted(one / other for one, other in zip(ours, bare, strict=True))
+    yield "The agent's latency, against a bare loop", *paired(ours, bare), 1.02
+
+
+def provisioned(rig):
+    """One board, with a provisioned ONNX Runtime and with the same version that pip put in the host's Python."""
+    from orchestrator.backends.onnx.builtin import mobilenet_v1
+
+    (board,) = rig.boards(1)
+    rig.wipe([board])
+    shutil.copytree(rig.environments, rig.folder / "cache/environments")
+    for name, keys in {"brought": {"provision": "always"}, "own": {"python": sys.executable}}.items():
+        (rig.folder / name).write_text(json.dumps({"devices": {"board": {**board.entry, **keys}}}, default=str))
+
+    def result(inventory, *flags):
+        command = [ORCH, "bench", "-i", rig.folder / inventory, "--launches=1", "--threads=1", "--json", *flags]
+        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["results"][0]
+
+    def in_turns(*flags):
+        orders = [("brought", "own"), ("own", "brought")] * 6 * rig.rounds
+        return [{name: result(name, *flags) for name in order} for order in orders]
+
+    tiny = doubling_model(rig.folder / "tiny.onnx")
+    first = result("brought", tiny)
+    assert first["versions"]["onnxruntime"] == result("own", tiny)["versions"]["onnxruntime"], "update the pin"
+    size = int(subprocess.check_output(["du", "-sk", board.home / ".orch/cache"]).split()[0]) * 1024 / 1e6
+    yield "A provisioned runtime on the device, against 130 MB", f"{size:.0f} MB", size / 130, 1
+
+    pairs = in_turns(tiny)
+    pushed = sum(pair["brought"]["bytes_pushed"] for pair in pairs)
+    added = 1000 * statistics.median(pair["brought"]["duration_s"] - pair["own"]["duration_s"] for pair in pairs)
+    yield "Bytes that warm provisioned jobs push", str(pushed), pushed, 0
+    yield "Time that it adds to a warm job, against 50 ms", f"{added:.0f} ms", added / 50, 1
+
+    pairs = in_turns(mobilenet_v1(), "--repeats=50", "--no-check")
+    brought, own = ([pair[name]["latency_ms"]["avg"] for pair in pairs] for name in ("brought", "own"))
+    yield "Its latency, against the same version from pip", *paired(brought, own), 1.02
+
+
+def paired(ours, theirs):
+    """The figures and the ratio of two series of latencies that were measured in turns."""
+    ratios = sorted(one / other for one, other in zip(ours, theirs, strict=True))
     ratio, reach = statistics.median(ratios), round(len(ratios) ** 0.5)  # the sign test's 95% interval
     low, high = ratios[len(ratios) // 2 - reach], ratios[len(ratios) // 2 + reach - 1]
-    figures = f"{statistics.median(ours):.2f} ms / {statistics.median(bare):.2f} ms; pairs {low:.3f} to {high:.3f}"
-    yield "The agent's latency, against a bare loop", figures, max(ratio, 1 / ratio), 1.02
+    figures = f"{statistics.median(ours):.2f} ms / {statistics.median(theirs):.2f} ms; pairs {low:.3f} to {high:.3f}"
+    return figures, max(ratio, 1 / ratio)
 
 
 CASES = {
     case.__name__: case
-    for case in (eight_boards, slower_peers, slow_link, phone, per_job, scale, start_up, large_store, latency, farm)
+    for case in (
+        eight_boards,
+        slower_peers,
+        slow_link,
+        phone,
+        per_job,
+        scale,
+        start_up,
+        large_store,
+        latency,
+        provisioned,
+        farm,
+    )
 }

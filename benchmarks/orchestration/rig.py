@@ -35,8 +35,9 @@ class Board:
 
 
 class Rig:
-    def __init__(self, lab, folder, rounds, few, ansible):
+    def __init__(self, lab, folder, rounds, few, ansible, environments):
         self.lab, self.folder, self.ansible = lab, folder, ansible
+        self.environments = environments
         self.rounds, self.few = rounds, few  # `few` is for the slow cases
         self.cleanup = contextlib.ExitStack()
         self._boards = []

@@ -16,11 +16,13 @@ from orchestrator.debug.leasing import leased
 from orchestrator.debug.status import statuses
 from orchestrator.devices.remote.commands import sudo_password
 from orchestrator.errors import InputError
+from orchestrator.host.threads import in_threads
 from orchestrator.reports.events import OnEvent, observer_for
-from orchestrator.results.types import DeviceStatus, Executed
+from orchestrator.results.store import Store
+from orchestrator.results.types import DeviceStatus, Executed, Provisioned
 from orchestrator.spec.document import Source
 from orchestrator.spec.inventory import Device, load_inventory
-from orchestrator.sweep.planning.lookup import DEFAULT_INVENTORY, device_at, discover, is_url
+from orchestrator.sweep.planning.lookup import DEFAULT_INVENTORY, device_at, discover, find_devices, is_url
 from orchestrator.sweep.settings import WAIT_S
 
 
@@ -61,6 +63,28 @@ def execute(
     chosen = _choose([devices] if isinstance(devices, str) else devices, inventory)
     with logging_commands(verbose):
         return execution.run(chosen)
+
+
+def provision(
+    device: str | None = None,
+    *,
+    platform: str | None = None,
+    runtime: str | None = None,
+    inventory: Source | None = None,
+    wait: float | str = WAIT_S,
+    verbose: bool = False,
+    progress: OnEvent | None = None,
+) -> list[Provisioned]:
+    """Fetch environments into the host's cache, as `orch provision` does, and push them to the devices selected."""
+    from orchestrator.debug.provisioning import Provisioning
+
+    provisioning = Provisioning(runtime, platform, observer_for(progress))
+    if device is None:
+        return provisioning.fetch()
+    chosen = find_devices(device, None) if inventory is None else _choose([device], inventory)
+    with Store() as store, logging_commands(verbose):
+        pushes = in_threads(partial(provisioning.push, one, store, seconds(wait)) for one in chosen)
+        return [entry for push in pushes for entry in push.result()]
 
 
 @contextmanager

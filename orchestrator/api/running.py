@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 from orchestrator.api.values import AnyRun, PathLike, PerInput, given, inputs_from, loaded, run_id, seconds, share
 from orchestrator.api.verbose import logging_commands
+from orchestrator.devices.provision.environments import forecast
 from orchestrator.errors import InputError
 from orchestrator.reports.events import OnEvent, observer_for
 from orchestrator.results.comparison import THRESHOLD, compare_runs
@@ -171,8 +172,12 @@ def _merged(*jobs: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _planned_jobs(plan: Plan) -> PlannedJobs:
-    one_of_each = {task.position: task for task in plan.tasks}.values()
-    return [task.describe() | ({"device": f"any of {task.pool}"} if task.pool else {}) for task in one_of_each]
+    return [
+        task.describe()
+        | ({"device": f"any of {task.pool}"} if task.pool else {})
+        | {"provision": forecast(task.runtime.name, task.device.spec)}
+        for task in {task.position: task for task in plan.tasks}.values()
+    ]
 
 
 def _carry_out(

@@ -22,6 +22,7 @@ from orchestrator.cli import (
     history,
     init,
     model,
+    provision,
     replay,
     report,
     run,
@@ -41,7 +42,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-_SETTING_UP = (init.init, devices.devices, doctor.doctor, schema.schema)
+_SETTING_UP = (init.init, devices.devices, doctor.doctor, provision.provision, schema.schema)
 _HISTORY = (runs.runs, show.show, compare.compare, history.history, report.report, clean.clean)
 for command in (run.run, bench.bench, *_SETTING_UP, *_HISTORY, replay.replay, replay.shell, diverge.diverge):
     app.command()(command)

@@ -8,15 +8,17 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
-from shlex import quote
 
 from orchestrator import registry
 from orchestrator.devices.accelerators import Accelerator, equip, find_accelerator
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import File, gather, is_library
 from orchestrator.devices.bundle.kits import kit_layouts, pick_kit
-from orchestrator.devices.facts import python_of, read_device
+from orchestrator.devices.facts import python_of, read_device, runs_the_agent
 from orchestrator.devices.preflight import Preflight
+from orchestrator.devices.provision.environments import availability
+from orchestrator.devices.provision.fitness import Fitness
+from orchestrator.devices.provision.packages import CannotProvision
 from orchestrator.devices.remote.cache import free_bytes
 from orchestrator.devices.remote.lease import Lease, current_holder
 from orchestrator.devices.remote.link import Link
@@ -60,10 +62,9 @@ class _Examination:
         self.facts = facts
         self.tools = tools
         self.preflight = Preflight(link, facts, tools)
-        modules = " ".join(name for backend in registry.backends() for name in backend.device_modules)
-        settings = f"workdir={quote_path(facts.workdir)}\npython={quote_path(python_of(device.spec))}\n"
+        self.is_provisioned = False
         text = (
-            f"{settings}modules={quote(modules)}\n".encode()
+            f"workdir={quote_path(facts.workdir)}\n".encode()
             + script("doctor.sh")
             + b"set -- full\n"
             + script("sensors.sh")
@@ -78,7 +79,10 @@ class _Examination:
         holder = current_holder(self.link, self.facts)
         if not holder and all(check.status != "failed" for check in basics):
             yield self._trial_job()
+        provision = list(self._provision())
+        self.is_provisioned = any(check.status == "ok" for check in provision)
         yield from self._python()
+        yield from provision
         yield from self._kit(accelerator if self.device.spec.accelerator else None)
         yield from self._driver(accelerator)
         if accelerator and accelerator.needs_root and not self.facts.root:
@@ -147,21 +151,37 @@ class _Examination:
         version = self.facts.python
         if spec.portable_python:
             yield _ok("python", f"{spec.portable_python} is pushed with each job")
-        elif version is None and not spec.python:
-            yield _ok("python", "none; commands and the programs of a kit run without it")
-        elif version is None or tuple(map(int, version.split(".")[:2])) < (3, 7):
+        elif not spec.python and (version is None or (self.is_provisioned and not runs_the_agent(self.facts))):
+            yield _ok("python", f"{version or 'none'}; commands and the programs of a kit run without it")
+        elif not runs_the_agent(self.facts):
             detail = f"'{python_of(spec)}' is {version}" if version else f"'{spec.python}' does not start"
             yield _failed("python", detail, "Name a Python 3.7 or later in the device's 'python'.")
         else:
-            yield _ok("python", version)
-            engines = ", ".join(self._values("engine"))
+            yield _ok("python", str(version))
+            engines = ", ".join(self.tools.python_modules)
             fix = f"On the device: {python_of(spec)} -m pip install onnxruntime"
-            yield _ok("engines", engines) if engines else _warning("engines", "its Python has none", fix)
+            is_served = engines or self.is_provisioned
+            yield _ok("engines", engines or "none") if is_served else _warning("engines", "its Python has none", fix)
+
+    def _provision(self) -> Iterator[Check]:
+        """For each runtime that a job here would be brought. One for an NPU is left out where it does not apply."""
+        spec = self.device.spec
+        fitness = Fitness(self.link, self.facts, self.tools)
+        for runtime, packages in registry.device_packages().items():
+            has_own = spec.portable_python or packages.module in self.tools.python_modules
+            if spec.provision == "never" or (spec.provision == "auto" and has_own):
+                continue
+            try:
+                platform = fitness.platform_for(runtime)
+                yield _ok("provision", f"{runtime} for {platform.name}, {availability(runtime, platform)}")
+            except CannotProvision as error:
+                if not packages.device_libraries:
+                    yield _warning("provision", f"{runtime} cannot be brought: {error.message}", error.fix)
 
     def _kit(self, accelerator: Accelerator | None) -> Iterator[Check]:
         if self.device.spec.kit is None:
             fix = "Name one in the device's 'kit' to run Paddle Lite or a vendor's benchmark."
-            needed = not self.facts.python and not self.device.spec.portable_python
+            needed = not self.facts.python and not self.device.spec.portable_python and not self.is_provisioned
             yield _warning("kit", "none, so only commands can run", fix) if needed else _ok("kit", "none")
             return
         benchmarks = [layout.program for layout in kit_layouts()]

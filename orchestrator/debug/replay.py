@@ -7,19 +7,24 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from shlex import quote
 
+from orchestrator import registry
+from orchestrator.devices.abi import abi_named
 from orchestrator.devices.bundle.contents import Bundle
-from orchestrator.devices.bundle.files import PRIVATE, Inline, gather
+from orchestrator.devices.bundle.files import PRIVATE, File, Inline, gather
 from orchestrator.devices.bundle.pinning import LOCK_CLOCKS
 from orchestrator.devices.bundle.recipe import Recipe, load_recipe
 from orchestrator.devices.facts import python_of
+from orchestrator.devices.provision.choice import Chooser, Wanted
 from orchestrator.devices.shell import quote_path, script
 from orchestrator.errors import DeviceError, JobError
 from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.results.store import Store
 from orchestrator.results.types import Result, Run
+from orchestrator.runtimes.agent import ENVIRONMENT, PUSHED_PYTHON
 from orchestrator.spec.document import Map, Place
 from orchestrator.spec.inventory import Device
 from orchestrator.spec.playbook import JobSpec
@@ -101,6 +106,7 @@ def _staged(
     try:
         session.take_lease()
         bundle = job.bundle_for(device, has_python=session.facts.python is not None)
+        bundle = _provisioned_anew(job, bundle, device, session)
         shell = Inline(_prompt(bundle).launch_script(session.facts.os).encode(errors="surrogateescape"))
         files = {**bundle.files, f"{PRIVATE}/shell.sh": shell}
         folder = session.workspace.stage(replace(bundle, files=files), lambda *_: None)
@@ -111,6 +117,26 @@ def _staged(
 
 def _enter(folder: str) -> str:
     return f"cd {quote(folder)} && sh {PRIVATE}/copy.sh"
+
+
+def _provisioned_anew(job: StoredJob, bundle: Bundle, device: Device, session: Session) -> Bundle:
+    """The stored environment serves its own platform. Another device gets today's, if it needs one."""
+    result = job.result
+    if str(device.spec.url) == job.recipe.device["url"] or result.runtime not in registry.device_packages():
+        return bundle
+    fetch = partial(session.environment, on_step=lambda _: None)
+    if result.environment == "provisioned" and result.facts:
+        if abi_named(result.facts.abi or "", "linux") == abi_named(session.facts.abi or "", "linux"):
+            return bundle
+        environment: Path | None = fetch(result.runtime)
+    elif bundle.programs or bundle.python.startswith(PRIVATE):
+        return bundle
+    else:
+        chooser = Chooser(device.spec, session.facts, session.tools, [name for name, _ in bundle.env], fetch)
+        environment = chooser.environment_for(Wanted(result.runtime, ""))
+    if environment is None:
+        return bundle
+    return replace(bundle, files={**bundle.files, ENVIRONMENT: File(environment, unpack=True)}, python=PUSHED_PYTHON)
 
 
 def _prompt(bundle: Bundle) -> Bundle:

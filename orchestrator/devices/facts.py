@@ -36,6 +36,12 @@ def python_of(spec: DeviceSpec) -> str:
     return spec.python or (sys.executable if spec.url.scheme == "local" else "python3")
 
 
+def runs_the_agent(facts: Facts) -> bool:
+    """Whether the device's own Python is new enough."""
+    major, minor = (facts.python or "0.0").split(".")[:2]
+    return (int(major), int(minor)) >= (3, 7)
+
+
 def read_facts(transport: Transport, spec: DeviceSpec) -> Facts:
     return read_device(transport, spec)[0]
 
@@ -43,6 +49,7 @@ def read_facts(transport: Transport, spec: DeviceSpec) -> Facts:
 def read_device(transport: Transport, spec: DeviceSpec) -> tuple[Facts, Tools]:
     nodes = " ".join(sorted({node for row in registry.accelerators().values() for node in row.driver_nodes}))
     settings = f"workdir={workdir_word(spec)}\npython={quote_path(python_of(spec))}\nnodes={quote(nodes)}\n"
+    settings += f"modules={quote(' '.join(registry.device_modules()))}\n"
     text = (settings + probe_settings()).encode() + script("tools.sh") + script("facts.sh")
     done = transport.run("sh -s facts", stdin=[text], timeout=30)
     raw = _key_values(done.stdout.decode(errors="replace"))

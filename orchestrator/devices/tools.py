@@ -30,6 +30,8 @@ class Tools:
     find_describes_files: bool = False  # This takes -printf, which busybox and older toybox lack.
     tar_takes_large_members: bool = True
     dump: str = "od"  # This is how `tools.sh` shows a file's first bytes.
+    machine: str = ""  # This is the kernel's architecture, which may not be the userland's.
+    python_modules: tuple[str, ...] = ()  # These are the runtimes' modules that its Python has.
 
     @property
     def hasher(self) -> str | None:
@@ -80,4 +82,6 @@ def parse_tools(raw: Mapping[str, str]) -> Tools:
         # Newer toybox lists nothing when the header reaches it in pieces, so only a wrong year counts against a tar.
         tar_takes_large_members=not raw.get("tar_row") or str(_PAST_32_BITS.year) in raw["tar_row"],
         dump=raw.get("dump_by", "none"),
+        machine=raw.get("machine", ""),
+        python_modules=tuple(raw.get("modules", "").split()),
     )

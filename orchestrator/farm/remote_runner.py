@@ -25,7 +25,8 @@ from orchestrator.sweep.planning.plan import Task
 from orchestrator.sweep.planning.preparation import prepare
 from orchestrator.sweep.scheduling.queue import NextTask, TaskQueue
 
-_PART_OF_A_JOB = ("pick_kit", "prepare")  # An error in these calls fails the job, and one in any other stops the run.
+# An error in these calls fails the job, and one in any other stops the run.
+_PART_OF_A_JOB = ("environment", "pick_kit", "prepare")
 
 
 class RemoteRunner:
@@ -111,6 +112,10 @@ class RemoteRunner:
         result = Result.model_validate(json.loads(text))
         result.settings |= task.describe()["settings"]
         self._store(task, result)
+
+    def environment(self, runtime: str, platform: str) -> Packed:
+        on_step = partial(self._context.step, self._task)
+        return self._offered.pack(self._context.environment(runtime, platform, self.notice, on_step))
 
     def pick_kit(self, facts: Facts, accelerator: str | None) -> Packed:
         row = find_accelerator(accelerator) if accelerator else None

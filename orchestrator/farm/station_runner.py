@@ -40,7 +40,9 @@ class StationRunner(Observer):
         self._tell, self._ask = partial(relay.tell, device.name), partial(relay.ask, device.name)
         self._read = partial(relay.ask, None, "read")
         self._context = Context(run_id, self._outbox, self, toolchains, settings)
-        self._context = replace(self._context, pick_kit=self._pick_kit, prepare=self._prepare)
+        self._context = replace(
+            self._context, pick_kit=self._pick_kit, prepare=self._prepare, environment=self._environment
+        )
         self._runner = DeviceRunner(device, self, self._context)
         self._percent_pushed = -1
 
@@ -98,7 +100,11 @@ class StationRunner(Observer):
             self._percent_pushed = percent
             self._tell("transfer", sent, total)
 
-    # These two run on the controller, so that a kit's whole tree and a model's calibration data can stay there.
+    # These run on the controller, so that a kit's whole tree and a model's calibration data can stay there, and a lab
+    # PC needs no way to the package registries.
+
+    def _environment(self, runtime: str, platform: str, *_: object) -> Any:
+        return self._unpack(self._ask("environment", runtime, platform))
 
     def _pick_kit(self, _kit: object, facts: Facts, accelerator: Accelerator | None) -> Any:
         return self._unpack(self._ask("pick_kit", facts, accelerator and accelerator.name))

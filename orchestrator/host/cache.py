@@ -16,7 +16,7 @@ from orchestrator.errors import InputError
 
 # The folders that `orch clean` empties. ORCH_CACHE may name a folder that holds other things too.
 KINDS = ["agent", "archives", "builds", "builtin", "calibration", "hashes", "inputs", "logs", "probes"]
-KINDS += ["trees"]
+KINDS += ["environments", "trees"]
 # These are a lab PC's. Its "spool" folder holds results, so it is not listed.
 KINDS += ["builders", "kept", "parcels", "received"]
 IN_USE = ".in-use"

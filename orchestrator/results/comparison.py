@@ -147,7 +147,8 @@ def _changed_values(base: Result, new: Result) -> Iterator[str]:
         settings = {key: result.settings.get(key) for key in ("options", "inputs", "warmup", "repeats", "command")}
         thermal = {} if result.verdict.thermal == "unknown" else {"thermal": result.verdict.thermal}
         on_cpu = {"operators on the CPU": _cpu_operators(result)} if result.verdict.placement == "partial" else {}
-        return {"runtime": result.runtime, **facts, **result.versions, **settings, **thermal, **on_cpu}
+        environment = {"environment": result.environment} if result.environment else {}
+        return {"runtime": result.runtime, **environment, **facts, **result.versions, **settings, **thermal, **on_cpu}
 
     before, after = values(base), values(new)
     yield from (f"{key}: {before[key]} -> {after[key]}" for key in before if key in after and before[key] != after[key])

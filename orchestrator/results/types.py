@@ -226,6 +226,7 @@ class Result(Record):
     build: list[BuildStep] = []
     settings: dict[str, Any] = {}
     facts: Facts | None = None
+    environment: Literal["device", "kit", "provisioned"] | None = None
     versions: dict[str, str] = {}
     files: dict[str, str] = {}
     started_at: str = ""
@@ -234,6 +235,17 @@ class Result(Record):
     @property
     def identity(self) -> Identity:
         return identity(self.device, self.pool, self.job, self.params)
+
+
+class Provisioned(Record):
+    """One environment that `orch provision` fetched, and pushed if it has a `device`."""
+
+    runtime: str
+    platform: str | None = None
+    device: str | None = None
+    size: int | None = None
+    bytes_pushed: int = 0
+    error: Failure | None = None
 
 
 class RunInfo(Record):

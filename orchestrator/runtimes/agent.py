@@ -18,7 +18,7 @@ from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import PRIVATE, File, Inline, Tree
 from orchestrator.devices.bundle.trees import archive_of
-from orchestrator.devices.facts import python_of
+from orchestrator.devices.facts import python_of, runs_the_agent
 from orchestrator.devices.shell import quote_path
 from orchestrator.errors import JobError, NotApplicable
 from orchestrator.host.cache import cached, key_of
@@ -32,6 +32,8 @@ from orchestrator.runtimes.base import Job, Measurement, Target
 from orchestrator.runtimes.failures import process_failure
 
 MODEL = f"{PRIVATE}/model"
+ENVIRONMENT = f"{PRIVATE}/python"
+PUSHED_PYTHON = f"{ENVIRONMENT}/bin/python3"
 _MAIN = "import sys\nfrom device_agents.agent import main\nsys.exit(main())\n"
 
 Milliseconds = Annotated[float, Field(ge=0, le=1e12)]
@@ -59,18 +61,21 @@ class _Envelope(BaseModel):
 
 
 def has_python(target: Target) -> bool:
-    version = (target.facts.python or "0.0").split(".")
-    return target.device.spec.portable_python is not None or (int(version[0]), int(version[1])) >= (3, 7)
+    return target.device.spec.portable_python is not None or runs_the_agent(target.facts)
 
 
-def agent_bundle(target: Target, description: dict[str, Any], files: Tree, python: str | None = None) -> Bundle:
-    """A bundle in which the agent runs the job that `description` describes."""
+def agent_bundle(
+    target: Target, description: dict[str, Any], files: Tree, python: str | None = None, environment: Path | None = None
+) -> Bundle:
+    """A bundle in which the agent runs the job that `description` describes. An `environment` brings its own Python."""
     spec = target.device.spec
     files = {f"{PRIVATE}/agent.pyz": File(_agent_archive()), **files}
     files[f"{PRIVATE}/job.json"] = Inline(json.dumps({"schema": 1, **description}, indent=1).encode())
-    if python is None and spec.portable_python:
-        python = f"{PRIVATE}/python/bin/python3"
-        files |= _portable_python(spec.portable_python)
+    if python is None and environment is None and spec.portable_python:
+        environment = archive_of(spec.portable_python)
+    if environment:
+        python = PUSHED_PYTHON
+        files[ENVIRONMENT] = File(environment, unpack=True)
     elif python is None and not has_python(target):
         if spec.python:
             problem = f"'{spec.python}' does not start on the device, or is older than Python 3.7"
@@ -105,11 +110,9 @@ def measured_memory(launch: LaunchFiles) -> float | None:
     return peak if isinstance(peak, float) else None
 
 
-def _portable_python(folder: Path) -> Tree:
-    return {f"{PRIVATE}/python": File(archive_of(folder), unpack=True)}
-
-
-def engine_bundle(job: Job[Any], target: Target, engine: str, python: str | None = None, **more: Any) -> Bundle:
+def engine_bundle(
+    job: Job[Any], target: Target, engine: str, python: str | None = None, environment: Path | None = None, **more: Any
+) -> Bundle:
     """A bundle in which the agent times the job's model in one of its engines."""
     files = model_files(job.model)
     description = {
@@ -123,7 +126,7 @@ def engine_bundle(job: Job[Any], target: Target, engine: str, python: str | None
         **more,
     }
     files |= {f"{PRIVATE}/input-{position}.bin": File(one.raw_file()) for position, one in enumerate(job.inputs)}
-    return agent_bundle(target, description, files, python)
+    return agent_bundle(target, description, files, python, environment)
 
 
 def model_files(model: Model) -> Tree:

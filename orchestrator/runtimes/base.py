@@ -12,6 +12,7 @@ from orchestrator.devices.accelerators import Accelerator
 from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import Tree
+from orchestrator.devices.provision.choice import Wanted
 from orchestrator.lazy import Array
 from orchestrator.models.building.build import Build
 from orchestrator.models.data.inputs import Input
@@ -76,6 +77,8 @@ class Target:
     # It gives the job with its model in one of the runtime's formats. A step with no target builds for the one given.
     prepare: Callable[[Job[Any], str | None], Job[Any]]
     toolchain: Callable[[str], Path]  # It gives the Python of a toolchain, which is installed on first need.
+    # It gives the environment that the agent is to run in, if any. It raises `JobError` if none can be had.
+    provision: Callable[[Wanted], Path | None]
 
     def files_for(self, job: Job[Any], accelerator: Accelerator | None = None) -> Tree:
         """What the job's folder will hold besides the runtime's own files."""

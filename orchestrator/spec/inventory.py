@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator
 
@@ -93,6 +93,10 @@ class DeviceSpec(Section):
     )
     portable_python: ExistingPath | None = Field(
         None, description="A folder on the host, holding `bin/python3`, to push to a device that has no Python."
+    )
+    provision: Literal["auto", "always", "never"] = Field(
+        "auto",
+        description="Whether to [bring a runtime](provisioning.md): `auto` if the device lacks it, `always`, `never`.",
     )
     via: Annotated[Url, AfterValidator(_ssh_only)] | None = Field(
         None, description="An ssh host in between: a board's jump host, or the PC whose adb server has the phone."

@@ -10,6 +10,8 @@ from typing import Any, Protocol
 
 from orchestrator.devices.bundle import kits
 from orchestrator.devices.bundle.files import Tree
+from orchestrator.devices.provision.clients import OnStep
+from orchestrator.devices.provision.environments import Environments
 from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.results.types import Result
 from orchestrator.runtimes.base import Job
@@ -44,7 +46,10 @@ class Context:
     toolchains: Toolchains
     settings: Settings
     cancelled: threading.Event = field(default_factory=threading.Event)
-    # A lab PC leaves these two to its controller.
+    # A lab PC leaves these three to its controller.
+    environment: Callable[[str, str, Callable[[str], None], OnStep], Path] = field(
+        default_factory=lambda: Environments().archive
+    )
     pick_kit: Callable[..., Tree] = kits.pick_kit
     prepare: Callable[..., Job[Any]] = preparation.prepare
 

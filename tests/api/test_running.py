@@ -28,7 +28,7 @@ def _in_the_project(project, monkeypatch):
     monkeypatch.chdir(project.folder)
 
 
-@pytest.mark.parametrize("name", ["run", "bench", "compare", "history", "report", "devices", "runs"])
+@pytest.mark.parametrize("name", ["run", "bench", "compare", "history", "report", "devices", "runs", "provision"])
 def test_every_flag_is_a_keyword(name):
     flags = {one.opts[0].lstrip("-").replace("-", "_") for one in typer.main.get_command(app).commands[name].params}
     keywords = {

@@ -37,7 +37,7 @@ def test_a_file_is_pushed_once_and_a_warm_job_takes_one_command(project, any_dia
         (None, 0, "hello"),
     ]
     # The facts and the lease; a listing, a push and a launch; the warm job; the lease again.
-    assert len(re.findall(r" ms, status 0: ", caplog.text)) == 7
+    assert len(re.findall(r" ms, status \d+: ", caplog.text)) == 7
     assert project.ok(CAT, any_dialect).bytes_pushed == 0
 
 

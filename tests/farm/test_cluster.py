@@ -244,3 +244,11 @@ def test_a_workers_jobs_do_not_inherit_sudos_password(controller):
     board = {"url": "local://", "worker": "north", "sudo_password_env": "PC"}
     controller.describe({"job": {"command": "echo ${PC:-hidden}"}}, {"a": board, "b": TWO_PCS["south"]})
     assert [stdout(result) for result in controller.all_ok()] == ["hidden\n"] * 2
+
+
+def test_the_controller_builds_an_environment_and_a_lab_pc_pushes_it(provisioned, controller):
+    shutil.copytree(provisioned, controller.folder / "cache/environments", copy_function=os.link)
+    job = {"model": doubling_model(controller.folder / "net.onnx"), "launches": 1}
+    controller.describe({"job": job}, {"north": {**TWO_PCS["north"], "provision": "always"}})
+    (result,) = controller.all_ok()
+    assert (result["environment"], result["verdict"]["accuracy"]) == ("provisioned", "match")

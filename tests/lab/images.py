@@ -47,12 +47,12 @@ def board(packages):
 
 def clone(image, root):
     """Give one device its own copy of an image, of hard links where the file system allows."""
-    shutil.copytree(image, root, symlinks=True, copy_function=_link_or_copy, ignore=shutil.ignore_patterns(".complete"))
+    shutil.copytree(image, root, symlinks=True, copy_function=link_or_copy, ignore=shutil.ignore_patterns(".complete"))
     for mount_point in ("dev", "proc", "sys", "tmp"):
         (root / mount_point).mkdir()
 
 
-def _link_or_copy(source, destination):
+def link_or_copy(source, destination):
     try:
         os.link(source, destination)
     except OSError:

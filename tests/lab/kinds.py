@@ -47,10 +47,10 @@ def android(lab, folder, port, *, props=None, files=None, disk=None):
     )
 
 
-def dropbear(lab, folder, port, *, daemon_args=(), host_key="ed25519", password=None, files=None, arm64=None):
-    """`arm64` is an emulated userland to run in place of the host's busybox."""
+def dropbear(lab, folder, port, *, daemon_args=(), host_key="ed25519", password=None, files=None, arm=None):
+    """`arm` is an emulated userland to run in place of the host's busybox."""
     root, home = folder / "root", "/home/lab"
-    images.clone(arm64.image if arm64 else images.board(lab.packages), root)
+    images.clone(arm.image if arm else images.board(lab.packages), root)
     digest = (
         "x" if password is None else lab.packages.run("busybox", "mkpasswd", "-m", "sha512", "--", password).strip()
     )
@@ -66,7 +66,7 @@ def dropbear(lab, folder, port, *, daemon_args=(), host_key="ed25519", password=
         home=_on_host(root, home),
         sys=root / "sys",
         settings=_set_up_login(lab, folder, port, key, _on_host(root, home)),
-        launcher=arm64.launcher(folder) if arm64 else [],
+        launcher=arm.launcher(folder) if arm else [],
     )
 
 

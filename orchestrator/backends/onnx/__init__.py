@@ -5,12 +5,35 @@ from __future__ import annotations
 from orchestrator.backends.onnx.builtin import mobilenet_v1
 from orchestrator.backends.onnx.format import FORMAT
 from orchestrator.backends.onnx.steps import STEPS
+from orchestrator.devices.provision.packages import NUMPY, DevicePackages
 from orchestrator.registry import Backend
+
+_PACKAGES = DevicePackages(
+    module="onnxruntime",
+    platforms=("linux-x86_64", "linux-aarch64", "linux-armv7"),
+    wheels=("onnxruntime==1.32.0", NUMPY),
+    wheels_mb=40,
+    size_mb=50,
+    debian=("python3-onnxruntime=1.21.0*",),
+    # The Python module has the whole runtime linked in. Debian also brings what the tools would need.
+    unused=(
+        *("onnxruntime/capi/libonnxruntime.so*", "onnxruntime/tools", "onnxruntime/transformers"),
+        *(
+            "onnxruntime/quantization",
+            "onnxruntime/datasets",
+            "*sympy*",
+            "mpmath*",
+            "google",
+            "humanfriendly*",
+            "debconf*",
+        ),
+    ),
+)
 
 BACKEND = Backend(
     formats=[FORMAT],
     steps=STEPS,
     runtimes={"onnxruntime": "orchestrator.backends.onnx.runtime:OnnxRuntime"},
     builtin_models={"mobilenet_v1": mobilenet_v1},
-    device_modules=["onnxruntime"],
+    device_packages={"onnxruntime": _PACKAGES},
 )

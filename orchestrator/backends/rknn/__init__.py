@@ -6,6 +6,7 @@ from orchestrator.backends.rknn.chips import CHIP_ALIASES, CHIP_NAMES, TOOLKIT_1
 from orchestrator.backends.rknn.format import FORMAT
 from orchestrator.backends.rknn.step import STEP, refer_to_a_build
 from orchestrator.devices.accelerators import Accelerator
+from orchestrator.devices.provision.packages import NUMPY, DevicePackages
 from orchestrator.models.examine import OperatorSupport
 from orchestrator.models.toolchains.environments import Toolchain
 from orchestrator.registry import Backend
@@ -42,6 +43,14 @@ _ACCELERATORS = [
         toolchains={"rknn": TOOLKIT_1.toolchain},
     ),
 ]
+_PACKAGES = DevicePackages(
+    module="rknnlite",
+    platforms=("linux-aarch64",),
+    wheels=("rknn-toolkit-lite2==2.5.0", NUMPY, "psutil==7.2.2", "ruamel.yaml==0.19.1"),
+    wheels_mb=17,
+    size_mb=70,
+    device_libraries=("/usr/lib/librknnrt.so",),  # RKNNLite ignores LD_LIBRARY_PATH.
+)
 
 BACKEND = Backend(
     formats=[FORMAT],
@@ -50,5 +59,5 @@ BACKEND = Backend(
     accelerators=_ACCELERATORS,
     runtimes={"rknn": "orchestrator.backends.rknn.runtime:Rknn"},
     operator_support=OperatorSupport(CHIP_NAMES, refer_to_a_build),
-    device_modules=["rknnlite"],
+    device_packages={"rknn": _PACKAGES},
 )

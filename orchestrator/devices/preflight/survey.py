@@ -92,13 +92,13 @@ class Survey:
             loaders=said["loader"],
             library_path=[folder for path in said["library_path"] if path for folder in path.split(":")],
             libraries=libraries,
-            noexec_mount=_noexec_mount("".join(said["workdir"]), said["mount"]),
+            noexec_mount=noexec_mount("".join(said["workdir"]), said["mount"]),
             nodes={pattern: state for state, _, pattern in (line.partition(" ") for line in said["node"])},
             driver_version=driver[0] if driver else None,
         )
 
 
-def _noexec_mount(workdir: str, mounts: list[str]) -> str | None:
+def noexec_mount(workdir: str, mounts: list[str]) -> str | None:
     """`mounts` are the lines of /proc/mounts, in which a later one covers an earlier one at the same place."""
     rows = [row for row in map(str.split, mounts) if len(row) >= 4]
     options = {re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), row[1]): row[3] for row in rows}

@@ -16,6 +16,7 @@ from typing import Any
 from orchestrator import registry
 from orchestrator.errors import InputError, JobError, raise_all, suggest
 from orchestrator.host.cache import cache_root, cached, key_of
+from orchestrator.host.pip import uv_sources
 from orchestrator.models.toolchains.interpreters import find_python
 
 INSTALL_TIMEOUT_S = 3600
@@ -30,10 +31,6 @@ class Toolchain:
     size: str
     hosts: tuple[str, ...] = ()  # Its wheels exist only for these, if any are listed.
     alone: tuple[str, ...] = ()  # These requirements are installed without their own.
-
-
-# uv does not read pip's settings, and they are how people point at a mirror or at a CPU build of torch.
-_PIP_SETTINGS = {"PIP_FIND_LINKS": "--find-links", "PIP_INDEX_URL": "--default-index"}
 
 
 def check_names(named: Mapping[str, object]) -> None:
@@ -103,8 +100,7 @@ class Toolchains:
             # Given only a version, uv downloads that Python.
             python = find_python(environment.python) or environment.python
             _uv(name, "venv", "--relocatable", "--no-project", "--python", str(python), str(folder))
-            sources = [f"{flag}={one}" for key, flag in _PIP_SETTINGS.items() for one in os.getenv(key, "").split()]
-            install = ("pip", "install", "--python", str(folder), *sources)
+            install = ("pip", "install", "--python", str(folder), *uv_sources())
             _uv(name, *install, *(one for one in environment.requirements if one not in environment.alone))
             if environment.alone:
                 _uv(name, *install, "--no-deps", *environment.alone)

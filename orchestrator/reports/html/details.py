@@ -99,6 +99,7 @@ def _setup(result: Result) -> dict[str, str | None]:
     walls = [launch.wall_ms for launch in result.launches if launch.wall_ms is not None]
     return {
         "Device": describe(result.facts) if result.facts else None,
+        "Environment": result.environment,
         "Versions": pairs(result.versions),
         "Options": pairs(result.settings.get("options") or {}),
         "Built by": " → ".join(step.step for step in result.build),

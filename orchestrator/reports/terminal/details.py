@@ -59,6 +59,7 @@ def _lines(result: Result) -> Iterator[tuple[str, object]]:
                 name.replace("_", " "),
                 pairs({k: v for k, v in detail.items() if v != ""}) if isinstance(detail, dict) else str(detail),
             )
+    yield "environment", result.environment or ""
     yield "versions", pairs(result.versions)
     yield "artefacts", result.artifacts
 

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from orchestrator.reports.terminal.console import STYLES, coloured, plain, table
 from orchestrator.reports.words import job_label, number, pairs, size
-from orchestrator.results.types import Check, DeviceStatus, Facts, Failure, Result, Run, RunSummary
+from orchestrator.results.types import Check, DeviceStatus, Facts, Failure, Provisioned, Result, Run, RunSummary
 
 
 def print_run(console: Console, run: Run) -> None:
@@ -53,6 +53,8 @@ def print_plan(console: Console, tasks: Sequence[dict[str, Any]]) -> None:
         return [task["device"], label, task["runtime"], settings["launches"], what, pairs(settings["options"])]
 
     console.print(table(["device", "job", "runtime", ">launches", "model or command", "options"], map(row, tasks)))
+    for note in dict.fromkeys(task["provision"] for task in tasks if task["provision"]):
+        console.print(plain(f"\n{note}"), soft_wrap=True)
     console.print(f"\n{len(tasks)} planned; no device was touched")
 
 
@@ -71,6 +73,17 @@ def print_devices(console: Console, devices: Sequence[DeviceStatus]) -> None:
     for device in devices:
         if device.error:
             print_failure(console, device.name, device.error, "red")
+
+
+def print_provisioned(console: Console, entries: Sequence[Provisioned]) -> None:
+    def row(one: Provisioned) -> list[object]:
+        sizes = [None if size is None else f"{size / 1e6:,.0f}" for size in (one.size, one.bytes_pushed)]
+        return [one.runtime, one.platform, one.device, coloured("failed" if one.error else "ok"), *sizes]
+
+    console.print(table(["runtime", "platform", "device", "state", ">MB", ">pushed MB"], map(row, entries)))
+    for one in entries:
+        if one.error:
+            print_failure(console, one.device or one.platform or "", one.error, "red")
 
 
 def print_checks(console: Console, checks: Mapping[str, Sequence[Check]]) -> None:

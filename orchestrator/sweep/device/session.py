@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from orchestrator.devices.facts import read_device
 from orchestrator.devices.preflight import Preflight
+from orchestrator.devices.provision.clients import OnStep
+from orchestrator.devices.provision.fitness import Fitness
 from orchestrator.devices.remote.commands import Commands
 from orchestrator.devices.remote.lease import Holder, Lease
 from orchestrator.devices.remote.link import Link
@@ -44,6 +47,7 @@ class Session:
         )
         self.workspace = Workspace(self.link, self.facts, self.tools, self._lease, policy)
         self.preflight = Preflight(self.link, self.facts, self.tools)
+        self.fitness = Fitness(self.link, self.facts, self.tools)
         self.cooling = Cooling(self.workspace.state, Zones(device.spec.ignore_zones))
         self.questions = Questions()
         self._lease_keeper.start_renewing(self._renew)
@@ -59,6 +63,10 @@ class Session:
         """Waits for it, but only as long as it is `wanted`. Then it sets the device up."""
         if self._lease_keeper.wait_for(self.try_lease, self._context.settings.wait, self._context.pause, wanted):
             self._upkeep.set_up()
+
+    def environment(self, runtime: str, on_step: OnStep) -> Path:
+        """The runtime's environment for this device, on the host. Raises `CannotProvision`."""
+        return self._context.environment(runtime, self.fitness.platform_for(runtime).name, self._notify, on_step)
 
     def reconnect(self) -> None:
         """The workspace lives on, since it knows what the broken link left running."""

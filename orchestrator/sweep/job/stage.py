@@ -7,14 +7,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from orchestrator.devices.accelerators import Accelerator, equip
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.pinning import pin
 from orchestrator.devices.bundle.recipe import keeping, save_recipe
 from orchestrator.devices.preflight.binaries import copy_libraries_that_look_around
+from orchestrator.devices.provision.choice import Chooser, Wanted
 from orchestrator.devices.remote.job_folder import JobFolder
+from orchestrator.errors import JobError
 from orchestrator.results.types import Result
 from orchestrator.runtimes.base import Binding, Job, Measurement, Question, Target
 from orchestrator.spec.playbook import JobSpec
@@ -73,7 +75,13 @@ class _Staging:
         self._copies = ExitStack()
         self.folder: JobFolder | None = None  # This is the last one that it made on the device.
         pick_kit = cache(partial(context.pick_kit, task.device.kit, session.facts))
-        self._target = Target(task.device, session.facts, pick_kit, self._prepare, context.toolchains.python)
+        self._target = Target(
+            task.device, session.facts, pick_kit, self._prepare, context.toolchains.python, self._provision
+        )
+        variables = [*task.device.kit.env, *task.device.spec.env, *task.job.spec.env]
+        fetch = partial(session.environment, on_step=partial(context.step, task))
+        self._chooser = Chooser(task.device.spec, session.facts, session.tools, variables, fetch)
+        self._provisioned: Wanted | None = None
 
     def run(self) -> tuple[Binding, JobFolder]:
         self._session.tools.require_essentials()
@@ -96,8 +104,25 @@ class _Staging:
                 answer = self._ask(question, replace(binding.bundle, command=question.command, setup=setup))
                 binding = self._bind(answer)
             self._result.files = {name: blob.sha256 for name, blob in binding.bundle.blobs.items()}
-            folder = self._adopt_or_push(binding.bundle, answer)
+            self._result.environment = self._environment_of(binding.bundle)
+            try:
+                folder = self._adopt_or_push(binding.bundle, answer)
+            except JobError as error:
+                if self._provisioned and error.code == "no-space":
+                    fix = f"orch cannot bring it: {error.message}. {error.fix}"
+                    raise self._chooser.refusal(self._provisioned, fix) from error
+                raise
         return binding, folder
+
+    def _provision(self, wanted: Wanted) -> Path | None:
+        environment = self._chooser.environment_for(wanted)
+        self._provisioned = wanted if environment else None
+        return environment
+
+    def _environment_of(self, bundle: Bundle) -> Literal["device", "kit", "provisioned"] | None:
+        if not self._task.runtime.formats:
+            return None
+        return "provisioned" if self._provisioned else "kit" if bundle.programs else "device"
 
     def _ask(self, question: Question, bundle: Bundle) -> str:
         earlier = journal.answer_in(self._artifacts)

@@ -87,3 +87,14 @@ def test_rknn_benchmark_fails_whatever_its_status(project, dropbear, job):
     assert init.error.message.endswith("'rknn_init fail! ret=-13', which means a model for another chip")
     assert outputs.error.message.endswith("'rknn_outputs_get fail! ret=-9', which means a bad output")
     assert "npy shape match failed" in bad_input.error.message
+
+
+def test_a_board_with_no_python_is_brought_the_real_rknnlite_if_it_has_the_library(
+    project, provisioned, start_arm, job
+):
+    """There is no NPU, so the real RKNNLite can only get as far as looking for one."""
+    boards = {"with": start_arm("aarch64", files={"/usr/lib/librknnrt.so": b""}), "without": start_arm("aarch64")}
+    entries = {name: {**as_board(board, "rk3588"), "env": {}} for name, board in boards.items()}
+    brought, skipped = project.run({"net": job}, entries)
+    assert (brought.environment, brought.error.message) == ("provisioned", "RKNNLite cannot put the model on the NPU")
+    assert (skipped.status, "the device has no /usr/lib/librknnrt.so" in skipped.error.fix) == ("skipped", True)

@@ -6,10 +6,13 @@ from functools import partial
 
 from orchestrator.backends.onnx.runtime.options import Options
 from orchestrator.backends.onnx.runtime.perf_test import PERF_TEST, perf_test_bundle, read_perf_test
-from orchestrator.backends.onnx.runtime.profile import judge_placement, read_profile
+from orchestrator.backends.onnx.runtime.profile import CPU, judge_placement, read_profile
 from orchestrator.devices.artifacts import LaunchFiles
+from orchestrator.devices.provision.choice import Wanted
 from orchestrator.runtimes.agent import engine_bundle, read_engine_report
 from orchestrator.runtimes.base import Binding, Job, Measurement, Runtime, Target
+
+_OTHERWISE = f"Or name a Python in the device's 'python', or add {PERF_TEST} to its kit."
 
 
 class OnnxRuntime(Runtime[Options]):
@@ -18,14 +21,23 @@ class OnnxRuntime(Runtime[Options]):
     formats = ("onnx",)
 
     def bind(self, job: Job[Options], target: Target, answer: str | None) -> Binding:
-        has_perf_test = PERF_TEST in target.files_for(job)
+        in_kit = PERF_TEST in target.files_for(job)
+        environment = target.provision(Wanted(self.name, _OTHERWISE, in_kit, _beyond_the_cpu(job.options)))
+        has_perf_test = in_kit and not environment
         job = target.prepare(job, None)
         if has_perf_test:
             bundle = perf_test_bundle(job, target)
         else:
-            bundle = engine_bundle(job, target, "ort", profile_runs=job.options.profile_runs)
+            bundle = engine_bundle(job, target, "ort", environment=environment, profile_runs=job.options.profile_runs)
         bundle.env.append(("ORT_DISABLE_TELEMETRY", "1"))  # Recent builds report usage, from a thread of their own.
         return Binding(job, bundle, partial(_read, job, has_perf_test))
+
+
+def _beyond_the_cpu(options: Options) -> str:
+    if others := [provider for provider in options.providers if provider != CPU]:
+        kit = f"a kit with an {PERF_TEST} that was built for the device with that provider"
+        return f"What orch can bring runs on the CPU only, so {others[0]} needs {kit}."
+    return ""
 
 
 def _read(job: Job[Options], has_perf_test: bool, launch: LaunchFiles) -> Measurement:

@@ -11,6 +11,7 @@ from orchestrator.backends.rknn.runtime.npu import Npu
 from orchestrator.backends.rknn.runtime.options import Options
 from orchestrator.devices.accelerators import find_accelerator
 from orchestrator.devices.artifacts import LaunchFiles
+from orchestrator.devices.provision.choice import Wanted
 from orchestrator.errors import InputError, NotApplicable
 from orchestrator.lazy import np
 from orchestrator.models.model import Model
@@ -36,12 +37,17 @@ class Rknn(Runtime[Options]):
         core_mask = npu.core_mask(job.options.core_mask)
         accelerator = find_accelerator(npu.generation.accelerator)
         # Toolkit 1 has no such program, and a kit may serve boards of both generations.
-        uses_benchmark = BENCHMARK in target.files_for(job, accelerator) and npu.toolkit == 2
+        in_kit = BENCHMARK in target.files_for(job, accelerator) and npu.toolkit == 2
+        wanted = Wanted(self.name, f"Or add {BENCHMARK} and librknnrt.so to the device's kit.", in_kit)
+        environment = target.provision(wanted) if npu.toolkit == 2 else None
+        uses_benchmark = in_kit and not environment
         job = target.prepare(job, npu.chip)
         if uses_benchmark:
             bundle = benchmark_bundle(job, target, core_mask)
-        elif has_python(target) or target.device.spec.python or npu.toolkit == 1:
-            bundle = engine_bundle(job, target, "rknn", toolkit=npu.toolkit, core_mask=core_mask)
+        elif environment or has_python(target) or target.device.spec.python or npu.toolkit == 1:
+            bundle = engine_bundle(
+                job, target, "rknn", environment=environment, toolkit=npu.toolkit, core_mask=core_mask
+            )
         else:
             problem = f"the device has neither {BENCHMARK} nor Python"
             raise NotApplicable("not-applicable", problem, f"Add {BENCHMARK} and librknnrt.so to the device's kit.")

@@ -1,32 +1,34 @@
-"""A board whose userland is Debian's arm64, which the kernel hands to QEMU. Only its ssh daemon is the host's."""
+"""Boards whose userland is Debian's for ARM, which the kernel hands to QEMU. Only their ssh daemon is the host's."""
 
 import shutil
 import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from tests.lab import debian, images
 from tests.lab.host import Unavailable, cached, output_of
 
 WHEELS = ["numpy==2.2.6", "onnxruntime==1.23.2"]
-# The first 20 bytes of a little-endian ELF program for machine 183, and which of their bits must match.
-_MAGIC = b"\x7fELF\x02\x01\x01" + bytes(9) + b"\x02\x00\xb7\x00"
+# These bits of a program's first 20 bytes must match those of the board's busybox.
 _MASK = b"\xff" * 7 + b"\x00" + b"\xff" * 8 + b"\xfe\xff\xff\xff"
 # The handler is registered in a user namespace of its own, so the machine's are left alone and it ends with the device.
 _REGISTER = 'mount -t binfmt_misc none "$1" && printf %s "$2" >"$1/register" && shift 2 && exec "$@"'
 
 
 @dataclass(frozen=True)
-class Arm64:
+class ArmBoard:
     image: Path
     qemu: Path
 
     def launcher(self, folder):
         (folder / "binfmt").mkdir(exist_ok=True)
-        magic, mask = ("".join(f"\\x{byte:02x}" for byte in bits) for bits in (_MAGIC, _MASK))
-        rule = f":lab-aarch64:M::{magic}:{mask}:{self.qemu}:FP"
+        with (self.image / "bin/busybox").open("rb") as file:
+            header = bytes(byte & bits for byte, bits in zip(file.read(len(_MASK)), _MASK, strict=True))
+        magic, mask = ("".join(f"\\x{byte:02x}" for byte in bits) for bits in (header, _MASK))
+        rule = f":lab-arm:M::{magic}:{mask}:{self.qemu}:FP"
         return [
             shutil.which("unshare"),
             "--map-root-user",
@@ -41,19 +43,27 @@ class Arm64:
 
 
 def fetch():
-    """The board without Python, and the board with Python and ONNX Runtime."""
+    """The boards by name. Only "aarch64 with Python" has Python and ONNX Runtime."""
     # The release's own QEMU crashes while ONNX Runtime is imported.
-    qemu = debian.fetch_extra("qemu-1", {debian.BACKPORTS: ["qemu-user"]}).program("qemu-aarch64")
-    bare = Arm64(cached("arm64-board-1", _build_bare), qemu)
+    qemu = debian.fetch_extra("qemu-1", {debian.BACKPORTS: ["qemu-user"]})
+    # The newer one puts a loader that is run as a program where Debian's armhf Python must go. Linux does not.
+    older_qemu = debian.fetch_extra("qemu-static-1", {debian.RELEASE: ["qemu-user-static"]})
+    bare = ArmBoard(cached("arm64-board-1", partial(_build_bare, "arm64")), qemu.program("qemu-aarch64"))
     _require_private_handlers(bare)
-    return bare, Arm64(cached("arm64-python-1", lambda root: _add_python(bare.image, root)), qemu)
+    return {
+        "aarch64": bare,
+        "aarch64 with Python": ArmBoard(cached("arm64-python-1", partial(_add_python, bare.image)), bare.qemu),
+        "armv7": ArmBoard(
+            cached("armhf-board-1", partial(_build_bare, "armhf")), older_qemu.program("qemu-arm-static")
+        ),
+    }
 
 
-def _build_bare(root):
+def _build_bare(architecture, root):
     packages = debian.fetch()
     shutil.copytree(images.board(packages), root, symlinks=True, dirs_exist_ok=True, ignore=_NOT_THE_MARK)
-    busybox = debian.fetch_extra("arm64-busybox-1", {debian.RELEASE: ["busybox-static"]}, "arm64").program("busybox")
-    shutil.copy(busybox, root / "bin")
+    busybox = debian.fetch_extra(f"{architecture}-busybox-1", {debian.RELEASE: ["busybox-static"]}, architecture)
+    shutil.copy(busybox.program("busybox"), root / "bin")
 
 
 def _add_python(bare, root):
