@@ -79,7 +79,7 @@ class _Examination:
         holder = current_holder(self.link, self.facts)
         if not holder and all(check.status != "failed" for check in basics):
             yield self._trial_job()
-        provision = list(self._provision())
+        provision = [] if any(check.status == "failed" for check in basics) else list(self._provision())
         self.is_provisioned = any(check.status == "ok" for check in provision)
         yield from self._python()
         yield from provision

@@ -54,10 +54,11 @@ class Chooser:
             problem = f"the device has 'provision: always', and {wanted.runtime} cannot be provisioned"
             return NotApplicable("not-applicable", problem, fix)
         if runs_the_agent(self.facts):
-            module = registry.device_packages()[wanted.runtime].module
-            fix += f" Or install {module} on the device, or name another Python in the device's 'python'."
-            return JobError("missing-library", f"the device's Python has no {module}", fix)
-        problem = f"the job needs {wanted.runtime}, and the device has neither Python 3.7 or later nor a program for it"
+            packages = registry.device_packages()[wanted.runtime]
+            wheel = packages.wheels[0].partition("==")[0]
+            fix = f"Install {wheel} on the device, or name another Python in the device's 'python'. {fix}"
+            return JobError("missing-library", f"the device's Python has no {packages.module}", fix)
+        problem = "the job needs Python 3.7 or later, and the device has none"
         return NotApplicable("not-applicable", problem, fix if wanted.beyond_it else f"{fix} {wanted.otherwise}")
 
     def _has_own(self, runtime: str) -> bool:

@@ -17,7 +17,7 @@ class DevicePackages:
 
     module: str  # A device whose Python can import this has the runtime already.
     platforms: Sequence[str]
-    wheels: Sequence[str]  # These are installed without their own requirements, so all must be listed.
+    wheels: Sequence[str]  # The runtime's own comes first. No other requirement is installed.
     wheels_mb: int  # This is roughly what they take to download.
     size_mb: int  # The whole environment takes at least this much on a device.
     debian: Sequence[str] = ()  # These serve a platform that has no wheels.

@@ -37,7 +37,7 @@ def test_a_bare_device_gives_a_checked_number_in_one_command(project, provisione
     assert bench_mobilenet(project, device, "--launches=1")["bytes_pushed"] == 0
 
 
-@pytest.mark.parametrize(("board", "version"), [("aarch64", PINNED), ("armv7", "1.21.0")])
+@pytest.mark.parametrize(("board", "version"), [("aarch64", PINNED), ("armv7", "1.21")])
 def test_a_bare_arm_board_does_too(project, provisioned, start_arm, board, version):
     result = bench_mobilenet(project, start_arm(board), "--launches=1", "--warmup=0", "--repeats=1")
     assert result["versions"]["onnxruntime"] == version
