@@ -25,11 +25,11 @@ from orchestrator.devices.remote.link import Link
 from orchestrator.devices.remote.sensors import heat_signs
 from orchestrator.devices.remote.sync import SyncPolicy
 from orchestrator.devices.remote.workspace import Workspace
-from orchestrator.devices.remote.zones import settled_reading
+from orchestrator.devices.remote.zones import Zones, heat_doubts, settled_reading
 from orchestrator.devices.shell import quote_path, script
 from orchestrator.devices.tools import INSTALL_IT, Tools
 from orchestrator.errors import DeviceError, InputError, JobError
-from orchestrator.results.types import Check, Facts, Reading
+from orchestrator.results.types import Check, Facts
 from orchestrator.runtimes.failures import last_line
 from orchestrator.spec.inventory import Device
 from orchestrator.spec.limits import ThermalSpec
@@ -89,7 +89,7 @@ class _Examination:
             yield _failed("root", f"{accelerator.name} needs it", "Run `adb root`, or log in as root.")
         else:
             yield _ok("root", "yes" if self.facts.root else "no, which is fine unless a job locks clocks")
-        yield from self._sensors(settled_reading(self.link, self.said, self.device.spec.ignore_zones))
+        yield from self._sensors()
         if holder:
             yield _warning("lease", f"held by {holder}", "A run will wait for it.")
 
@@ -224,10 +224,14 @@ class _Examination:
         if not doubts:
             yield _ok("driver", accelerator.name)
 
-    def _sensors(self, reading: Reading) -> Iterator[Check]:
+    def _sensors(self) -> Iterator[Check]:
+        zones = Zones(self.device.spec.ignore_zones)
+        reading = settled_reading(self.link, self.said, zones)
         limits = ThermalSpec()
         if signs := heat_signs(reading, limits.start_limit):
             yield _warning("temperature", "; ".join(signs), "Let it cool, or give it a fan; a run will wait for it.")
+        elif unsure := heat_doubts(reading, zones.left_out, limits.hot):
+            yield _warning("temperature", "; ".join(unsure), "Let it cool, or name a constant in 'ignore_zones'.")
         elif reading.temperature_c is None:
             yield _warning("temperature", "no sensor is readable", "Results will say thermal: unknown. Root may help.")
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from statistics import median
@@ -16,8 +16,11 @@ from orchestrator.spec.limits import ThermalSpec
 from orchestrator.transports.base import Transport
 
 FAR_ABOVE_C = 15
+CLOSE_C = 8  # Heat spreads across a chip, whereas a kernel's thresholds are 10 °C or more apart.
 STILL_S = 4  # A real sensor that is so much hotter than the rest of an idle device moves well within this time.
 _LOOK_EVERY_S = 0.5
+_FEWEST_WITNESSES = 2  # A single cool zone may itself be the one that is stuck.
+_IGNORED = "it matches 'ignore_zones'"
 # These sit away from the chip, so a chip that is really hot is far above them too.
 _OFF_THE_CHIP = re.compile("batt|bms|skin|ambient", re.IGNORECASE)
 
@@ -55,7 +58,7 @@ class Zones:
             for name, zone in self._seen.items()
             if zone.is_stuck
         }
-        return stuck | dict.fromkeys(sorted(self._ignored), "it matches 'ignore_zones'")
+        return stuck | dict.fromkeys(sorted(self._ignored), _IGNORED)
 
     def sift(self, readings: Sequence[Reading], last_at: float) -> list[Reading]:
         """The same readings, each with the hottest zone that counts. The last was taken at `last_at` on the host."""
@@ -91,7 +94,7 @@ class Zones:
             self._seen[name].stood_apart = True
 
 
-def settled_reading(transport: Transport, said: str, ignore: Sequence[str]) -> Reading:
+def settled_reading(transport: Transport, said: str, zones: Zones) -> Reading:
     """For a device with no job on it: the reading in what `sensors.sh` has `said`, as a sweep would count it."""
 
     def last_in(text: str) -> Reading:
@@ -101,15 +104,30 @@ def settled_reading(transport: Transport, said: str, ignore: Sequence[str]) -> R
         done = transport.run("sh -s full", stdin=[script("sensors.sh")], timeout=30)
         return last_in(done.stdout.decode(errors="replace"))
 
-    return Zones(ignore).settle(last_in(said), time.monotonic(), ThermalSpec().start_limit, read, time.sleep)
+    return zones.settle(last_in(said), time.monotonic(), ThermalSpec().start_limit, read, time.sleep)
+
+
+def heat_doubts(reading: Reading, left_out: Mapping[str, str], hot_c: float) -> list[str]:
+    """A sensor may rest at the chip's limit, so it takes several cool zones to rule out that a stuck one is right."""
+    witnesses = [name for name in reading.zones if name not in left_out and not _OFF_THE_CHIP.search(name)]
+    if len(witnesses) >= _FEWEST_WITNESSES:
+        return []
+    return [
+        f"{name} may really be at {degrees:g} °C, since too few other zones say otherwise"
+        for name, degrees in reading.zones.items()
+        if degrees >= hot_c and name in left_out and left_out[name] != _IGNORED
+    ]
 
 
 def _far_above_the_rest(zones: dict[str, float]) -> list[str]:
     """A kernel repeats a threshold for each cluster, so equal values count once. The highest is set aside first."""
-    levels = sorted({degrees for name, degrees in zones.items() if not _OFF_THE_CHIP.search(name)})
+    on_the_chip = {degrees for name, degrees in zones.items() if not _OFF_THE_CHIP.search(name)}
     apart = set()
-    while len(levels) > 1 and levels[-1] - median(levels[:-1]) >= FAR_ABOVE_C:
-        apart.add(levels.pop())
+    for level in sorted(set(zones.values()), reverse=True):
+        cooler = [degrees for degrees in on_the_chip if degrees < level]
+        if not cooler or level - max(cooler) <= CLOSE_C or level - median(cooler) < FAR_ABOVE_C:
+            break
+        apart.add(level)
     return [name for name, degrees in zones.items() if degrees in apart]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
+from orchestrator.devices.remote.zones import heat_doubts
 from orchestrator.errors import JobError
 from orchestrator.lazy import Array, np
 from orchestrator.results.statistics import combine, half_width, over
@@ -36,11 +37,11 @@ def summarise(result: Result, measurements: list[Measurement], spec: JobSpec) ->
     result.evidence.placement = worst.evidence
     result.warnings = list(dict.fromkeys([*result.warnings, *(text for one in measurements for text in one.warnings)]))
     keep_tensors(result, "output", first.tensors, KEEP_TENSORS_UP_TO_BYTES)
-    _judge_heat(result)
+    _judge_heat(result, spec.thermal.hot)
     _judge_stability(result, spec.stability.within or STABLE_WITHIN)
 
 
-def _judge_heat(result: Result) -> None:
+def _judge_heat(result: Result, hot_c: float) -> None:
     evidence = result.evidence.thermal
     readings = [reading for launch in result.launches for reading in launch.sensors]
     npu_temperatures = [launch.details.get("npu_temperature_c") for launch in result.launches]
@@ -48,6 +49,8 @@ def _judge_heat(result: Result) -> None:
     evidence.reasons = [f"launch {launch.number}: {sign}" for launch in result.launches for sign in launch.throttled]
     if evidence.reasons:
         result.verdict.thermal = "throttled"
+    elif unsure := [text for reading in readings for text in heat_doubts(reading, evidence.left_out, hot_c)]:
+        evidence.reasons += dict.fromkeys(unsure)
     elif evidence.peak_c is not None or any(reading.thermal_status is not None for reading in readings):
         result.verdict.thermal = "cool"
     else:

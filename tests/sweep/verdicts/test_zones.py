@@ -37,6 +37,8 @@ def hottest_after(*moments):
         (["cpu=90 gpu=88 npu=85 board=35"] * 2, 90),
         (["cpu=90 battery=35"] * 2, 90),
         (["cpu=95 gpu=40", "cpu=95 gpu=40", "cpu=96 gpu=40", "cpu=95 gpu=40"], 95),
+        (["cpu0=96 cpu1=96 gpu=90 pa=38 xo=39 wifi=40 board=41"] * 2, 96),
+        (["skin-trip=95 cpu=40 gpu=41"] * 2, 41),
     ],
     ids=[
         "several thresholds",
@@ -48,6 +50,8 @@ def hottest_after(*moments):
         "all hot",
         "only a battery to compare with",
         "it moved once",
+        "a hot chip on a cool board",
+        "named as if off the chip",
     ],
 )
 def test_only_a_zone_that_stays_far_above_the_rest_is_left_out(moments, degrees):
@@ -56,7 +60,7 @@ def test_only_a_zone_that_stays_far_above_the_rest_is_left_out(moments, degrees)
 
 @pytest.mark.parametrize("wait", [120, 0])
 def test_a_stuck_zone_costs_seconds_once_and_is_named_in_the_evidence(project, android, wait):
-    add_zones(android, {"anything": 95, "lmh-dcvs-00": 75})
+    add_zones(android, {"anything": 95, "lmh-dcvs-00": 75, "gpu": 40})
     first, second = project.run({name: {"command": "true", "thermal": {"wait": wait}} for name in "ab"}, android)
     assert 4 <= first.launches[0].started_s + 1 < 20
     assert second.launches[0].started_s < 2
@@ -65,6 +69,15 @@ def test_a_stuck_zone_costs_seconds_once_and_is_named_in_the_evidence(project, a
         assert (result.verdict.thermal, evidence.peak_c, evidence.waited_s) == ("cool", 41, 0)
         assert evidence.left_out.keys() == {"anything", "lmh-dcvs-00"}
         assert "anything was left out: it stays at 95 °C, far above the other zones" in evidence.reasons
+
+
+def test_one_cool_zone_is_too_little_to_call_a_device_cool(project, dropbear):
+    add_zones(dropbear, {"x86_pkg_temp": 100})
+    result = project.ok({"command": "true"}, dropbear)
+    doubt = "x86_pkg_temp may really be at 100 °C"
+    assert (result.verdict.thermal, result.evidence.thermal.waited_s) == ("unknown", 0)
+    assert doubt in result.evidence.thermal.reasons[0]
+    assert doubt in project.orch("doctor").stdout
 
 
 def test_a_lone_hot_zone_that_moves_is_waited_for_and_throttles(project, dropbear):
@@ -95,7 +108,7 @@ def test_ignore_zones_leaves_a_zone_out_at_once_even_if_it_moves(project, dropbe
 
 
 def test_doctor_counts_the_same_zones_as_a_sweep(project, android):
-    add_zones(android, {"trip": 95, "pmic": 45})
+    add_zones(android, {"trip": 95, "pmic": 45, "gpu": 40})
     project.describe({}, {"phone": {**android.entry, "ignore_zones": "pmic"}})
     assert "41 °C" in project.orch("doctor").stdout
 
