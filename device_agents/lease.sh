@@ -3,6 +3,11 @@
 # A run holds the device while its entry is the only run's in a folder that every user can write. It proves that it is
 # alive by writing the device's uptime there, so the wall clock is never trusted.
 
+# Prints a line as it is. Some shells' echo expands backslashes, but not that of a busybox that has no printf.
+say() {
+    if [ -n "${KSH_VERSION:-}" ]; then print -r -- "$1"; else printf '%s\n' "$1" 2>/dev/null || echo "$1"; fi
+}
+
 # Sets $leases to the first shared folder that works, else to one in the workdir.
 find_leases() {
     for leases in "${ORCH_LEASE_DIR:-}" /data/local/tmp/orch-lease /tmp/orch-lease; do
@@ -48,7 +53,7 @@ list_others() {
         read -r last <"$other/beat"
         read -r holder <"$other/holder"
         [ -e "$other/running" ] && running=yes
-        printf 'held|%s|%s|%s|%s|%s\n' "${other##*/}" "$stamp" "$last" $running "$holder"
+        say "held|${other##*/}|$stamp|$last|$running|$holder"
     done 2>/dev/null
     return $found
 }
@@ -59,9 +64,9 @@ take() {
     umask 0
     if [ ! -e "$entry/beat" ]; then
         [ ! -d "$entry" ] && list_others "${1%%.*}" && return
-        mkdir -p "$entry" || return
+        mkdir -p "$entry" || { echo "unwritable|$entry"; return; }
     fi
-    printf '%s\n' "$2" >"$entry/holder" # A resumed run has its old entry, but a new process.
+    say "$2" >"$entry/holder" # A resumed run has its old entry, but a new process.
     [ ! -e "$entry/beat" ] && list_others "${1%%.*}" && rm -rf "$entry" && return
     beat "$entry"
     echo "taken|$entry"

@@ -10,6 +10,10 @@
 newline='
 '
 
+say_each() {
+    for item; do say "$item"; done
+}
+
 # The folders that an ld.so.conf names, and those of the files that it includes.
 configured_folders() {
     [ -r "$1" ] && [ "$2" -lt 5 ] || return
@@ -27,18 +31,19 @@ configured_folders() {
 # Every folder that a loader may search. A folder too many can only let a job through, never refuse one.
 search_path() {
     # shellcheck disable=SC2046,SC2086 # Both lists are split at colons.
-    (IFS=: && printf '%s\n' $library_path $(cat /etc/ld-musl-*.path))
+    (IFS=: && say_each $library_path $(cat /etc/ld-musl-*.path))
     echo "$run_path"
     configured_folders /etc/ld.so.conf 0
-    printf '%s\n' /lib /lib32 /lib64 /lib/*-linux-* /usr/lib /usr/lib32 /usr/lib64 /usr/lib/*-linux-* /usr/local/lib
+    say_each /lib /lib32 /lib64 /lib/*-linux-* /usr/lib /usr/lib32 /usr/lib64 /usr/lib/*-linux-* /usr/local/lib
     # The shell user may not list /apex, but each one is a mount.
     apexes=$(sed -n 's|^[^ ]* \(/apex/[^ /]*\) .*|\1|p' /proc/mounts)
     for top in /system /system/vendor /system_ext /vendor /odm /product /apex/* $apexes; do
-        printf '%s\n' "$top"/lib "$top"/lib64 "$top"/lib*/bionic "$top"/lib*/egl "$top"/lib*/hw "$top"/lib*/vndk*
+        say_each "$top"/lib "$top"/lib64 "$top"/lib*/bionic "$top"/lib*/egl "$top"/lib*/hw "$top"/lib*/vndk*
     done
 }
 
 # All of them or none, since a part would refuse a good program. Busybox's and toybox's grep stop at a NUL.
+# A device with no printf has one of those, and rightly fails the trial.
 symbol_versions() {
     if [ "$(printf 'a\000a\n' | grep -a -o a)" = "a${newline}a" ]; then
         LC_ALL=C grep -a -o -E "$version_pattern" "$1"
@@ -91,9 +96,9 @@ driver() {
 
 survey() {
     cd "$stand_in" || return
-    library_path=$(eval "$environment" >/dev/null && printf %s "$LD_LIBRARY_PATH")
+    library_path=$(eval "$environment" >/dev/null && say "$LD_LIBRARY_PATH")
     IFS=$newline
-    printf 'library_path=%s\n' "$library_path"
+    say "library_path=$library_path"
     echo "machine=$(uname -m)"
     # shellcheck disable=SC2046 # Splitting puts the names on one line.
     echo emulators=$(ls /proc/sys/fs/binfmt_misc)

@@ -2,6 +2,11 @@
 # The host sets $wanted and $late_header for try_tools, $dump_by for dump, and $workdir for mounts.
 # shellcheck disable=SC2154 # The host sets those variables.
 
+# Prints a line as it is. Some shells' echo expands backslashes, but not that of a busybox that has no printf.
+say() {
+    if [ -n "${KSH_VERSION:-}" ]; then print -r -- "$1"; else printf '%s\n' "$1" 2>/dev/null || echo "$1"; fi
+}
+
 # Prints a file's first 20 bytes in octal.
 dump() {
     case $dump_by in
@@ -18,6 +23,11 @@ mounts() {
     sed 's/^/mount=/' /proc/mounts
 }
 
+# shellcheck disable=SC2059,SC3037 # The text is all escapes. Each shell that may lack printf has this echo.
+expand_octal() {
+    printf "$1" || echo -ne "$(say "$1" | sed 's/\\/\\0/g')"
+}
+
 # Each tool is tried as the scripts use it, since its name and version say little about how it was built.
 try_tools() {
     lacks=
@@ -30,8 +40,7 @@ try_tools() {
     echo "ls_row=$(LC_ALL=C ls -lnd /)"
     echo "ls_masked=$(ls -dq /)"
     echo "find_row=$(find / -maxdepth 0 -printf '%m %s %T@ %p%l')"
-    # shellcheck disable=SC2059 # The header is all escapes, for printf to expand.
-    echo "tar_row=$(printf "$late_header" | tar -tvf -)"
+    echo "tar_row=$(expand_octal "$late_header" | tar -tvf -)"
 
     # A standalone busybox shell gives no path for itself.
     shell=$(command -v sh)

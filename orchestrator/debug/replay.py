@@ -145,7 +145,8 @@ def _prompt(bundle: Bundle) -> Bundle:
         f"The job's command is:\n\n{bundle.command}\n\nRun it with: {REPLAY}\nThe folder is removed when you exit."
     )
     lines = [
-        f"printf '%s\\n' {quote(greeting)}",
+        f"greeting={quote(greeting)}",
+        'printf "%s\\n" "$greeting" 2>/dev/null || echo "$greeting"',
         f"mkdir -p {PRIVATE}/out",
         'export ORCH_LAUNCH=1 ORCH_MARK="${PWD##*/}"',
     ]

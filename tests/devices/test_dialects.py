@@ -3,17 +3,21 @@
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+import orchestrator
 from orchestrator.debug.doctor import examine
+from orchestrator.devices.facts import read_device
 from orchestrator.devices.remote import cache
+from orchestrator.devices.remote.link import Link
 from orchestrator.sweep.planning.lookup import device_at
 from tests.backends.paddle.support import MODELS, replay
 from tests.devices.remote.test_sync import CAT, overwrite
 from tests.faults.support import assert_tidy, held, let_go, started
-from tests.lab.dialects import DIALECTS, Dialect
+from tests.lab.dialects import DIALECTS, SMALL_TAR, Dialect
 from tests.support import eventually, stdout_of, workdir_of
 
 
@@ -99,6 +103,31 @@ def test_after_a_reboot_the_job_runs_again_on_files_that_are_checked(project, an
 def test_a_kits_program_runs(project, any_dialect):
     result = replay(project, any_dialect, "ok_combined", {"model": MODELS / "tiny"})
     assert (result.error, result.facts.abi, result.latency_ms.avg > 0) == (None, "x86_64", True)
+
+
+@pytest.mark.parametrize("name", [name for name, dialect in DIALECTS.items() if dialect.without])
+def test_a_dialect_really_lacks_what_it_leaves_out(start_dialect, name):
+    line = f"for tool in {DIALECTS[name].without}; do command -v $tool; done; echo end"
+    (result,) = orchestrator.execute(line, inventory={"devices": {"device": start_dialect(name).entry}})
+    assert result.stdout == "end\n"
+
+
+@pytest.mark.parametrize("dialect", [Dialect("android", "printf"), "rv1106"], ids=["android", "rv1106"])
+def test_without_printf_the_lease_still_keeps_others_out(project, start_dialect, dialect):
+    device = start_dialect(dialect)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(project.ok, {**held("a"), "timeout": 30}, device)
+        eventually(lambda: started(device))
+        (other,) = orchestrator.execute("true", inventory=project.folder / "lab.yaml", wait=0)
+        let_go(device)
+    assert (running.result().error, other.error.code, "@" in other.error.message) == (None, "busy", True)
+
+
+def test_without_printf_a_small_tar_is_still_noticed(start_dialect):
+    phone = start_dialect(Dialect("android", "printf", {"tar": SMALL_TAR}))
+    spec = device_at(phone.url, phone.entry).spec
+    with closing(Link(spec, print)) as link:
+        assert not read_device(link, spec)[1].tar_takes_large_members
 
 
 def test_doctor_passes_each_dialect(any_dialect):

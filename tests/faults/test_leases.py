@@ -65,6 +65,12 @@ def test_a_lease_expires_by_the_devices_uptime(project, android, boot, age, hold
     assert len(leases_on(android)) == (1 if holder else 0)
 
 
+def test_an_unclear_answer_is_not_taken_for_the_lease(project, android):
+    (android.home / "orch-lease/an odd name").mkdir(parents=True)
+    result = project.result(noted("a"), android)
+    assert (result.error.code, "neither gave" in result.error.message, started(android)) == ("busy", True, [])
+
+
 def test_without_an_uptime_a_lease_expires_once_it_is_seen_to_stand_still(project, android, monkeypatch):
     monkeypatch.setattr(lease, "EXPIRY_S", 1)
     lease_from_elsewhere(android, "")

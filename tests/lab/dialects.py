@@ -88,6 +88,13 @@ def fetch():
     return debian.fetch_extra("busybox-1", {debian.RELEASE: ["busybox"]}).program("busybox")
 
 
+def _without_built_in_printf(busybox):
+    """Removing the link would leave the shell's own. Its table of built-ins is sorted, and has a digit before each."""
+    program = busybox.read_bytes()
+    assert program.count(b"2printf\0") == 1
+    return program.replace(b"2printf\0", b"2printg\0")
+
+
 def options_for(dialect, packages, busybox):
     """For `lab.start(dialect.kind, ...)`."""
     is_phone = dialect.kind == "android"
@@ -95,6 +102,8 @@ def options_for(dialect, packages, busybox):
     shell = f"{folder}/mksh" if is_phone else "/bin/sh"
     files = {shell: packages.program("mksh")} if is_phone else {"/bin/busybox": busybox}
     if not is_phone:
+        if "printf" in dialect.without.split():
+            files["/bin/busybox"] = _without_built_in_printf(busybox)
         files["/usr/lib/x86_64-linux-gnu/libresolv.so.2"] = Path("/lib/x86_64-linux-gnu/libresolv.so.2")
     files |= {f"{folder}/{name}": None for name in dialect.without.split()}
     for name, text in dialect.wrapped.items():

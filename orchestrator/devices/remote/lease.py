@@ -16,6 +16,7 @@ from shlex import quote
 
 from orchestrator.devices.remote.clocks import clocks_command
 from orchestrator.devices.shell import script
+from orchestrator.errors import DeviceError
 from orchestrator.host.cache import key_of
 from orchestrator.results.types import Facts
 from orchestrator.transports.base import Transport
@@ -85,6 +86,7 @@ class Lease:
 
     def try_take(self, keep: Iterable[str] = ()) -> Holder | None:
         """Whoever is in the way. If nobody is and `entry` stays empty, the device has nowhere to write one.
+        An answer that says none of these things raises `DeviceError`.
 
         Taking it ends the jobs that were left behind on the device, except those named in `keep`, and puts back
         the clocks and the sleep settings that a killed run left changed.
@@ -100,11 +102,14 @@ class Lease:
                 'if [ -d "$entry" ]; then',
                 self._clear_leftovers(keep),
                 self._put_back("stay_awake" if self._awake else "let_sleep"),
-                'name_boot; [ -e "$entry/set-up" ] && read -r boot <"$entry/set-up" && echo "set-up|$boot"',
+                'name_boot; if [ -e "$entry/set-up" ]; then read -r boot <"$entry/set-up" && echo "set-up|$boot"; fi',
                 "fi",
             )
             self._note_taking(dict(re.findall(r"^(taken|clocks|boot|set-up)\|(.+)$", said, re.MULTILINE)))
             holders = _holders(said)
+            if not (self.entry or holders or re.search(r"^unwritable\|", said, re.MULTILINE)):
+                fix = "Remove what is not orch's from the device's orch-lease folder, and check it with `orch doctor`."
+                raise DeviceError("busy", "the device neither gave its lease nor said who holds it", fix)
             alive = [one for one in holders if one.name in expired or not self._has_expired(one)]
             if alive or not holders:
                 return next(iter(alive), None)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import secrets
 from collections.abc import Callable
 from functools import partial
@@ -15,6 +14,10 @@ from orchestrator.transports.ssh.chain import Chain
 from orchestrator.transports.ssh.session import SshSession
 from orchestrator.transports.streams import STDERR_LIMIT, Streams, drain
 from orchestrator.transports.terminal import OPENING_S, Terminal, relay, terminal_type
+
+# Inside single quotes, csh or fish would alter these characters and a newline, so they travel outside as arguments.
+_AWKWARD = r"""sh "'" \\ \!"""
+_ESCAPES = str.maketrans({"'": "${1}", "\\": "${2}", "!": "${3}", "\n": "${4}", '"': r"\"", "$": r"\$", "`": r"\`"})
 
 
 class SshTransport(BaseTransport):
@@ -46,7 +49,7 @@ class SshTransport(BaseTransport):
             operation.on_failure(chain.close)
             channel = chain.session.open_session()
             channel.get_pty(terminal_type())
-            channel.exec_command(f"exec sh -c '{_in_sh(command)}'")
+            channel.exec_command(f"exec sh -c '{_in_sh(command)}' {_AWKWARD}")
             return Terminal(partial(channel.recv, 4096), channel.sendall, channel.resize_pty, chain.close)
 
         relay(operation.run(start))
@@ -89,12 +92,13 @@ def _wrap(command: str, marker: str) -> str:
 
     The outer sh marks where the rc files' chatter ends, and turns a death by signal into a status.
     """
-    return f"exec sh -c 'echo {marker}; echo {marker} >&2; {_in_sh(command)}; exit $?'"
+    return f"exec sh -c 'echo {marker}; echo {marker} >&2; {_in_sh(command)}; exit $?' {_AWKWARD}"
 
 
 def _in_sh(command: str) -> str:
-    escaped = re.sub(r"""['"\\$`!%\n]""", lambda match: f"\\{ord(match[0]):03o}", command)
-    return f'sh -c "$(printf " {escaped}")"'
+    """It needs `_AWKWARD` as the outer shell's arguments. Only built-ins are used, since a board may have no printf."""
+    escaped = command.translate(_ESCAPES)
+    return f'orch_n=$(echo; echo .); set -- "$@" "${{orch_n%.}}"; sh -c " {escaped}"'
 
 
 class _AfterMarker:
