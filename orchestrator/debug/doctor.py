@@ -20,6 +20,7 @@ from orchestrator.devices.provision.environments import availability
 from orchestrator.devices.provision.fitness import Fitness
 from orchestrator.devices.provision.packages import CannotProvision
 from orchestrator.devices.remote.cache import free_bytes
+from orchestrator.devices.remote.commands import Commands, sudo_password
 from orchestrator.devices.remote.lease import Lease, current_holder
 from orchestrator.devices.remote.link import Link
 from orchestrator.devices.remote.sensors import heat_signs
@@ -77,8 +78,11 @@ class _Examination:
         basics = [self._tools(), *self._workdir()]
         yield from basics
         holder = current_holder(self.link, self.facts)
-        if not holder and all(check.status != "failed" for check in basics):
+        if holder:
+            yield _warning("trial job", "not tried, since a run holds the device", "Try again when that has ended.")
+        elif all(check.status != "failed" for check in basics):
             yield self._trial_job()
+        yield from self._upkeep()
         provision = [] if any(check.status == "failed" for check in basics) else list(self._provision())
         self.is_provisioned = any(check.status == "ok" for check in provision)
         yield from self._python()
@@ -132,6 +136,22 @@ class _Examination:
             except JobError as error:
                 return _failed("trial job", error.message, error.fix)
         return _ok("trial job", "a file arrived, and the exit status came back")
+
+    def _upkeep(self) -> Iterator[Check]:
+        spec = self.device.spec
+        commands = Commands(self.link, spec, is_root=self.facts.root)
+        report = _failed
+        try:
+            commands.password_for("\n".join([*spec.setup, *spec.teardown]))
+            report = _warning  # Past this point, only a job that locks clocks would miss the password.
+            if commands.has_sudo_password:
+                sudo_password(spec)
+                yield _ok("sudo", f"{spec.sudo_password_env} is set; the password was not tried")
+        except JobError as error:
+            yield report("sudo", error.message, error.fix)
+        for name, lines in (("setup", spec.setup), ("teardown", spec.teardown)):
+            if lines:
+                yield _warning(name, "not tried, since it would change the device", "Try its lines with `orch exec`.")
 
     def _workdir(self) -> Iterator[Check]:
         workdir = self.facts.workdir

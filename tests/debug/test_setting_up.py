@@ -4,6 +4,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+import orchestrator
 from orchestrator.debug.doctor import examine
 from orchestrator.spec.document import load_yaml
 from orchestrator.spec.inventory import load_inventory
@@ -42,6 +43,15 @@ def test_doctor_finds_nothing_on_a_healthy_board_and_each_fault_on_a_sick_one(pr
     sick = {**openssh.entry, "workdir": "/nowhere", "python": "/no/python", "accelerator": "huawei_kirin_npu"}
     failed = dict.fromkeys(["workdir", "python", "root"], "failed")
     assert troubles(sick) == {**failed, **dict.fromkeys(["kit", "driver", "temperature"], "warning")}
+
+
+def test_doctor_notices_an_unset_password_and_says_what_it_did_not_try(openssh):
+    assert troubles({**openssh.entry, "password_env": "NOT_SET"}) == {"authorization": "failed"}
+    unset = {**openssh.entry, "sudo_password_env": "NOT_SET"}
+    assert troubles(unset) == {"sudo": "warning"}
+    assert troubles({**unset, "setup": "sudo true"}) == {"sudo": "failed", "setup": "warning"}
+    with orchestrator.connect("board", inventory={"devices": {"board": openssh.entry}}):
+        assert troubles(openssh.entry) == {"trial job": "warning", "lease": "warning"}
 
 
 def test_doctor_stops_where_the_chain_breaks(dropbear):
