@@ -114,13 +114,22 @@ class _Examination:
         )
 
     def _trial_job(self) -> Check:
-        """A real push and launch. It takes no lease, since that would end the jobs of a run that may yet be resumed."""
+        """A workdir of its own keeps it from the device's cache and from the record of clocks that were left locked."""
+        name = f"doctor-{secrets.token_hex(3)}"
+        scratch = self.facts.model_copy(update={"workdir": f"{self.facts.workdir}/{name}"})
+        try:
+            return self._push_and_launch(scratch, name)
+        finally:
+            self.link.run(f"rm -rf {quote_path(scratch.workdir)}", timeout=self.device.spec.stall)
+
+    def _push_and_launch(self, facts: Facts, run_id: str) -> Check:
+        """It takes no lease, since that would end the jobs of a run that may yet be resumed."""
         spec = self.device.spec
-        lease = Lease(self.link, self.facts, f"doctor-{secrets.token_hex(3)}", self.device.name)
+        lease = Lease(self.link, facts, run_id, self.device.name)
         policy = SyncPolicy(False, True, spec.cache_limit, spec.stall)
         with (
             tempfile.TemporaryDirectory() as name,
-            closing(Workspace(self.link, self.facts, self.tools, lease, policy)) as workspace,
+            closing(Workspace(self.link, facts, self.tools, lease, policy)) as workspace,
         ):
             folder = Path(name)
             (folder / "word").write_text("pushed")

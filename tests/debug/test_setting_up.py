@@ -11,6 +11,8 @@ from orchestrator.spec.inventory import load_inventory
 from orchestrator.spec.schema import schema_of
 from orchestrator.sweep.planning.lookup import device_at
 from tests.models.samples import cnn
+from tests.support import workdir_of
+from tests.sweep.verdicts.test_heat import put
 
 ROOT = Path(__file__).parents[2]
 
@@ -52,6 +54,17 @@ def test_doctor_notices_an_unset_password_and_says_what_it_did_not_try(openssh):
     assert troubles({**unset, "setup": "sudo true"}) == {"sudo": "failed", "setup": "warning"}
     with orchestrator.connect("board", inventory={"devices": {"board": openssh.entry}}):
         assert troubles(openssh.entry) == {"trial job": "warning", "lease": "warning"}
+
+
+def test_doctor_leaves_the_cache_and_the_clocks_alone(project, dropbear):
+    project.ok({"command": "true", "files": project.write("data.bin", "x" * 50_000)}, dropbear)
+    governor = "devices/system/cpu/cpufreq/policy0/scaling_governor"
+    put(dropbear, {governor: "performance"})
+    (workdir_of(dropbear) / "state/governors").write_text(f"ondemand /sys/{governor}\n")
+    before = set(workdir_of(dropbear).rglob("*"))
+    assert "trial job" not in troubles({**dropbear.entry, "cache_limit": "10kB"})
+    assert set(workdir_of(dropbear).rglob("*")) == before
+    assert (dropbear.sys / governor).read_text().strip() == "performance"
 
 
 def test_doctor_stops_where_the_chain_breaks(dropbear):
