@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from orchestrator.debug.leasing import leased
+from orchestrator.devices.remote.commands import Stopped
 from orchestrator.errors import JobError
 from orchestrator.host.threads import in_threads
 from orchestrator.results.types import Executed, Failure
@@ -46,9 +47,12 @@ class Execution:
             with leased(device, self._run_id, notify, self.wait, self._pause) as commands:
                 self._pause(0)
                 done = commands.run(self.line, self.timeout, as_root=self.as_root, cancelled=self._cancelled)
-        except JobError as error:
+        except Stopped as error:
             if error.code == "timeout":
-                error.fix = "Allow it longer with --timeout."
+                error.fix = "Allow it longer with --timeout, or redirect the output of what it leaves running."
+            stdout, stderr = (output.decode(errors="replace") for output in (error.stdout, error.stderr))
+            return Executed(device=device.name, stdout=stdout, stderr=stderr, error=Failure.of(error))
+        except JobError as error:
             return Executed(device=device.name, error=Failure.of(error))
         stdout, stderr = (output.decode(errors="replace") for output in (done.stdout, done.stderr))
         return Executed(device=device.name, exit_status=done.status, stdout=stdout, stderr=stderr)

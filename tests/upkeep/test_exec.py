@@ -57,6 +57,30 @@ def test_a_timeout_or_an_interrupt_ends_the_command_and_frees_the_lease(project,
     assert ("sleep 302" in any_device.processes(), leases_on(any_device)) == (False, [])
 
 
+def assert_a_timeout_ends_the_group(project, device):
+    project.describe({}, device)
+    line = "echo out; echo err >&2; env -i /bin/sleep 303 & trap '' TERM; exec env -i /bin/sleep 304"
+    (result,) = executed(project, "--timeout", "2", "--", line, status=1)
+    assert result["error"]["message"] == "the command was stopped after 2 s"
+    assert (result["stdout"], result["stderr"]) == ("out\n", "err\n")
+    assert [one for one in device.processes() if "sleep 30" in one] == []
+
+
+def test_a_timeout_ends_processes_with_no_environment_and_keeps_the_output(project, any_device):
+    assert_a_timeout_ends_the_group(project, any_device)
+
+
+@pytest.mark.parametrize("name", ["android-11", "rv1106"])
+def test_a_timeout_does_so_with_other_tools_too(project, start_dialect, name):
+    assert_a_timeout_ends_the_group(project, start_dialect(name))
+
+
+def test_a_setup_line_that_overruns_is_reported_with_its_output(project, dropbear, monkeypatch):
+    monkeypatch.setattr("orchestrator.sweep.device.upkeep.LINE_S", 1)
+    result = project.result({"command": "true"}, with_keys(dropbear, setup="echo $((6 * 7)); sleep 305"))
+    assert result.error.message.endswith("stopped after 1 s: 42")
+
+
 def test_a_workers_device_is_refused_and_not_mistaken_for_this_machine(tmp_path):
     lab = {"devices": {"far": {"url": "local://", "worker": "rack"}}}
     (result,) = orchestrator.execute(["touch", tmp_path / "ran"], inventory=lab)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 
-from orchestrator.devices.remote.commands import Commands
+from orchestrator.devices.remote.commands import Commands, Stopped
 from orchestrator.devices.remote.lease import Lease
 from orchestrator.errors import DeviceError, JobError
 from orchestrator.spec.inventory import DeviceSpec
@@ -85,7 +85,15 @@ class Upkeep:
             done = self._commands.run(line, LINE_S, cancelled=cancelled)
         except DeviceError:
             raise
+        except Stopped as error:
+            return f"`{line}`: {error.message}{_quoted(error.stdout + error.stderr)}"
         except JobError as error:
             return f"`{line}`: {error.message}"
-        said = (done.stdout + done.stderr).decode(errors="replace").strip()[-_SHOWN_CHARACTERS:]
-        return f"`{line}` exited with status {done.status}{f': {said}' if said else ''}" if done.status else None
+        if not done.status:
+            return None
+        return f"`{line}` exited with status {done.status}{_quoted(done.stdout + done.stderr)}"
+
+
+def _quoted(output: bytes) -> str:
+    said = output.decode(errors="replace").strip()[-_SHOWN_CHARACTERS:]
+    return f": {said}" if said else ""
