@@ -46,7 +46,8 @@ _SETTING_UP = (init.init, devices.devices, doctor.doctor, provision.provision, s
 _HISTORY = (runs.runs, show.show, compare.compare, history.history, report.report, clean.clean)
 for command in (run.run, bench.bench, *_SETTING_UP, *_HISTORY, replay.replay, replay.shell, diverge.diverge):
     app.command()(command)
-app.command("exec")(execute.execute)
+# Whatever follows the command's first word is the command's, even if it looks like one of orch's options.
+app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)
 app.add_typer(model.app)
 app.add_typer(toolchain.app)
 

@@ -29,6 +29,12 @@ def test_several_words_stay_words(project, any_device):
     assert result["stdout"].splitlines() == words
 
 
+@pytest.mark.slow
+def test_options_after_the_commands_first_word_are_the_commands(project):
+    (result,) = executed(project, "-d", "local://", "echo", "one", "-v", "-h", "-d", "two")
+    assert result["stdout"] == "one -v -h -d two\n"
+
+
 def test_devices_run_at_once(tmp_path):
     meet = f"touch {tmp_path}/$$; until [ $(ls {tmp_path} | wc -l) = 2 ]; do sleep 0.1; done"
     results = orchestrator.execute(meet, inventory={"devices": {"a": "local://", "b": "local://"}}, timeout=20)
