@@ -16,7 +16,7 @@ from orchestrator.models.model import Model
 from orchestrator.models.reading.opening import open_model
 from orchestrator.results.types import DeviceStatus, Facts
 from orchestrator.spec.document import Map
-from orchestrator.spec.playbook import JobSpec
+from orchestrator.spec.playbook import InputSpec, JobSpec
 from orchestrator.sweep.planning.lookup import ARGUMENTS, device_at
 from orchestrator.sweep.planning.planners import plan_bench
 
@@ -74,23 +74,34 @@ def _suits(kit: str, facts: Facts) -> bool:
 
 def starting_inputs(model: str, given: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], bool]:
     """The job's `inputs`, and whether they are guesses. Raises `InputError` unless the job can be planned with them."""
-    spec = JobSpec.parse(Map(ARGUMENTS, {"model": model}), Path())
-    shapes = {} if given else _guessed_shapes(open_model(spec.model or model))
-    inputs = given or [{"name": name, "shape": shape} for name, shape in shapes.items()]
+    spec = JobSpec.parse(Map(ARGUMENTS, {"model": model, "inputs": given}), Path())
+    shapes = _guessed_shapes(open_model(spec.model or model), spec.inputs)
+    inputs = [*given, *({"name": name, "shape": shape} for name, shape in shapes.items())]
     plan_bench({"model": model, "inputs": inputs}, "local://", None, {}, print)
     return inputs, bool(shapes)
 
 
-def _guessed_shapes(model: Model) -> dict[str, list[int]]:
-    """For each input that a job would refuse to guess. They are only for the user to correct."""
+def _guessed_shapes(model: Model, given: Sequence[InputSpec]) -> dict[str, list[int]]:
+    """For each input that is not given, and that a job would refuse to guess. They are only for the user to correct."""
+    declared = model.inputs or []
+    known = {entry.name or one.name: entry for entry, one in zip(given, declared, strict=False)}
+    # An axis that has the name of one in a given shape has its size too.
+    sizes = {
+        axis: size
+        for one in declared
+        if one.name in known
+        for axis, size in zip(one.shape or (), known[one.name].shape or (), strict=False)
+        if isinstance(axis, str)
+    }
     shapes = {}
-    for one in model.inputs or []:
-        if one.shape and not all(isinstance(size, int) for size in one.shape[1:]):
+    for one in declared:
+        if one.name not in known and one.shape and not all(isinstance(size, int) for size in one.shape[1:]):
             usual = _IMAGE if len(one.shape) == len(_IMAGE) else [1, *[_LENGTH] * (len(one.shape) - 1)]
             if len(one.shape) == len(_IMAGE) and one.shape[-1] in (1, 3):
                 usual = [_IMAGE[axis] for axis in (0, 2, 3, 1)]
             shapes[one.name] = [
-                size if isinstance(size, int) else guess for size, guess in zip(one.shape, usual, strict=True)
+                size if isinstance(size, int) else sizes.get(size or "", guess)
+                for size, guess in zip(one.shape, usual, strict=True)
             ]
     return shapes
 

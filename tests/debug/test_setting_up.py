@@ -3,6 +3,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from onnx import helper
 
 import orchestrator
 from orchestrator.debug.doctor import examine
@@ -11,7 +12,7 @@ from orchestrator.spec.inventory import load_inventory
 from orchestrator.spec.schema import schema_of
 from orchestrator.sweep.planning.lookup import device_at
 from tests.models.samples import cnn
-from tests.support import workdir_of
+from tests.support import save_onnx, workdir_of
 from tests.sweep.verdicts.test_heat import put
 
 ROOT = Path(__file__).parents[2]
@@ -118,3 +119,12 @@ def test_init_writes_a_playbook_that_runs_a_dynamic_model(project, flags, shape)
     assert ("check the guesses" in project.orch("init", "--model", "net.onnx", *flags).stdout) == (not flags)
     result = json.loads(project.orch("run", "--device", "this-machine", "--json").stdout)["results"][0]
     assert (result["status"], result["settings"]["inputs"][0]["shape"]) == ("ok", shape)
+
+
+def test_init_guesses_the_inputs_that_shape_leaves_out(project):
+    tensor = ("FLOAT", ["n", "k"])
+    nodes = [helper.make_node("Add", ["a", "b"], ["y"])]
+    save_onnx(project.folder / "sum.onnx", nodes, {"a": tensor, "b": tensor}, {"y": tensor})
+    assert "check the guesses" in project.orch("init", "--model", "sum.onnx", "--shape", "1,8").stdout
+    result = json.loads(project.orch("run", "--device", "this-machine", "--json").stdout)["results"][0]
+    assert (result["status"], [one["shape"] for one in result["settings"]["inputs"]]) == ("ok", [[1, 8], [1, 8]])
