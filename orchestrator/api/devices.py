@@ -104,7 +104,7 @@ def connect(
     if spec.url.scheme == "ssh":
         from orchestrator.transports.clients.ssh import fabric_connection
 
-        client = fabric_connection(spec.url, spec.login, spec.via, sudo_password(spec), notify)
+        client = fabric_connection(spec.url, spec.login, spec.via, sudo_password(spec, required=False), notify)
     elif spec.url.scheme == "adb":
         from orchestrator.transports.clients.adb import adb_device
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import orchestrator
 from tests.support import stdout_of
 from tests.sweep.verdicts.test_heat import GOVERNORS, governors, put
 from tests.upkeep.support import PASSWORD, diary, executed, with_keys
@@ -62,6 +63,15 @@ def test_nothing_is_set_up_if_the_teardown_would_lack_its_password(project, boar
     monkeypatch.delenv("BOARD_SUDO")
     result = project.result({"command": "true"}, with_keys(board, setup="echo x >~/diary", teardown="sudo true"))
     assert (result.error.code, "BOARD_SUDO" in result.error.message, diary(board)) == ("setup-failed", True, [])
+
+
+def test_an_unset_variable_stops_only_what_calls_sudo(project, board, monkeypatch):
+    monkeypatch.delenv("BOARD_SUDO")
+    project.describe({}, board)
+    assert executed(project, "--", "echo sudo | grep -c sudo")[0]["stdout"] == "1\n"
+    assert "BOARD_SUDO" in executed(project, "--", "true && A=1 sudo id", status=1)[0]["error"]["message"]
+    with orchestrator.connect("dropbear", inventory=project.folder / "lab.yaml") as connection:
+        assert connection.run("echo up", hide=True, in_stream=False).stdout == "up\n"
 
 
 def test_a_root_command_is_ended_at_its_timeout(project, board):

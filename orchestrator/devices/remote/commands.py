@@ -24,6 +24,7 @@ _STOP_S = 10
 _POLL_S = 0.1
 _AS_ROOT = "orch runs as root"
 _NOT_FOUND = 127
+_CALLS_SUDO = re.compile(r"(^|[;&|(){`!\n])\s*((if|then|elif|else|while|until|do|eval|\w+=\S*)\s+)*sudo(\s|$)")
 # This runs the script $1, with the argument $2, as the marked leader of a new process group, as the supervisor does.
 # Its own stderr is set aside, since it would announce the leader's death.
 _IN_A_GROUP = """exec 3>&2 2>/dev/null
@@ -53,10 +54,10 @@ class Stopped(JobError):
         self.stdout, self.stderr = stdout, stderr
 
 
-def sudo_password(spec: DeviceSpec) -> str | None:
+def sudo_password(spec: DeviceSpec, *, required: bool = True) -> str | None:
     """None if the device gets none. Old adb carries stdin in a file on the device, so adb never carries a password."""
     name = spec.sudo_password_env
-    if name is None or spec.url.scheme == "adb":
+    if name is None or spec.url.scheme == "adb" or not (required or name in os.environ):
         return None
     if name not in os.environ:
         where = f"for the worker '{spec.worker}'" if spec.worker else "before you start orch"
@@ -78,7 +79,10 @@ class Commands:
         return self._spec.sudo_password_env is not None and self._spec.url.scheme != "adb" and not self._is_root
 
     def password_for(self, line: str) -> str | None:
-        return sudo_password(self._spec) if self.has_sudo_password and re.search(r"\bsudo\b", line) else None
+        """A line that only mentions sudo gets the password if there is one, but does not fail for the lack of it."""
+        if not self.has_sudo_password or not re.search(r"\bsudo\b", line):
+            return None
+        return sudo_password(self._spec, required=bool(_CALLS_SUDO.search(line)))
 
     def run(
         self, line: str, timeout: float, *, as_root: bool = False, cancelled: threading.Event | None = None
