@@ -1,14 +1,17 @@
-# Lets a user's command line call sudo with no terminal. The password arrives on stdin, and is never exported.
-IFS= read -r orch_password
+# Lets a user's command line call sudo with no terminal. The password arrives on stdin, quoted as one shell word.
+# It is kept in a function's body, since a bare `set` in the line would print any variable.
+IFS= read -r orch_quoted
+eval "orch_say_password() { orch_say $orch_quoted; }"
+unset orch_quoted
 
 # Only a built-in may see the password, since arguments are public. mksh has no printf, and nor has a small busybox.
-orch_say_password() {
+orch_say() {
     if [ "$(command -v printf)" = printf ]; then
-        printf '%s\n' "$orch_password"
+        printf '%s\n' "$1"
     elif [ -n "${KSH_VERSION:-}" ]; then
-        print -r -- "$orch_password"
+        print -r -- "$1"
     else
-        echo "$orch_password"
+        echo "$1"
     fi
 }
 

@@ -47,6 +47,13 @@ def test_the_password_is_in_no_command_line_log_file_or_environment(project, boa
     assert [file for file in files if SECRET.encode() in file.read_bytes()] == []
 
 
+def test_listing_the_shells_variables_does_not_show_the_password(project, board):
+    project.describe({}, board)
+    (result,) = executed(project, "--", "sudo id -u; set")
+    assert (result["stdout"].startswith("0\n"), "PATH=" in result["stdout"]) == (True, True)
+    assert SECRET not in result["stdout"]
+
+
 def test_each_refusal_names_its_fix(project, start_board, android):
     wrong = start_board("another")
     unnamed = {key: value for key, value in wrong.entry.items() if key != "sudo_password_env"}

@@ -117,7 +117,8 @@ class Commands:
     ) -> Completed:
         prelude = "" if password is None else script("sudo.sh").decode()
         command = _in_a_group(prelude, line, mark)
-        return self._link.run(command, stdin=_typed(password), stdout=stdout.extend, timeout=timeout, is_job=True)
+        stdin = _typed(None if password is None else shlex.quote(password))
+        return self._link.run(command, stdin=stdin, stdout=stdout.extend, timeout=timeout, is_job=True)
 
     def _as_root(self, line: str, timeout: float, mark: str, stdout: bytearray) -> Completed:
         if self._is_root:
