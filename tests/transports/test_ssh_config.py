@@ -169,6 +169,8 @@ def test_an_edited_config_is_read_again(configure):
 def test_a_named_config_must_exist_and_have_no_unknown_keyword(configure, fails, tmp_path):
     with fails("unreachable", "Correct 'ssh_config'"):
         hops(ssh_config=tmp_path / "missing")
+    with fails("unreachable", "it is a folder"):
+        hops(ssh_config=tmp_path)
     with fails("unreachable", "line 1: Bad configuration option: hots"):
         hops(ssh_config=configure("Hots other|Port 1", "named"))
 

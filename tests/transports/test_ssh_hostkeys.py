@@ -120,3 +120,12 @@ def test_the_config_cannot_turn_the_check_off(openssh, reach, fails, known_hosts
     known_hosts.write_text(f"{recorded[0]} {other_key()}\n")
     with fails("host-key-changed"):
         reach(openssh)
+
+
+def test_a_key_that_cannot_be_recorded_is_called_unchecked_or_is_refused(openssh, reach, fails, ssh_folder, notices):
+    (ssh_folder / "config").write_text("UserKnownHostsFile /dev/null")
+    reach(openssh)
+    assert [("unchecked" in notice, "recorded" in notice) for notice in notices] == [(True, False)]
+    (ssh_folder / "config").write_text("UserKnownHostsFile /dev/null\nStrictHostKeyChecking yes")
+    with fails("unauthorized", "StrictHostKeyChecking"):
+        reach(openssh)

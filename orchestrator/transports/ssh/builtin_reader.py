@@ -82,6 +82,7 @@ class _Reader:
             certificate_files=file_names(self._files["certificatefile"]),
             identities_only=self._value("identitiesonly").lower() in _YES,
             known_hosts=tuple(known_hosts.words()) if known_hosts else DEFAULT_KNOWN_HOSTS,
+            strict_host_keys=self._value("stricthostkeychecking").lower() in _YES,
             host_key_alias=self._value("hostkeyalias").lower() or None,
             proxy_command=unless_none(command.text) if command else None,
             proxy_jump=unless_none(self._value("proxyjump") or None),

@@ -30,6 +30,7 @@ class Hop:
     identities_only: bool
     known_hosts: tuple[Path, ...]
     known_as: str
+    strict_host_keys: bool
     accept_any_host_key: bool
     proxy_command: str | None
     password_env: str | None
@@ -85,6 +86,7 @@ def _hop(settings: Settings, login: Login) -> Hop:
         identities_only=settings.identities_only,
         known_hosts=(login.known_hosts.expanduser(),) if login.known_hosts else known_hosts,
         known_as=(settings.host_key_alias or name).lower(),
+        strict_host_keys=settings.strict_host_keys,
         accept_any_host_key=login.accept_any_host_key,
         proxy_command=settings.proxy_command and settings.expand(settings.proxy_command, _PROXY_TOKENS),
         password_env=login.password_env,

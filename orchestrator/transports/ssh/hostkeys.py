@@ -8,6 +8,7 @@ from __future__ import annotations
 import base64
 import fcntl
 import hmac
+import os
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -41,6 +42,12 @@ def verify(hop: Hop, key: paramiko.PKey, notify: Callable[[str], None]) -> None:
     if _is_known(hop, key):
         return
     path = hop.known_hosts[0]
+    if path == Path(os.devnull):
+        if hop.strict_host_keys:
+            problem = f"the host key of {hop} is unknown, StrictHostKeyChecking is on, and {path} can record none"
+            raise DeviceError("unauthorized", problem, "Set 'known_hosts' to a real file.")
+        notify(f"accepted the host key of {hop.known_as} unchecked, since {path} keeps none: {key.fingerprint}")
+        return
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with path.open("a+b") as file:

@@ -32,7 +32,7 @@ def look_up(address: Address, named: Path | None) -> Settings:
     """`named` is the device's `ssh_config`. Raises `ConfigError`."""
     path = config_path(named)
     if named and (path.is_dir() or not path.exists()):
-        raise ConfigError("there is no such file", "Correct 'ssh_config'.")
+        raise ConfigError("it is a folder" if path.is_dir() else "there is no such file", "Correct 'ssh_config'.")
     lines = read_lines(path)
     answer = _ANSWERS.setdefault((path, address), _Answer())
     with answer.lock:

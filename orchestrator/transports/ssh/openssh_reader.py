@@ -56,6 +56,7 @@ def _parse(output: str, alias: str, lines: Lines, account_home: str) -> Settings
         identity_files=file_names(values["identityfile"]),
         certificate_files=file_names(values["certificatefile"]),
         identities_only=single.get("identitiesonly") == "yes",
+        strict_host_keys=single.get("stricthostkeychecking") in ("true", "yes"),
         host_key_alias=single.get("hostkeyalias"),
         proxy_command=unless_none(single.get("proxycommand")),
         proxy_jump=unless_none(single.get("proxyjump")),

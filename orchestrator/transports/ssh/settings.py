@@ -26,6 +26,7 @@ class Settings:
     certificate_files: tuple[str, ...] = ()
     identities_only: bool = False
     known_hosts: tuple[str, ...] = DEFAULT_KNOWN_HOSTS
+    strict_host_keys: bool = False
     host_key_alias: str | None = None
     proxy_command: str | None = None
     proxy_jump: str | None = None
