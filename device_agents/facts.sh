@@ -60,10 +60,12 @@ macos_facts() {
     echo "memory_bytes=$(sysctl -n hw.memsize)"
 }
 
+# A folder that only has a module's name, such as a clone of its sources in the home folder, does not count.
 python_facts() {
     "$python" -c 'import importlib.util as u, sys
+sys.path = [folder for folder in sys.path if folder]
 print("python=Python " + sys.version.split()[0])
-print("modules=" + " ".join(name for name in sys.argv[1].split() if u.find_spec(name)))' "$modules"
+print("modules=" + " ".join(name for name in sys.argv[1].split() if getattr(u.find_spec(name), "has_location", 0)))' "$modules"
 }
 
 facts() {

@@ -16,6 +16,7 @@ from orchestrator.devices.bundle.files import File, gather, is_library
 from orchestrator.devices.bundle.kits import kit_layouts, pick_kit
 from orchestrator.devices.facts import python_of, read_device, runs_the_agent
 from orchestrator.devices.preflight import Preflight
+from orchestrator.devices.provision.choice import Chooser, Wanted
 from orchestrator.devices.provision.environments import availability
 from orchestrator.devices.provision.fitness import Fitness
 from orchestrator.devices.provision.packages import CannotProvision
@@ -193,12 +194,12 @@ class _Examination:
             yield _ok("engines", engines or "none") if is_served else _warning("engines", "its Python has none", fix)
 
     def _provision(self) -> Iterator[Check]:
-        """For each runtime that a job here would be brought. One for an NPU is left out where it does not apply."""
+        """For each runtime that would be brought if no kit had it. An NPU's is left out where it does not apply."""
         spec = self.device.spec
+        chooser = Chooser(spec, self.facts, self.tools, [*self.device.kit.env, *spec.env])
         fitness = Fitness(self.link, self.facts, self.tools)
         for runtime, packages in registry.device_packages().items():
-            has_own = spec.portable_python or packages.module in self.tools.python_modules
-            if spec.provision == "never" or (spec.provision == "auto" and has_own):
+            if not chooser.needs_one(Wanted(runtime, "")):
                 continue
             try:
                 platform = fitness.platform_for(runtime)

@@ -12,13 +12,13 @@ from pathlib import Path
 from shlex import quote
 
 from orchestrator import registry
-from orchestrator.devices.abi import abi_named
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import PRIVATE, File, Inline, gather
 from orchestrator.devices.bundle.pinning import LOCK_CLOCKS
 from orchestrator.devices.bundle.recipe import Recipe, load_recipe
 from orchestrator.devices.facts import python_of
 from orchestrator.devices.provision.choice import Chooser, Wanted
+from orchestrator.devices.provision.platforms import platform_of
 from orchestrator.devices.shell import quote_path, script
 from orchestrator.errors import DeviceError, JobError
 from orchestrator.models.toolchains.environments import Toolchains
@@ -122,21 +122,22 @@ def _enter(folder: str) -> str:
 def _provisioned_anew(job: StoredJob, bundle: Bundle, device: Device, session: Session) -> Bundle:
     """The stored environment serves its own platform. Another device gets today's, if it needs one."""
     result = job.result
-    if str(device.spec.url) == job.recipe.device["url"] or result.runtime not in registry.device_packages():
+    packages = registry.device_packages().get(result.runtime)
+    if packages is None or bundle.programs or str(device.spec.url) == job.recipe.device["url"]:
         return bundle
-    fetch = partial(session.environment, on_step=lambda _: None)
-    if result.environment == "provisioned" and result.facts:
-        if abi_named(result.facts.abi or "", "linux") == abi_named(session.facts.abi or "", "linux"):
+    if result.environment == "provisioned":
+        if result.versions.get("platform") == platform_of(session.facts, session.tools.machine).name:
             return bundle
-        environment: Path | None = fetch(result.runtime)
-    elif bundle.programs or bundle.python.startswith(PRIVATE):
-        return bundle
-    else:
-        chooser = Chooser(device.spec, session.facts, session.tools, [name for name, _ in bundle.env], fetch)
-        environment = chooser.environment_for(Wanted(result.runtime, ""))
-    if environment is None:
-        return bundle
-    return replace(bundle, files={**bundle.files, ENVIRONMENT: File(environment, unpack=True)}, python=PUSHED_PYTHON)
+        files = {name: entry for name, entry in bundle.files.items() if name != ENVIRONMENT}
+        bundle = replace(bundle, files=files, python=quote_path(python_of(device.spec)))
+    elif bundle.python == PUSHED_PYTHON or not (packages.device_libraries or result.verdict.placement == "cpu"):
+        return bundle  # It has a Python of its own, or it may need more than the CPU that an environment would give it.
+    chooser = Chooser(device.spec, session.facts, session.tools, [name for name, _ in bundle.env])
+    fetch = partial(session.environment, on_step=lambda _: None)
+    if environment := chooser.environment_for(Wanted(result.runtime, ""), fetch):
+        files = {**bundle.files, ENVIRONMENT: File(environment, unpack=True)}
+        return replace(bundle, files=files, python=PUSHED_PYTHON)
+    return bundle
 
 
 def _prompt(bundle: Bundle) -> Bundle:

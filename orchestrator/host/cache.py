@@ -40,19 +40,26 @@ def _mark_in_use(root: Path) -> None:
         fcntl.flock(os.open(root / IN_USE, os.O_RDONLY | os.O_CREAT, 0o666), fcntl.LOCK_SH)
 
 
-def cached(kind: str, key: str, fill: Callable[[Path], object]) -> Path:
-    """The cache folder for `key`, filled once however many threads and processes ask, and never seen half made."""
+def cached(kind: str, key: str, fill: Callable[[Path], object], waiting: Callable[[], object] = lambda: None) -> Path:
+    """The cache folder for `key`, filled once however many threads and processes ask, and never seen half made.
+
+    While another fills it, `waiting` is called every second, and may raise to give up.
+    """
     _mark_in_use(cache_root())
     folder = cache_root() / kind / key
     if folder.is_dir():
         return folder
-    from filelock import FileLock
+    from filelock import FileLock, Timeout
 
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder.with_name(f"{key}.lock")).acquire()
-    except OSError as error:
-        raise InputError(f"cannot use the cache: {error}", "Set ORCH_CACHE to a writable folder.") from error
+    lock = None
+    while lock is None:
+        try:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(folder.with_name(f"{key}.lock")).acquire(timeout=1)
+        except Timeout:
+            waiting()
+        except OSError as error:
+            raise InputError(f"cannot use the cache: {error}", "Set ORCH_CACHE to a writable folder.") from error
     with lock:
         if not folder.is_dir():
             draft = folder.with_name(f"{key}.draft")

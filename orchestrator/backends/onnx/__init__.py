@@ -10,10 +10,9 @@ from orchestrator.registry import Backend
 
 _PACKAGES = DevicePackages(
     module="onnxruntime",
-    platforms=("linux-x86_64", "linux-aarch64", "linux-armv7"),
+    platforms={"linux-x86_64": 112, "linux-aarch64": 103, "linux-armv7": 57},
     wheels=("onnxruntime==1.32.0", NUMPY),
     wheels_mb=40,
-    size_mb=50,
     debian=("python3-onnxruntime=1.21.0*",),
     # The Python module has the whole runtime linked in. Debian also brings what the tools would need.
     unused=(

@@ -45,10 +45,9 @@ _ACCELERATORS = [
 ]
 _PACKAGES = DevicePackages(
     module="rknnlite",
-    platforms=("linux-aarch64",),
+    platforms={"linux-aarch64": 76},
     wheels=("rknn-toolkit-lite2==2.5.0", NUMPY, "psutil==7.2.2", "ruamel.yaml==0.19.1"),
     wheels_mb=17,
-    size_mb=70,
     device_libraries=("/usr/lib/librknnrt.so",),  # RKNNLite ignores LD_LIBRARY_PATH.
 )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,22 +34,25 @@ class Chooser:
     spec: DeviceSpec
     facts: Facts
     tools: Tools
-    variables: Iterable[str]  # These are the names that the kit, the device and the job set.
-    fetch: Callable[[str], Path]  # It gives a runtime's environment for this device, or raises `CannotProvision`.
+    variables: Sequence[str]  # These are the names that the kit, the device and the job set.
 
-    def environment_for(self, wanted: Wanted) -> Path | None:
-        """None means that the job is to run as it would if nothing could be provisioned."""
-        always = self.spec.provision == "always" and not wanted.beyond_it
-        if not always and (self.spec.provision == "never" or wanted.in_kit or self._has_own(wanted.runtime)):
+    def needs_one(self, wanted: Wanted) -> bool:
+        if self.spec.provision == "always" and not wanted.beyond_it:
+            return True
+        return not (self.spec.provision == "never" or wanted.in_kit or self._has_own(wanted.runtime))
+
+    def environment_for(self, wanted: Wanted, fetch: Callable[[str], Path]) -> Path | None:
+        """`fetch` gives a runtime's environment for this device. None leaves the job to the device or its kit."""
+        if not self.needs_one(wanted):
             return None
         if wanted.beyond_it:
-            raise self.refusal(wanted, wanted.beyond_it)
+            raise self._refusal(wanted, wanted.beyond_it)
         try:
-            return self.fetch(wanted.runtime)
+            return fetch(wanted.runtime)
         except CannotProvision as error:
-            raise self.refusal(wanted, f"orch cannot bring it: {error.message}. {error.fix}") from error
+            raise self._refusal(wanted, f"orch cannot bring it: {error.message}. {error.fix}") from error
 
-    def refusal(self, wanted: Wanted, fix: str) -> JobError:
+    def _refusal(self, wanted: Wanted, fix: str) -> JobError:
         if self.spec.provision == "always" and not wanted.beyond_it:
             problem = f"the device has 'provision: always', and {wanted.runtime} cannot be provisioned"
             return NotApplicable("not-applicable", problem, fix)

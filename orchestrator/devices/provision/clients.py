@@ -50,7 +50,7 @@ def run_client(
             client.kill()
             raise
     if client.returncode:
-        raise FetchFailed(shorten("".join(said[-6:]), 600, placeholder=" ...") or f"status {client.returncode}")
+        raise FetchFailed(shorten("".join(said[-12:]), 600, placeholder=" ...") or f"status {client.returncode}")
     return "".join(said)
 
 

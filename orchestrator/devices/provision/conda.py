@@ -16,12 +16,12 @@ from orchestrator.devices.provision.platforms import Platform
 CHANNEL = "conda-forge"
 # Later builds of glibc need newer x86 processors. Wheels for manylinux_2_28 need no more than this one.
 GLIBC = "2.28"
-_GCC = "15.2.0"
+GCC = "15.2.0"
 
 
 def fetch_base(platform: Platform, prefix: Path, on_step: OnStep) -> None:
     pins = [f"python =={platform.python}", f"sysroot_{platform.conda} =={GLIBC}"]
-    pins += [f"libstdcxx =={_GCC}", f"libgcc =={_GCC}"]
+    pins += [f"libstdcxx =={GCC}", f"libgcc =={GCC}"]
     _install(pins, platform.conda, prefix, f"fetching Python {platform.python}", on_step)
 
 

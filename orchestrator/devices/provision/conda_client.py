@@ -53,6 +53,7 @@ async def install(request: dict[str, Any]) -> None:
         request["prefix"],
         cache_dir=cache / "packages",
         platform=subdir,
+        alternative_target_prefix="/orch",  # Packages have their prefix written into them, and this one names no host.
         execute_link_scripts=False,
         show_progress=False,
         client=client,
@@ -83,6 +84,7 @@ if __name__ == "__main__":
     try:
         asyncio.run(install(json.loads(sys.argv[1])))
     except Exception as error:  # noqa: BLE001 (rattler's errors share no base class)
-        print(error, flush=True)
+        causes = [line.strip() for line in str(error).splitlines() if line.strip()] or [repr(error)]
+        print(*dict.fromkeys([causes[0], causes[-1]]), sep="; ", flush=True)
         status = 1
     os._exit(status)  # rattler's threads can crash the interpreter while it shuts down.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import sys
-import threading
+import tarfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -34,23 +34,34 @@ class Environments:
 
     def __init__(self) -> None:
         self._failures: dict[str, CannotProvision] = {}
-        self._locks: dict[str, threading.Lock] = {}
 
     def archive(self, runtime: str, platform_name: str, notify: Callable[[str], None], on_step: OnStep) -> Path:
         platform = PLATFORMS[platform_name]
         key = _key(runtime, platform)
-        lock = self._locks.setdefault(key, threading.Lock())
-        while not lock.acquire(timeout=1):
-            on_step(f"waiting for {runtime} to be fetched")
-        try:
+
+        def build(folder: Path) -> None:
             if key in self._failures:
                 raise self._failures[key]
-            return cached(KIND, key, lambda folder: _build(runtime, platform, folder, notify, on_step)) / _ARCHIVE
-        except CannotProvision as error:
-            self._failures[key] = error
-            raise
-        finally:
-            lock.release()
+            try:
+                _build(runtime, platform, folder, notify, on_step)
+            except CannotProvision as error:
+                self._failures[key] = error
+                raise
+
+        archive = cached(KIND, key, build, lambda: on_step(f"waiting for {runtime} to be fetched")) / _ARCHIVE
+        if not _is_whole(archive):
+            raise CannotProvision(f"{archive} is missing or cut short", "Delete its folder, or copy it again.")
+        return archive
+
+
+def _is_whole(archive: Path) -> bool:
+    """Users copy this cache between hosts. A tar archive is a whole number of records, and ends in two empty blocks."""
+    size = archive.stat().st_size if archive.is_file() else 0
+    if not size or size % tarfile.RECORDSIZE:
+        return False
+    with archive.open("rb") as file:
+        file.seek(size - 2 * tarfile.BLOCKSIZE)
+        return not any(file.read())
 
 
 def packages_for(runtime: str, platform: Platform) -> DevicePackages:
@@ -81,7 +92,7 @@ def _download_mb(runtime: str, platform: Platform) -> int:
 
 def _key(runtime: str, platform: Platform) -> str:
     packages = packages_for(runtime, platform)
-    pins = packages.wheels if platform.conda else packages.debian
+    pins = [*packages.wheels, conda.GLIBC, conda.GCC] if platform.conda else [*packages.debian, debian.RELEASE]
     return f"{runtime}-{platform.name}-{key_of(_EDITION, platform.python, pins, packages.unused)[:8]}"
 
 
@@ -93,20 +104,25 @@ def _build(runtime: str, platform: Platform, folder: Path, notify: Callable[[str
     try:
         work.mkdir()
         fetched = (_from_conda_and_wheels if platform.conda else _from_debian)(packages, platform, work, on_step)
-        compiler = Path(sys.executable)
-        if _runs_on_this_machine(platform):
-            compiler = fetched.python
-        elif not _own_python_compiles_for(platform):
-            compiler = conda.fetch_host_python(platform.minor, work / "host", on_step)
+        compiler = _compiler(platform, fetched, work, on_step)
         lay_out(fetched, platform, packages.unused, compiler, work / "root", on_step)
         write_archive(work / "root", folder / _ARCHIVE)
         shutil.rmtree(work)
     except FetchFailed as error:
         command = f"orch provision --platform {platform.name} --runtime {runtime}"
-        raise CannotProvision(f"its packages cannot be fetched: {error}", f"Run `{command}` while online.") from error
+        fix = f"Check the network and the mirror settings, and run `{command}` while online."
+        raise CannotProvision(f"its packages cannot be fetched ({error})", fix) from error
     except OSError as error:
-        fix = "Free 1 GB there, or set ORCH_CACHE to another folder."
-        raise CannotProvision(f"it cannot be built in {cache_root()}: {error}", fix) from error
+        fix = f"It takes 1 GB in {cache_root()}, and a host with glibc or macOS, or orch under Python {platform.minor}."
+        raise CannotProvision(f"it cannot be built on this host ({error})", fix) from error
+
+
+def _compiler(platform: Platform, fetched: Fetched, work: Path, on_step: OnStep) -> Path:
+    if _own_python_compiles_for(platform):
+        return Path(sys.executable)
+    if _runs_on_this_machine(platform):
+        return fetched.python
+    return conda.fetch_host_python(platform.minor, work / "host", on_step)
 
 
 def _runs_on_this_machine(platform: Platform) -> bool:
@@ -148,5 +164,4 @@ def forecast(runtime: str, spec: DeviceSpec) -> str | None:
     for name in packages.platforms:
         with suppress(CannotProvision):
             states.append(f"{name}, {availability(runtime, PLATFORMS[name])}")
-    where = "always" if spec.provision == "always" else "where a device lacks it"
-    return f"{runtime} is provisioned {where}: {'; '.join(states)}"
+    return f"{runtime} is provisioned for the jobs that need it: {'; '.join(states)}"

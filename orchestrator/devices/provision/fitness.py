@@ -18,7 +18,7 @@ from orchestrator.results.types import Facts
 from orchestrator.transports.base import Transport
 
 ANSWER_S = 60
-MAKE_ROOM = "Free some space on the device, or choose another 'workdir'."
+_MAKE_ROOM = "Free some space on the device, or choose another 'workdir'."
 
 
 class Fitness:
@@ -42,14 +42,14 @@ class Fitness:
         if mount := noexec_mount("".join(self._values("workdir")), self._values("mount")):
             fix = "Set the device's 'workdir' to a folder on another file system."
             raise CannotProvision(f"no program can run in {self._facts.workdir}, since {mount} is mounted noexec", fix)
-        self._require_room(packages.size_mb)
+        self._require_room(packages.platforms[platform.name])
         return platform
 
     def _require_room(self, size_mb: int) -> None:
         free = free_bytes(self._said)
         if free is not None and free < size_mb * 1e6 and (most := free + self._cached_bytes) < size_mb * 1e6:
-            problem = f"it needs over {size_mb} MB, and {self._facts.workdir} has room for {most / 1e6:,.0f} MB"
-            raise CannotProvision(problem, MAKE_ROOM)
+            problem = f"it needs {size_mb} MB, and {self._facts.workdir} has room for {most / 1e6:,.0f} MB"
+            raise CannotProvision(problem, _MAKE_ROOM)
 
     def _values(self, key: str) -> list[str]:
         return re.findall(f"^{key}=(.*)$", self._said, re.MULTILINE)

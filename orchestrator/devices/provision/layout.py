@@ -16,7 +16,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.devices.provision.clients import OnStep, run_client
+from orchestrator.devices.provision.clients import FetchFailed, OnStep, run_client
 from orchestrator.devices.provision.libraries import add_libraries
 from orchestrator.devices.provision.platforms import Platform
 
@@ -91,7 +91,10 @@ def _remove(folder: Path, patterns: Iterable[str]) -> None:
 def _compile(folder: Path, compiler: Path, on_step: OnStep) -> None:
     """Bytecode takes the sources' place, since a device could not keep any that it wrote."""
     flags = ["-q", "-b", "--invalidation-mode=unchecked-hash", "-s", str(folder)]
-    run_client([compiler, "-I", "-B", "-m", "compileall", *flags, folder], "compiling the environment", on_step)
+    try:
+        run_client([compiler, "-I", "-B", "-m", "compileall", *flags, folder], "compiling the environment", on_step)
+    except FetchFailed as error:
+        raise OSError(f"{compiler.name} could not compile it: {error}") from error
     _remove(folder, ["**/*.py"])
 
 

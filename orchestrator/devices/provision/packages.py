@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from orchestrator.errors import JobError
@@ -16,10 +16,9 @@ class DevicePackages:
     """Every version is pinned, so that a baseline's runtime does not move by itself."""
 
     module: str  # A device whose Python can import this has the runtime already.
-    platforms: Sequence[str]
+    platforms: Mapping[str, int]  # Each has the megabytes that the whole environment takes on a device.
     wheels: Sequence[str]  # The runtime's own comes first. No other requirement is installed.
     wheels_mb: int  # This is roughly what they take to download.
-    size_mb: int  # The whole environment takes at least this much on a device.
     debian: Sequence[str] = ()  # These serve a platform that has no wheels.
     unused: Sequence[str] = ()  # These globs match what the agent never loads, among the installed modules.
     # The runtime loads these files from the device, whose own programs must then be of the same platform.

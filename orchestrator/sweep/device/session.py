@@ -30,6 +30,8 @@ from orchestrator.sweep.device.upkeep import Upkeep
 class Session:
     def __init__(self, device: Device, context: Context) -> None:
         self._context = context
+        self._spec = device.spec
+        self._knows_its_python = False
         self._notify = partial(context.observer.notice, device.name)
         self.link = Link(device.spec, self._notify)
         try:
@@ -63,6 +65,10 @@ class Session:
         """Waits for it, but only as long as it is `wanted`. Then it sets the device up."""
         if self._lease_keeper.wait_for(self.try_lease, self._context.settings.wait, self._context.pause, wanted):
             self._upkeep.set_up()
+            if self._spec.setup and not self._knows_its_python:  # Those lines may have installed a runtime.
+                facts, self.tools = read_device(self.link, self._spec)
+                self.facts.python = facts.python
+                self._knows_its_python = True
 
     def environment(self, runtime: str, on_step: OnStep) -> Path:
         """The runtime's environment for this device, on the host. Raises `CannotProvision`."""

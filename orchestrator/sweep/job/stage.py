@@ -16,7 +16,6 @@ from orchestrator.devices.bundle.recipe import keeping, save_recipe
 from orchestrator.devices.preflight.binaries import copy_libraries_that_look_around
 from orchestrator.devices.provision.choice import Chooser, Wanted
 from orchestrator.devices.remote.job_folder import JobFolder
-from orchestrator.errors import JobError
 from orchestrator.results.types import Result
 from orchestrator.runtimes.base import Binding, Job, Measurement, Question, Target
 from orchestrator.spec.playbook import JobSpec
@@ -79,9 +78,8 @@ class _Staging:
             task.device, session.facts, pick_kit, self._prepare, context.toolchains.python, self._provision
         )
         variables = [*task.device.kit.env, *task.device.spec.env, *task.job.spec.env]
-        fetch = partial(session.environment, on_step=partial(context.step, task))
-        self._chooser = Chooser(task.device.spec, session.facts, session.tools, variables, fetch)
-        self._provisioned: Wanted | None = None
+        self._chooser = Chooser(task.device.spec, session.facts, session.tools, variables)
+        self._is_provisioned = False
 
     def run(self) -> tuple[Binding, JobFolder]:
         self._session.tools.require_essentials()
@@ -105,24 +103,21 @@ class _Staging:
                 binding = self._bind(answer)
             self._result.files = {name: blob.sha256 for name, blob in binding.bundle.blobs.items()}
             self._result.environment = self._environment_of(binding.bundle)
-            try:
-                folder = self._adopt_or_push(binding.bundle, answer)
-            except JobError as error:
-                if self._provisioned and error.code == "no-space":
-                    fix = f"orch cannot bring it: {error.message}. {error.fix}"
-                    raise self._chooser.refusal(self._provisioned, fix) from error
-                raise
+            folder = self._adopt_or_push(binding.bundle, answer)
         return binding, folder
 
     def _provision(self, wanted: Wanted) -> Path | None:
-        environment = self._chooser.environment_for(wanted)
-        self._provisioned = wanted if environment else None
+        fetch = partial(self._session.environment, on_step=partial(self._context.step, self._task))
+        environment = self._chooser.environment_for(wanted, fetch)
+        self._is_provisioned = environment is not None
+        if environment:
+            self._result.versions["platform"] = self._session.fitness.platform_for(wanted.runtime).name
         return environment
 
     def _environment_of(self, bundle: Bundle) -> Literal["device", "kit", "provisioned"] | None:
         if not self._task.runtime.formats:
             return None
-        return "provisioned" if self._provisioned else "kit" if bundle.programs else "device"
+        return "provisioned" if self._is_provisioned else "kit" if bundle.programs else "device"
 
     def _ask(self, question: Question, bundle: Bundle) -> str:
         earlier = journal.answer_in(self._artifacts)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -47,13 +48,16 @@ def test_it_runs_on_each_dialect(project, provisioned, job, any_dialect):
     assert project.ok(job, any_dialect).verdict.accuracy == "match"
 
 
-def test_no_environment_is_larger_than_its_limit_or_smaller_than_its_backend_says(provisioned):
+def test_no_environment_is_over_its_limit_or_unlike_the_size_that_its_backend_states(provisioned):
     archives = list(provisioned.glob("*/environment.tar"))
     assert len(archives) == 4
     for archive in archives:
         with tarfile.open(archive) as members:
             size = sum(member.size for member in members)
-        assert registry.device_packages()[archive.parent.name.partition("-")[0]].size_mb <= size / 1e6 <= 130
+        runtime, _, platform = archive.parent.name.rpartition("-")[0].partition("-")
+        assert size / 1e6 == pytest.approx(registry.device_packages()[runtime].platforms[platform], rel=0.03)
+        assert size <= 130e6
+        assert b"/environments/" not in archive.read_bytes(), "the host's paths would make each user's copy differ"
 
 
 def test_the_devices_variables_do_not_reach_into_the_environment(project, provisioned, job, dropbear):
@@ -89,8 +93,7 @@ def test_a_command_has_no_environment_and_is_sent_none(project, provisioned, and
     ("options", "entry", "keys", "said"),
     [
         ({}, {"provision": "never"}, {}, "portable_python"),
-        ({"disk": 40_000_000}, {}, {}, "has room for 40 MB"),
-        ({"disk": 95_000_000}, {}, {}, "Free some space"),
+        ({"disk": 95_000_000}, {}, {}, "has room for 95 MB"),
         (
             {"files": {"/system/bin/uname": b"#!/system/bin/sh\necho Linux 3.0.8 x86_64"}},
             {},
@@ -151,3 +154,27 @@ def test_a_replay_on_a_device_of_another_kind_gets_an_environment_for_it(project
     project.run({"own": {**job, "devices": "here"}, "brought": {**job, "devices": "phone"}}, devices)
     for name, device in {"own": "phone", "brought": "board"}.items():
         assert project.orch("replay", "latest", name, "--device", device).returncode == 0
+    project.run({"gpu": {**job, "devices": "here", "options": {"providers": "cuda"}}}, devices)
+    assert "status 127" in project.orch("replay", "latest", "gpu", "--device", "phone").stderr, "it has no Python"
+
+
+def test_a_model_that_does_not_fit_beside_the_environment_fails(project, provisioned, job, start_device):
+    with project.write("large", b"").open("wb") as file:
+        file.truncate(60_000_000)
+    result = project.result({**job, "files": "large"}, start_device("android", disk=130_000_000))
+    assert (result.status, result.error.code) == ("failed", "no-space")
+
+
+def test_a_runtime_that_setup_installs_is_the_devices_own(project, provisioned, job):
+    flag = project.folder / "installed"
+    script = f'#!/bin/sh\n[ -e {flag} ] && exec {sys.executable} "$@"\nexec {sys.executable} -I -S "$@"\n'
+    entry = {"url": "local://", "python": project.write("python", script, 0o755), "setup": f"touch {flag}"}
+    assert project.ok(job, {"here": entry}).environment == "device"
+
+
+def test_a_folder_with_the_runtimes_name_is_not_the_runtime(project, provisioned, job, monkeypatch):
+    python = project.write("python", f'#!/bin/sh\nexec {sys.executable} -S "$@"\n', 0o755)
+    for home in (project.folder, Path.home()):
+        (home / "onnxruntime").mkdir()
+    monkeypatch.chdir(project.folder)
+    assert project.ok(job, {"here": {"url": "local://", "python": python}}).environment == "provisioned"

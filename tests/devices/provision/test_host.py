@@ -6,18 +6,22 @@ import socket
 import tarfile
 import threading
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 import orchestrator
 from orchestrator.devices.provision import environments
-from orchestrator.devices.provision.clients import run_client
-from orchestrator.devices.provision.platforms import platform_of
+from orchestrator.devices.provision.clients import FetchFailed, run_client
+from orchestrator.devices.provision.platforms import PLATFORMS, platform_of
+from orchestrator.devices.provision.wheels import fetch_wheels
 from orchestrator.results.types import Facts
+from tests.lab.host import put
 
 
 @pytest.fixture(autouse=True)
@@ -116,14 +120,14 @@ def test_two_runs_at_once_build_it_once(monkeypatch):
         builds.append(folder)
         (folder / "environment.tar").write_text("half")
         time.sleep(0.3)
-        (folder / "environment.tar").write_text("whole")
+        (folder / "environment.tar").write_bytes(bytes(tarfile.RECORDSIZE))
 
     def read(_):
-        return environments.Environments().archive("onnxruntime", "linux-x86_64", print, print).read_text()
+        return environments.Environments().archive("onnxruntime", "linux-x86_64", print, print).stat().st_size
 
     monkeypatch.setattr(environments, "_build", build)
     with ThreadPoolExecutor() as pool:
-        assert (list(pool.map(read, range(2))), len(builds)) == (["whole"] * 2, 1)
+        assert (list(pool.map(read, range(2))), len(builds)) == ([tarfile.RECORDSIZE] * 2, 1)
 
 
 def test_armv7_on_a_host_without_apt_says_where_to_build_it(monkeypatch):
@@ -144,3 +148,36 @@ def test_a_runtime_with_no_packages_for_the_platform_fails_the_command(project):
     done = project.orch("provision", "--runtime", "rknn", "--platform", "linux-x86_64", "--json")
     (entry,) = json.loads(done.stdout)["environments"]
     assert (done.returncode, entry["error"]["message"]) == (1, "rknn has no packages for linux-x86_64")
+
+
+def test_a_run_that_waits_for_anothers_build_says_so_and_can_be_stopped(cache):
+    def stop(step):
+        raise KeyboardInterrupt(step)
+
+    cache.mkdir(parents=True)
+    lock = FileLock(cache / f"{environments._key('onnxruntime', PLATFORMS['linux-x86_64'])}.lock")
+    with lock, pytest.raises(KeyboardInterrupt, match="waiting for onnxruntime"):
+        environments.Environments().archive("onnxruntime", "linux-x86_64", print, stop)
+
+
+def test_a_cache_that_was_copied_in_part_is_named(cache):
+    put(cache / environments._key("onnxruntime", PLATFORMS["linux-x86_64"]) / "environment.tar", b"x" * 10240)
+    (entry,) = orchestrator.provision(platform="linux-x86_64")
+    assert "environment.tar is missing or cut short" in entry.error.message
+
+
+@pytest.mark.slow
+def test_pips_mirror_is_used_and_a_wheel_with_the_wrong_hash_is_refused(project, mirror, monkeypatch):
+    address, asked = mirror
+    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
+        monkeypatch.delenv(name)
+    put(Path("~/.config/pip/pip.conf").expanduser(), f"[global]\nindex-url = {address}/simple\n")
+    name = "tiny-1-py3-none-any.whl"
+    project.write("mirror/simple/tiny/index.html", f'<a href="{name}#sha256={"0" * 64}">{name}</a>')
+    with zipfile.ZipFile(project.folder / "mirror/simple/tiny" / name, "w") as wheel:
+        wheel.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
+        wheel.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("tiny-1.dist-info/RECORD", "")
+    with pytest.raises(FetchFailed, match="Hash mismatch"):
+        fetch_wheels(["tiny==1"], PLATFORMS["linux-aarch64"], project.folder / "wheels", print)
+    assert f"/simple/tiny/{name}" in asked
