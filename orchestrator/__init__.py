@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from orchestrator.errors import InputError, OrchError
 
 if TYPE_CHECKING:
+    from orchestrator.api.baselines import list_baselines, remove_baseline, set_baseline
     from orchestrator.api.devices import connect, execute, list_devices, provision
     from orchestrator.api.running import bench, run
     from orchestrator.api.stored import compare, history, list_runs, load_run, report
@@ -26,15 +27,19 @@ __all__ = [
     "connect",
     "execute",
     "history",
+    "list_baselines",
     "list_devices",
     "list_runs",
     "load_run",
     "provision",
+    "remove_baseline",
     "report",
     "run",
+    "set_baseline",
 ]
 
 _MODULES = {
+    "api.baselines": ["list_baselines", "remove_baseline", "set_baseline"],
     "api.devices": ["connect", "execute", "list_devices", "provision"],
     "api.running": ["bench", "run"],
     "api.stored": ["compare", "history", "list_runs", "load_run", "report"],

@@ -7,11 +7,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
-from orchestrator.api.values import AnyRun, PathLike, PerInput, given, inputs_from, loaded, run_id, seconds, share
+from orchestrator.api.baselines import baseline_for
+from orchestrator.api.values import AnyRun, PathLike, PerInput, given, inputs_from, run_id, seconds, share
 from orchestrator.api.verbose import logging_commands
 from orchestrator.devices.provision.environments import forecast
 from orchestrator.errors import InputError
 from orchestrator.reports.events import OnEvent, observer_for
+from orchestrator.results.baselines import NONE_YET, Subject
 from orchestrator.results.comparison import THRESHOLD, compare_runs
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
@@ -87,10 +89,13 @@ def run(
             plan = plan_rerun(opened, run_id(rerun_failed), inventory, playbook)
         else:
             plan = plan_run(DEFAULT_INVENTORY if inventory is None else inventory, playbook, devices, jobs)
-        base = loaded(opened, baseline) if baseline else None
+        subject = Subject(plan.playbook, {task.job.name for task in plan.tasks}, plan.resumes or plan.rerun_of)
+        base = baseline_for(opened, baseline, subject) if baseline else None
     settings = Settings(verify, base, share(threshold), seconds(wait))
     if (devices and devices != plan.device_selectors) or (jobs and jobs != plan.job_selectors):
         raise InputError("--device and --job differ from those of the earlier run", "Leave them out; they are stored.")
+    if baseline and base is None:
+        observer_for(progress).notice("host", NONE_YET)
     if dry_run:
         return _planned_jobs(plan)
     with logging_commands(verbose):

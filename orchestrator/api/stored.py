@@ -1,11 +1,13 @@
-"""Reading the results store. A run is named by its id, a unique prefix of it, `latest`, or the `Run` itself."""
+"""Reading the results store. A run is given by its id, a unique prefix of it, its name, `latest`, or the `Run`."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
+from orchestrator.api.baselines import against_given, against_own
 from orchestrator.api.values import AnyRun, PathLike, count, loaded, run_id, share
 from orchestrator.errors import InputError
+from orchestrator.results.baselines import nothing_compared
 from orchestrator.results.comparison import THRESHOLD, compare_runs
 from orchestrator.results.history import LAST_RUNS, histories
 from orchestrator.results.store import Store
@@ -19,7 +21,7 @@ def list_runs(*, limit: int | None = None, store: PathLike | None = None) -> lis
 
 
 def load_run(run: AnyRun = "latest", *, store: PathLike | None = None) -> Run:
-    """A stored run, by its id, a unique prefix of it, or `latest`."""
+    """A stored run, by its id, a unique prefix of it, its name, or `latest`."""
     with Store(store) as opened:
         return opened.load(run_id(run))
 
@@ -27,9 +29,18 @@ def load_run(run: AnyRun = "latest", *, store: PathLike | None = None) -> Run:
 def compare(
     base: AnyRun, new: AnyRun = "latest", *, threshold: float | str = THRESHOLD, store: PathLike | None = None
 ) -> Comparison:
-    """Compare two runs. `threshold` is a share, such as 0.05, or text, such as "5%"."""
+    """Compare two runs. `threshold` is a share, such as 0.05, or text, such as "5%".
+
+    If no job ran in both, it raises `InputError`.
+    """
+    least_change = share(threshold)
     with Store(store) as opened:
-        return compare_runs(loaded(opened, base), loaded(opened, new), share(threshold))
+        found = loaded(opened, new)
+        # A playbook's first run has no other to be compared with, so it stands as its own baseline.
+        comparison = against_given(opened, found, base, least_change) or compare_runs(found, found, least_change)
+    if not comparison.compared:
+        raise nothing_compared(comparison)
+    return comparison
 
 
 def history(
@@ -50,20 +61,27 @@ def report(
     format: str | None = None,
     output: PathLike | None = None,
     baseline: AnyRun | None = None,
-    threshold: float | str = THRESHOLD,
+    threshold: float | str | None = None,
     store: PathLike | None = None,
 ) -> str:
-    """A run as `html`, `csv`, `junit` or `md`. It is also written to `output`, whose extension may give the format."""
+    """A run as `html`, `csv`, `junit` or `md`. It is also written to `output`, whose extension may give the format.
+
+    Without a `baseline`, every format but `csv` uses the baseline and the threshold that the run was made with.
+    """
     from orchestrator.reports.formats import RENDERERS, choose_format
     from orchestrator.reports.report import Report
 
     path = None if output is None else Path(output)
     chosen = choose_format(format, path)
-    least_change = share(threshold)
+    least_change = None if threshold is None else share(threshold)
     with Store(store) as opened:
         found = loaded(opened, run)
-        comparison = None if baseline is None else compare_runs(loaded(opened, baseline), found, least_change)
-        trends = histories(opened, found, least_change) if chosen == "html" else []
+        if baseline is not None:
+            comparison = against_given(opened, found, baseline, least_change)
+        else:  # Programs read a CSV's columns, so these change only on request.
+            comparison = None if chosen == "csv" else against_own(opened, found, least_change)
+        least_step = THRESHOLD if least_change is None else least_change
+        trends = histories(opened, found, least_step) if chosen == "html" else []
     document = RENDERERS[chosen](Report(found, comparison, trends))
     if path:
         _save(document, path)

@@ -9,7 +9,7 @@ from orchestrator.cli.common import OK, REGRESSION, JsonFlag, StoreFlag, Thresho
 
 
 def compare(
-    base: Annotated[str, typer.Argument(help="The baseline: a run's id, a unique prefix of it, or `latest`.")],
+    base: Annotated[str, typer.Argument(help="The baseline: a run's id or its prefix, a name, or `latest`.")],
     new: Annotated[str, typer.Argument(help="The run to judge.")] = "latest",
     threshold: ThresholdFlag = "5%",
     store: StoreFlag = None,

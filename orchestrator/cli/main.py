@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli import (
+    baseline,
     bench,
     clean,
     compare,
@@ -48,6 +49,7 @@ for command in (run.run, bench.bench, *_SETTING_UP, *_HISTORY, replay.replay, re
     app.command()(command)
 # Whatever follows the command's first word is the command's, even if it looks like one of orch's options.
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)
+app.add_typer(baseline.app)
 app.add_typer(model.app)
 app.add_typer(toolchain.app)
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from orchestrator.debug.replay import StoredJob
     from orchestrator.results.store import Store
 
-RunArgument = Annotated[str, typer.Argument(help="A run's id, a unique prefix of it, or `latest`.")]
+RunArgument = Annotated[str, typer.Argument(help="A run's id, a unique prefix of it, its name, or `latest`.")]
 JobArgument = Annotated[
     str | None,
     typer.Argument(help="A job, such as `net` or `'net threads=2'`. Default: the only one, or the only failure."),

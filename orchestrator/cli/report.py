@@ -12,7 +12,8 @@ from orchestrator.reports.words import printable
 
 
 def report(
-    run: Annotated[str, typer.Argument(help="A run's id, a unique prefix of it, or `latest`.")] = "latest",
+    context: typer.Context,
+    run: Annotated[str, typer.Argument(help="A run's id, a unique prefix of it, its name, or `latest`.")] = "latest",
     named_format: Annotated[
         str | None,
         typer.Option(
@@ -25,7 +26,10 @@ def report(
             "--output", "-o", metavar="FILE", help="Default: stdout, or report-RUN.html for HTML on a terminal."
         ),
     ] = None,
-    baseline: Annotated[str | None, typer.Option("--baseline", metavar="RUN", help="Compare with this run.")] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option("--baseline", metavar="RUN", help="Compare with this run. Default: the run's own baseline."),
+    ] = None,
     threshold: ThresholdFlag = "5%",
     store: StoreFlag = None,
 ) -> None:
@@ -38,8 +42,11 @@ def report(
     if output is None and choose_format(named_format, None) == "html" and sys.stdout.isatty():
         run = orchestrator.load_run(run, store=store).run_id
         output = Path(f"report-{run}.html")
+    # The flag's default must not override the threshold that the run was made with.
+    source = context.get_parameter_source("threshold")
+    given = threshold if source and source.name == "COMMANDLINE" else None
     document = orchestrator.report(
-        run, format=named_format, output=output, baseline=baseline, threshold=threshold, store=store
+        run, format=named_format, output=output, baseline=baseline, threshold=given, store=store
     )
     if output is None:
         typer.echo(document.encode(), nl=False)

@@ -53,7 +53,7 @@ def run(
 
     Example: orch run nightly.yaml --inventory lab.yaml --device phone
     """
-    from orchestrator.cli.sweeping import exit_status, sweep
+    from orchestrator.cli.sweeping import exit_status, require_compared, sweep
 
     finished = sweep(
         orchestrator.run,
@@ -73,5 +73,6 @@ def run(
         as_json=as_json,
     )
     show_run(finished, as_json=as_json, details=False)
+    require_compared(finished)
     regressed = finished.comparison and finished.comparison.regressions and finished.state == "finished"
     raise typer.Exit(REGRESSION if regressed else exit_status(finished))

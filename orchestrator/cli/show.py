@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def show(
-    run: Annotated[str, typer.Argument(help="A run's id, a unique prefix of it, or `latest`.")] = "latest",
+    run: Annotated[str, typer.Argument(help="A run's id, a unique prefix of it, its name, or `latest`.")] = "latest",
     store: StoreFlag = None,
     as_json: JsonFlag = False,
 ) -> None:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import typer
 
-from orchestrator.cli.common import INTERRUPTED, JOB_FAILED, OK, print_json, stop_on_hangup
+from orchestrator.cli.common import BAD_INPUT, INTERRUPTED, JOB_FAILED, OK, print_json, stop_on_hangup
 from orchestrator.reports.terminal.console import make_console
 from orchestrator.reports.terminal.progress import watching
 from orchestrator.reports.terminal.tables import print_plan
+from orchestrator.reports.words import printable
+from orchestrator.results.baselines import nothing_compared
 from orchestrator.results.types import Run
 from orchestrator.sweep.scheduling.running import Interrupted
 
@@ -30,6 +33,13 @@ def sweep(start: Callable[..., Any], *arguments: object, as_json: bool, **keywor
     else:
         print_plan(make_console(), outcome)
     raise typer.Exit(OK)
+
+
+def require_compared(run: Run) -> None:
+    """Ends the command if no job matched the baseline. Stdout already holds the run, so the error goes to stderr."""
+    if run.state == "finished" and run.comparison and not run.comparison.compared:
+        print(printable(f"error: {nothing_compared(run.comparison)}"), file=sys.stderr)
+        raise typer.Exit(BAD_INPUT)
 
 
 def exit_status(run: Run) -> int:

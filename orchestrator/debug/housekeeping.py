@@ -53,8 +53,10 @@ def clean_host_cache(*, dry_run: bool) -> Cleaned:
 
 
 def clean_runs(store: Store, keep: int, older_than: float, *, dry_run: bool) -> list[Cleaned]:
-    """Those that are both old enough and not among the newest `keep`."""
-    runs = [_clean_run(store, run.run_id, dry_run) for run in store.runs()[keep:] if _age_of(run) >= older_than]
+    """Those that are both old enough and not among the newest `keep`. A named run stays, with its reruns."""
+    named = {run_id for run_ids in store.names.all().values() for run_id in run_ids}
+    old = [run.run_id for run in store.runs()[keep:] if _age_of(run) >= older_than]
+    runs = [_clean_run(store, run_id, dry_run) for run_id in old if run_id not in named]
     gone = {run.name for run in runs if not run.error}
     unused = _unused_files(store, [run.run_id for run in store.runs() if run.run_id not in gone])
     files = Cleaned(kind="kept-files", name=str(store.kept_files), bytes=sum(file.stat().st_size for file in unused))

@@ -74,6 +74,8 @@ class Report:
         parts = [f"{total} result{'' if total == 1 else 's'}: {counts}" if total else "No results"]
         if self.outcomes["regression"]:
             parts.append(f"{self.outcomes['regression']} regressed")
+        if self.comparison and not self.comparison.compared:
+            parts.append("no job matches the baseline")
         if self.not_run:
             parts.append(f"{self.not_run} not run")
         return "; ".join(parts)

@@ -19,6 +19,10 @@ def job_label(job: str, params: Mapping[str, Any]) -> str:
     return " ".join([job, pairs(params)]).strip()
 
 
+def jobs_compared(count: int) -> str:
+    return f"{count} job{'' if count == 1 else 's'} compared"
+
+
 def pairs(values: Mapping[str, Any]) -> str:
     return " ".join(f"{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in values.items())
 

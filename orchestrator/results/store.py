@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import InputError, OrchError
+from orchestrator.results.names import Names
 from orchestrator.results.types import Identity, Point, Result, Run, RunSummary
 
 DATABASE = "orch.db"
@@ -48,7 +49,7 @@ def _document(result: Result) -> str:
     )
 
 
-def _text(path: Path | None) -> str | None:
+def path_text(path: Path | None) -> str | None:
     """A path that SQLite can hold, even if its name is not UTF-8."""
     return None if path is None else os.fsencode(path).decode(errors="backslashreplace")
 
@@ -58,6 +59,7 @@ class Store:
 
     def __init__(self, folder: str | Path | None = None, *, create: bool = False) -> None:
         self.folder = Path(folder or os.environ.get("ORCH_STORE") or "orch-results").expanduser().absolute()
+        self.names = Names(self.folder / "baselines")
         self._lock = threading.Lock()
         path = self.folder / DATABASE
         try:
@@ -84,7 +86,7 @@ class Store:
         with self._transaction() as db:
             db.execute(
                 "INSERT INTO runs (run_id, state, started_at, inventory, playbook, planned) VALUES (?, ?, ?, ?, ?, ?)",
-                (run_id, "unfinished", now(), _text(inventory), _text(playbook), planned),
+                (run_id, "unfinished", now(), path_text(inventory), path_text(playbook), planned),
             )
             db.execute("INSERT INTO plans VALUES (?, ?)", (run_id, json.dumps(plan)))
         return run_id
@@ -141,8 +143,13 @@ class Store:
                 (run_id, position, *result.identity, result.status, result.latency_ms.avg, _document(stored)),
             )
 
+    def find(self, reference: str) -> str:
+        """The id of the run that `load` would give."""
+        with self._transaction() as db:
+            return str(self._find(db, reference)["run_id"])
+
     def load(self, reference: str) -> Run:
-        """The run with this id, this unique prefix, or `latest`."""
+        """The run with this id, this unique prefix or this name, or `latest`."""
         with self._transaction() as db:
             run = self._find(db, reference)
             rows = db.execute("SELECT document FROM results WHERE run_id = ? ORDER BY position", (run["run_id"],))
@@ -172,11 +179,17 @@ class Store:
     def _find(self, db: sqlite3.Connection, reference: str) -> sqlite3.Row:
         if reference.lower() == "latest":
             rows = db.execute("SELECT * FROM runs ORDER BY number DESC LIMIT 1").fetchall()
+        elif named := self.names.get(reference):
+            rows = db.execute("SELECT * FROM runs WHERE run_id = ?", (named[0],)).fetchall()
+            if not rows:
+                problem = f"the baseline '{reference}' is run {named[0]}, which is no longer in {self.folder}"
+                raise InputError(problem, f"Name another with `orch baseline set {reference} RUN`.")
         else:
             query = "SELECT * FROM runs WHERE run_id >= ? AND run_id < ? LIMIT 4"
             rows = db.execute(query, (reference, reference + "\U0010ffff")).fetchall()
         if not rows:
-            raise InputError(f"no run '{reference}' in {self.folder}", "See `orch runs`, or name a store with --store.")
+            fix = "See `orch runs` and `orch baseline list`, or name a store with --store."
+            raise InputError(f"no run '{reference}' in {self.folder}", fix)
         if len(rows) > 1:
             examples = ", ".join(row["run_id"] for row in rows)
             raise InputError(f"'{reference}' matches several runs, such as {examples}", "Give more of the id.")

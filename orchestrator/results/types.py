@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from orchestrator.errors import JobError
 from orchestrator.results.rows import rows_for
@@ -264,6 +264,14 @@ class RunSummary(RunInfo):
     skipped: int
 
 
+class Baseline(Record):
+    """A named run, with the reruns that are folded in when it serves as a baseline."""
+
+    name: str
+    run_id: str
+    reruns: list[str] = []
+
+
 class DeviceStatus(Record):
     """A device as `orch devices` found it: its facts, or why it could not be reached."""
 
@@ -301,6 +309,12 @@ class Comparison(Record):
     threshold: float
     differences: list[Difference]
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def compared(self) -> int:
+        """The number of jobs that ran on both sides."""
+        return sum(one.outcome not in ("added", "missing") for one in self.differences)
+
     @property
     def regressions(self) -> list[Difference]:
         return [one for one in self.differences if one.outcome == "regression"]
@@ -311,6 +325,8 @@ class Run(RunInfo):
     results: list[Result]
     # It is set on a run that has just been made with a baseline, and is not stored.
     comparison: Comparison | None = Field(None, exclude=True)
+    # On a baseline, these are the ids of the reruns whose results are folded in.
+    reruns: list[str] = Field([], exclude=True)
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat dictionary for each result, as `pandas.DataFrame` takes them. All have the same keys."""

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from orchestrator.reports.evidence import movement
 from orchestrator.reports.logs import log_tails
 from orchestrator.reports.report import Entry, Report
-from orchestrator.reports.words import printable
+from orchestrator.reports.words import jobs_compared, printable
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
@@ -21,14 +21,29 @@ def render(report: Report) -> str:
     root = Element("testsuites", name=f"orch {report.run.run_id}")
     for device, cases in by_device.items():
         SubElement(root, "testsuite", name=device).extend(cases)
-    if report.not_run:  # Otherwise CI would show a run that was cut short as all green.
-        case = SubElement(SubElement(root, "testsuite", name="orch"), "testcase", classname="orch", name="whole run")
-        SubElement(case, "error", type=report.run.state, message=f"{report.not_run} of {report.run.planned} not run")
+    if report.not_run or report.comparison:
+        root.append(_whole_run(report))
     for group in (root, *root):
         _count(group)
     indent(root)
     document = _NOT_XML.sub("\ufffd", printable(tostring(root, encoding="unicode")))
     return f'<?xml version="1.0" encoding="utf-8"?>\n{document}\n'
+
+
+def _whole_run(report: Report) -> Element:
+    """Without these errors, CI would show a run that was cut short, or compared with nothing, as all green."""
+    suite = Element("testsuite", name="orch")
+    if comparison := report.comparison:
+        properties = SubElement(suite, "properties")
+        SubElement(properties, "property", name="baseline", value=comparison.base)
+        SubElement(properties, "property", name="jobs_compared", value=str(comparison.compared))
+        if not comparison.compared:
+            case = SubElement(suite, "testcase", classname="orch", name="baseline")
+            SubElement(case, "error", type="nothing-compared", message=f"{jobs_compared(0)} with {comparison.base}")
+    if report.not_run:
+        case = SubElement(suite, "testcase", classname="orch", name="whole run")
+        SubElement(case, "error", type=report.run.state, message=f"{report.not_run} of {report.run.planned} not run")
+    return suite
 
 
 def _case(entry: Entry) -> Element:

@@ -9,7 +9,7 @@ from orchestrator.reports.evidence import movement
 from orchestrator.reports.grades import GRADES
 from orchestrator.reports.logs import log_tails
 from orchestrator.reports.report import Entry, Report
-from orchestrator.reports.words import job_label, number, printable
+from orchestrator.reports.words import job_label, jobs_compared, number, printable
 from orchestrator.results.types import Comparison, Failure
 
 # Markup, and what a forge would turn into a link or an emoji. An underscore inside a word is neither.
@@ -46,7 +46,8 @@ def _row(entry: Entry) -> list[str]:
 
 def _comparison(comparison: Comparison, unchanged: int) -> Iterator[str]:
     yield f"## Against {_text(comparison.base)}"
-    yield f"{len(comparison.regressions)} regressed and {unchanged} unchanged, at {comparison.threshold * 100:g}%."
+    counts = f"{len(comparison.regressions)} regressed and {unchanged} unchanged"
+    yield f"{jobs_compared(comparison.compared)}: {counts}, at {comparison.threshold * 100:g}%."
     notable = [one for one in comparison.differences if one.outcome != "unchanged" or one.changed]
     rows = [
         [one.device, job_label(one.job, one.params), one.outcome, movement(one), "; ".join(one.changed)]

@@ -17,7 +17,7 @@ from orchestrator.reports.grades import GRADES
 from orchestrator.reports.html.details import details
 from orchestrator.reports.html.overview import fastest, overview
 from orchestrator.reports.report import Report
-from orchestrator.reports.words import number, printable
+from orchestrator.reports.words import jobs_compared, number, printable
 
 RESULTS_PER_PACK = 100  # Choosing a result unpacks only its neighbours.
 STYLES = ["theme", "page", "results", "details"]
@@ -31,6 +31,7 @@ def render(report: Report) -> str:
     starts = range(0, len(report.entries), RESULTS_PER_PACK)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters["number"] = number
+    environment.filters["jobs_compared"] = jobs_compared
     page = environment.from_string(_source("page.html")).render(
         report=report,
         grades=GRADES,

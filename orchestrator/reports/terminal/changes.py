@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from orchestrator.reports.terminal.console import coloured, plain, table
-from orchestrator.reports.words import job_label, number
+from orchestrator.reports.words import job_label, jobs_compared, number
 from orchestrator.results.layers import Pair
 from orchestrator.results.types import Comparison, Difference, History
 
@@ -30,7 +30,8 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
         if notes := notes + [f"changed: {text}" for text in one.changed]:
             console.print(plain(f"{one.device}: {job_label(one.job, one.params)}: {'; '.join(notes)}"), soft_wrap=True)
     counts = Counter(one.outcome for one in comparison.differences)
-    summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
+    outcomes = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
+    summary = "; ".join(filter(None, [outcomes, jobs_compared(comparison.compared)]))
     console.print(f"{comparison.new} against {comparison.base}: {summary}", soft_wrap=True)
     if counts["inconclusive"]:
         console.print(

@@ -71,6 +71,7 @@ class Plan:
     device_selectors: Sequence[str] = ()
     job_selectors: Sequence[str] = ()
     only: list[Identity] | None = None  # It is set if the plan was narrowed to the jobs that failed in another run.
+    rerun_of: str | None = None  # This is the id of that other run.
     resumes: str | None = None  # It finishes the run with this id.
 
     @property

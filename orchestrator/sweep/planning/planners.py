@@ -58,7 +58,7 @@ def plan_rerun(store: Store, reference: str, inventory: Source | None, playbook:
     plan = _plan_again(run, inventory, playbook, record["devices"], record["jobs"]).narrowed(failed)
     if not plan.tasks:
         raise InputError(f"no job that failed in run {run.run_id} is in the plan", "See `orch show`.")
-    return plan
+    return replace(plan, rerun_of=run.run_id)
 
 
 def _plan_again(

@@ -22,7 +22,7 @@ _SHOWN = 10
 
 def record_of(plan: Plan) -> dict[str, Any]:
     selectors = {"devices": plan.device_selectors, "jobs": plan.job_selectors, "only": plan.only}
-    return {"format": FORMAT, **selectors, "inputs": _inputs(plan, _changed_keys)}
+    return {"format": FORMAT, **selectors, "rerun_of": plan.rerun_of, "inputs": _inputs(plan, _changed_keys)}
 
 
 def require_same_inputs(plan: Plan, record: dict[str, Any], run_id: str) -> None:

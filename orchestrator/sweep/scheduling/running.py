@@ -11,6 +11,7 @@ from typing import Protocol
 from orchestrator.errors import InputError, OrchError
 from orchestrator.host.threads import in_threads
 from orchestrator.models.toolchains.environments import Toolchains
+from orchestrator.results.baselines import note_baseline
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
 from orchestrator.sweep import journal
@@ -63,6 +64,8 @@ def run_plan(
     toolchains = Toolchains(plan.toolchains, partial(observer.notice, "host"))
     with store.running(run_id):
         try:
+            if settings.baseline:
+                note_baseline(store, run_id, settings.baseline, settings.threshold)
             context = Context(run_id, store, observer, toolchains, settings)
             queue = _remaining(plan, store, run_id)
             teardown_s = LINE_S * max((len(task.device.spec.teardown) for task in plan.tasks), default=0)
