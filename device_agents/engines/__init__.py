@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import time
 from abc import ABC, abstractmethod
@@ -85,5 +86,6 @@ def save_tensor(index: int, name: str | None, dtype: str, shape: Any, data: byte
 
 def save_array(index: int, name: str | None, array: Any) -> dict[str, Any]:
     if array.dtype.kind in "OSU":
-        return {"name": name, "dtype": "string", "shape": list(array.shape)}
+        texts = [one.decode(errors="replace") if isinstance(one, bytes) else str(one) for one in array.flat]
+        return save_tensor(index, name, "string", array.shape, json.dumps(texts).encode())
     return save_tensor(index, name, array.dtype.name, array.shape, array.tobytes())

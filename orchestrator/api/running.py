@@ -130,6 +130,7 @@ def bench(
     threads: int | None = None,
     profile: bool = False,
     no_check: bool = False,
+    reference: PathLike | None = None,
     wait: float | str = WAIT_S,
     dry_run: bool = False,
     verify: bool = False,
@@ -149,6 +150,10 @@ def bench(
     if inputs and job.get("inputs"):
         raise InputError("the inputs are given twice", "Keep either 'inputs', or 'shape', 'data' and 'dtype'.")
     flags = given(model=model, inputs=inputs, options=given(threads=threads), check=False if no_check else None)
+    if reference is not None:
+        if no_check or job.get("check") is False:
+            raise InputError("a reference is given, and the check is turned off", "Leave one of them out.")
+        flags["check"] = {"reference": reference}
     observer = observer_for(progress)
     device_keys = given(python=python, accelerator=accelerator, kit=kit)
     plan = plan_bench(_merged(pasted, job, flags), device, inventory, device_keys, observer.notice, profile)

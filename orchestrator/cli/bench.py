@@ -56,6 +56,9 @@ def bench(
     timeout: Annotated[str | None, typer.Option(help="The deadline of each launch. Default: 10m.")] = None,
     profile: Annotated[bool, typer.Option("--profile", help="Print the slowest layers.")] = False,
     no_check: Annotated[bool, typer.Option("--no-check", help="Do not compare the outputs with a reference.")] = False,
+    reference: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Compare the outputs with this model's, not with its own.")
+    ] = None,
     python: Annotated[str | None, typer.Option(help="The Python on a device given by URL.")] = None,
     wait: WaitFlag = "1h",
     dry_run: DryRunFlag = False,
@@ -95,6 +98,7 @@ def bench(
         threads=threads,
         profile=profile,
         no_check=no_check,
+        reference=reference,
         wait=wait,
         dry_run=dry_run,
         verify=verify,

@@ -10,7 +10,8 @@ from orchestrator import registry
 from orchestrator.errors import InputError, suggest
 from orchestrator.models.building.build import Builder
 from orchestrator.models.building.matching import InputMatcher, ModelWithInputs
-from orchestrator.models.checking.agreement import TOLERANCES, Agreement, compare
+from orchestrator.models.checking.agreement import TOLERANCES, Agreement
+from orchestrator.models.checking.detections import compare_with_detections, detection_axes
 from orchestrator.models.checking.reference import TIMEOUT_S, NoReference, reference_outputs
 from orchestrator.models.model import Model
 from orchestrator.models.toolchains.environments import Toolchains
@@ -78,20 +79,20 @@ def check_models(models: list[Model], matcher: InputMatcher, toolchains: Toolcha
             else:
                 checked.passed.append(f"{model.path.name} passes {checker}")
     try:
-        outputs = [
-            reference_outputs(one.model, one.required_inputs(), toolchains)
-            for one in _with_same_inputs(models, matcher)
-        ]
+        fed = _with_same_inputs(models, matcher)
+        outputs = [reference_outputs(one.model, one.required_inputs(), toolchains) for one in fed]
     except (NoReference, InputError) as reason:
         if len(models) > 1 and isinstance(reason, InputError) and not checked.problems:
             raise
         failed = len(models) > 1 or getattr(reason, "tried", False)
         (checked.problems if failed else checked.notes).append(f"not run: {reason}")
         return checked
-    agreement = compare(outputs[0], outputs[-1])  # Comparing a lone model with itself finds NaN.
-    checked.agreement = agreement if len(models) > 1 else None
     precision = "int8" if any(model.quantized for model in models) else "fp16"
-    difference = agreement.difference(replace(TOLERANCES[precision], similarity=least_cosine))
+    tolerance = replace(TOLERANCES[precision], similarity=least_cosine)
+    # Comparing a lone model with itself finds NaN.
+    agreement = compare_with_detections(outputs[0], outputs[-1], detection_axes(fed[0], outputs[0]), tolerance)
+    checked.agreement = agreement if len(models) > 1 else None
+    difference = agreement.difference(tolerance)
     if agreement.problem:
         checked.problems.append(agreement.problem)
     elif difference and checked.agreement:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+SEQUENCE_OR_MAP = "sequence or map"  # This is the `dtype` of an input or output that is no plain tensor.
+
 
 @dataclass(frozen=True)
 class TensorInfo:
@@ -31,3 +33,6 @@ class Model:
     loading: dict[str, Any] = field(default_factory=dict)  # Its framework loaded it with these options.
     needs_given_shapes: bool = False  # Not even its own framework can tell what its inputs are.
     foreign_hardware: tuple[str, ...] = ()  # It was compiled for these, so the host's CPU cannot run it.
+    selections: tuple[
+        int, ...
+    ] = ()  # These outputs list detections or best scores, in an order that rounding can change.

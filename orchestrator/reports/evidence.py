@@ -43,8 +43,12 @@ def _accuracy(result: Result) -> Iterator[str]:
         yield f"largest error {number(found.max_error)}"
     if found.top_k is not None:
         yield f"{found.top_k:.0%} of the best classes agree"
+    if found.paired is not None:
+        yield f"{found.paired:.0%} of the detections agree, in any order"
     if found.reference:
         yield f"against {found.reference}"
+    if found.caveat:
+        yield found.caveat
 
 
 def _thermal(result: Result) -> Iterator[str]:

@@ -72,11 +72,13 @@ class PlacementEvidence(Record):
 class AccuracyEvidence(Record):
     reason: str | None = None  # It says why the outputs are unchecked, or how they differ.
     reference: str | None = None
+    caveat: str | None = None  # It says what a match does not show.
     precision: str | None = None
     cosine: float | None = None
     least_cosine: float | None = None
     max_error: float | None = None
     top_k: float | None = None
+    paired: float | None = None  # Detections were compared as a set, and this share of them has a counterpart.
 
 
 class ThermalEvidence(Record):

@@ -57,6 +57,7 @@ class Job(Generic[O]):
     files: Tree
     source: Model | None = None
     inputs: list[Input] = field(default_factory=list)
+    reference: Model | None = None  # `check.reference` names it.
     # These are set once the model has been prepared.
     build: Build | None = None
     roundings: tuple[str, ...] = ()  # The job asked for this arithmetic: "int8" or "fp16".

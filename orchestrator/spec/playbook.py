@@ -66,6 +66,9 @@ def _inside_job_folder(pattern: str) -> str:
     return pattern
 
 
+ModelPath = Annotated[Path | str, PlainValidator(_model, json_schema_input_type=str)]
+
+
 class InputSpec(Section):
     name: Text | None = Field(None, description="Which input this is. Default: the one at the same position.")
     shape: Shape | None = Field(None, description="Default: the data file's, else the model's, with a batch of 1.")
@@ -85,6 +88,9 @@ class CheckSpec(Section):
     golden: Many[ExistingPath] = Field(
         [], description="A `.npy` or text file for each output. Default: the source model's outputs on the host."
     )
+    reference: ModelPath | None = Field(
+        None, description="Compare with this model on the host, such as the float original, not with the job's own."
+    )
 
 
 def _switch(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -101,7 +107,7 @@ else:  # pydantic would report each mistake once for each half of a union.
 
 
 class JobSpec(Section):
-    model: Annotated[Path | str, PlainValidator(_model, json_schema_input_type=str)] | None = Field(
+    model: ModelPath | None = Field(
         None, description="A file, a folder, an archive, `file.py:function`, or `builtin:mobilenet_v1`."
     )
     runtime: Text | None = Field(None, description="What runs the job. Default: guessed from `model` or `command`.")
@@ -109,7 +115,9 @@ class JobSpec(Section):
     pool: Text | None = Field(None, description="A tag or glob. The job runs on any one of its devices, not on each.")
     inputs: Many[InputSpec] = Field([], description="The model's inputs. Default: seeded random data.")
     prepare: Many[StepEntry] = Field([], description="[Steps](models.md) that make the model which runs.")
-    check: Check = Field(CheckSpec(), description="Limits on the outputs' distance from a reference, or `false`.")
+    check: Check = Field(
+        CheckSpec(), description="The outputs' [reference and limits](verdicts.md#accuracy), or `false`."
+    )
     options: dict[str, Any] = Field({}, description="The runtime's own options.")
     matrix: dict[str, Any] = Field({}, description="Lists of options or job keys. Every combination runs.")
     warmup: Count = Field(10, description="Inferences to run before timing starts, in each launch.")

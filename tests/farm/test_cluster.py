@@ -117,6 +117,16 @@ def test_a_file_crosses_once_for_each_pc_and_artefacts_come_back(controller, met
     assert sum(meter.sent) / len(data) < 0.2
 
 
+def test_a_reference_model_travels_to_the_lab_pc(controller):
+    model = doubling_model(controller.folder / "m.onnx")
+    reference = doubling_model(controller.folder / "original/r.onnx", save_as_external_data=True, size_threshold=0)
+    job = {"model": model, "launches": 1, "check": {"reference": reference}}
+    controller.describe({"net": job}, {"north": TWO_PCS["north"]})
+    (result,) = controller.all_ok()
+    assert result["verdict"]["accuracy"] == "match"
+    assert result["evidence"]["accuracy"]["reference"] == "r.onnx on the host's CPU"
+
+
 def test_each_model_is_built_once_and_builds_spread(controller, tmp_path):
     log = tmp_path / "built"
     # Each build waits for the other, so they end only if they run on both workers at once.

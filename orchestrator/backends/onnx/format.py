@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from orchestrator.errors import InputError
-from orchestrator.models.model import Model, TensorInfo
+from orchestrator.models.model import SEQUENCE_OR_MAP, Model, TensorInfo
 from orchestrator.models.reading.formats import Format, Reader, copy_model
 from orchestrator.models.reading.identify import Content, Kind
 from orchestrator.models.reading.protobuf import Malformed, Message
@@ -16,7 +16,7 @@ from orchestrator.models.toolchains.tools import Tool
 
 _IR_VERSION, _PRODUCER, _PRODUCER_VERSION, _GRAPH, _OPSETS = 1, 2, 3, 7, 8  # ModelProto
 _NODES, _INITIALIZERS, _INPUTS, _OUTPUTS = 1, 5, 11, 12  # GraphProto
-_OP_TYPE, _ATTRIBUTES = 4, 5  # NodeProto
+_NODE_INPUTS, _NODE_OUTPUTS, _OP_TYPE, _ATTRIBUTES = 1, 2, 4, 5  # NodeProto
 _TENSOR, _SUBGRAPH = 5, 6  # AttributeProto
 _DIMS, _TENSOR_NAME, _EXTERNAL_DATA = 1, 8, 13  # TensorProto
 
@@ -26,6 +26,12 @@ _DTYPES = {
     17: "float8_e4m3fn", 18: "float8_e4m3fnuz", 19: "float8_e5m2", 20: "float8_e5m2fnuz", 21: "uint4", 22: "int4",
 }  # fmt: skip
 _QUANTIZED_SIGNS = ("uantizeLinear", "QLinear", "Integer", "NBits", "QGemm")
+# Each selecting operator has the operators whose results are no longer a list of what it selected. `TopK` has many,
+# because it also routes experts and finds neighbours in the middle of a network.
+_SELECTORS = {
+    "NonMaxSuppression": ("Shape", "Size"),
+    "TopK": ("Shape", "Size", "Reduce", "Scatter", "Global", "OneHot", "ArgM", "MatMul", "Gemm", "Einsum", "Conv"),
+}
 
 
 def read_onnx(path: Path) -> Model:
@@ -51,6 +57,7 @@ def read_onnx(path: Path) -> Model:
         operators=operators,
         parameters=sum(math.prod(tensor.integers(_DIMS)) for tensor in tensors),
         quantized=any(sign in operator for operator in operators for sign in _QUANTIZED_SIGNS),
+        selections=_selections(graph, operators),
         details={
             "ir_version": root.integer(_IR_VERSION),
             "opsets": {opset.text(1) or "ai.onnx": opset.integer(2) for opset in root.messages(_OPSETS)},
@@ -67,10 +74,31 @@ def _graphs(graph: Message) -> Iterator[Message]:
                 yield from _graphs(subgraph)
 
 
+def _selections(graph: Message, operators: Counter[str]) -> tuple[int, ...]:
+    selected: set[str] = set()
+    for selector in _SELECTORS.keys() & operators.keys():
+        following: set[str] = set()
+        _follow(graph, selector, following)
+        selected |= following
+    return tuple(index for index, output in enumerate(graph.messages(_OUTPUTS)) if output.text(1) in selected)
+
+
+def _follow(graph: Message, selector: str, following: set[str]) -> bool:
+    """Adds the values that follow `selector`, and says whether an output does. Nodes are stored in running order."""
+    for node in graph.messages(_NODES):
+        operator = node.text(_OP_TYPE)
+        subgraphs = [one for attribute in node.messages(_ATTRIBUTES) for one in attribute.messages(_SUBGRAPH)]
+        inside = [_follow(subgraph, selector, following) for subgraph in subgraphs]
+        is_fed = not following.isdisjoint(node.texts(_NODE_INPUTS)) and not operator.startswith(_SELECTORS[selector])
+        if operator == selector or is_fed or any(inside):
+            following.update(filter(None, node.texts(_NODE_OUTPUTS)))
+    return any(output.text(1) in following for output in graph.messages(_OUTPUTS))
+
+
 def _tensor_info(value: Message) -> TensorInfo:
     name, kind = value.text(1), value.message(2)
     if not kind.has(1):
-        return TensorInfo(name, "sequence or map" if kind.has(4) or kind.has(5) else None)
+        return TensorInfo(name, SEQUENCE_OR_MAP if kind.has(4) or kind.has(5) else None)
     tensor = kind.message(1)
     shape = tuple(map(_dimension, tensor.message(2).messages(1))) if tensor.has(2) else None
     return TensorInfo(name, _DTYPES.get(tensor.integer(1)), shape)

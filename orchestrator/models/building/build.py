@@ -10,7 +10,8 @@ from orchestrator.errors import InputError, JobError
 from orchestrator.lazy import np
 from orchestrator.models.building.matching import InputMatcher, ModelWithInputs
 from orchestrator.models.building.route import PlannedStep
-from orchestrator.models.checking.agreement import TOLERANCES, Agreement, compare
+from orchestrator.models.checking.agreement import TOLERANCES, Agreement
+from orchestrator.models.checking.detections import compare_with_detections, detection_axes
 from orchestrator.models.checking.reference import NoReference, outputs_of, reference_outputs
 from orchestrator.models.data.calibration import calibration_samples
 from orchestrator.models.model import Model
@@ -128,7 +129,7 @@ class Builder:
         expected = reference_outputs(source.model, source.required_inputs(), self.toolchains)
         if any(output.dtype.kind == "f" and np.isnan(output).any() for output in expected):
             raise NoReference("its source gives NaN for this input")
-        return compare(expected, actual)
+        return compare_with_detections(expected, actual, detection_axes(source, expected), STEP_TOLERANCE)
 
     def _failure(self, planned: PlannedStep, error: ToolFailed) -> JobError:
         log = self.log_folder / f"{planned.name}.log"

@@ -24,15 +24,20 @@ class NoReference(OrchError):
         self.tried = tried
 
 
-def reference_outputs(model: Model, inputs: Sequence[Input], toolchains: Toolchains) -> list[Array]:
-    """The outputs, in the model's order."""
-    tools = registry.formats()[model.format].references
-    if not tools:
+def require_runnable(model: Model, inputs: Sequence[Input]) -> None:
+    """Raises `NoReference` for what is known without trying."""
+    if not registry.formats()[model.format].references:
         raise NoReference(f"the host cannot run a model in {model.format} format")
     if model.foreign_hardware:
         raise NoReference(f"the host cannot run a model made for {' and '.join(model.foreign_hardware)}")
     if any(one.dtype == "string" for one in inputs):
         raise NoReference("models that take strings are not run on the host")
+
+
+def reference_outputs(model: Model, inputs: Sequence[Input], toolchains: Toolchains) -> list[Array]:
+    """The outputs, in the model's order."""
+    require_runnable(model, inputs)
+    tools = registry.formats()[model.format].references
     request = {**model_fields(model), "inputs": input_fields(inputs, data=True)}
     reasons = []
     try:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from orchestrator.results.types import Output
 from orchestrator.spec.text import read_text
 
 MAX_TEXT_BYTES = 512 << 20
+BLOCK = 1 << 15  # Tensors are worked through this many elements at a time, so that no copy of one is made.
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
@@ -87,15 +90,25 @@ def cast(array: Array, dtype: str) -> Array:
 
 
 def read_raw(path: Path, dtype: str, shape: list[int]) -> Array:
+    if dtype == "string":  # Strings have no fixed size, so they travel as a JSON list.
+        return np.array(json.loads(path.read_bytes()), dtype=str).reshape(shape)
     return np.fromfile(path, dtype=numpy_dtype(dtype)).reshape(shape)
+
+
+def blocks(array: Array, dtype: str = "float64") -> Iterator[Array]:
+    """The elements in row-major order, converted a few at a time."""
+    flat = np.asarray(array).reshape(-1) if array.flags.c_contiguous else array.flat
+    for start in range(0, array.size, BLOCK):
+        yield flat[start : start + BLOCK].astype(dtype)
 
 
 def summarise(name: str | None, array: Array) -> Output:
     output = Output(name=name, dtype=dtype_name(array), shape=list(array.shape), count=array.size)
     if array.size and array.dtype.kind not in "cSU":
         with np.errstate(all="ignore"):
-            values = array.astype("float64")
-            output.mean, output.std = finite(float(values.mean())), finite(float(values.std()))
+            mean = sum(float(block.sum()) for block in blocks(array)) / array.size
+            variance = sum(float(np.square(block - mean).sum()) for block in blocks(array)) / array.size
+        output.mean, output.std = finite(mean), finite(math.sqrt(variance))
     return output
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -11,9 +12,11 @@ from orchestrator import registry
 from orchestrator.devices.bundle.files import gather
 from orchestrator.errors import InputError, suggest
 from orchestrator.models.building.matching import InputMatcher
-from orchestrator.models.building.route import plan_route
+from orchestrator.models.building.route import PlannedStep, plan_route
+from orchestrator.models.checking.counterpart import inputs_for, output_order
+from orchestrator.models.checking.reference import NoReference, require_runnable
 from orchestrator.models.data.tensors import read_golden
-from orchestrator.models.model import Model
+from orchestrator.models.model import SEQUENCE_OR_MAP, Model
 from orchestrator.models.reading.opening import open_model
 from orchestrator.runtimes.base import Job, Runtime, RuntimeOptions
 from orchestrator.spec.document import Map
@@ -49,7 +52,31 @@ class JobReader:
             # The inputs of a model that does not declare them may have to wait for its conversion, or for the device.
             deferred = route or (runtime.makes_inputs and not spec.inputs)
             inputs = [] if deferred and model.inputs is None else matched.required_inputs()
-        return runtime, Job(cell.name, cell.params, spec, options, files, model, inputs)
+        job = Job(cell.name, cell.params, spec, options, files, model, inputs)
+        with spec.blame("check"):
+            return runtime, replace(job, reference=self._reference(job, route))
+
+    def _reference(self, job: Job[Any], route: Sequence[PlannedStep]) -> Model | None:
+        check = job.spec.check
+        if not check or check.reference is None:
+            return None
+        if check.golden:
+            raise InputError("'golden' and 'reference' each say what to compare with", "Keep one of them.")
+        reference = self._open_model(check.reference)
+        try:
+            require_runnable(reference, job.inputs)
+        except NoReference as reason:
+            problem = f"{reference.path.name} cannot be the reference: {reason.message}"
+            raise InputError(problem, "Name the model that it was made from, or give 'golden' files.") from reason
+        declared = job.model.inputs is not None or bool(job.inputs)
+        if not declared and not route:
+            problem = "the device would make up this model's inputs, so the reference cannot get the same"
+            raise InputError(problem, "Give each a shape under 'inputs', or --shape.")
+        # Otherwise only the build tells what the model takes and gives.
+        if declared and all(planned.step.effect != "free" for planned in route):
+            inputs_for(reference, job.inputs)
+            output_order(reference, job.model)
+        return reference
 
     def _model(self, cell: Cell, weights: Path | None = None) -> Model:
         with cell.spec.blame("model"):
@@ -90,10 +117,12 @@ class JobReader:
 
 def check_golden(job: Job[Any]) -> None:
     golden = job.spec.check.golden if job.spec.check else []
-    if golden and not job.source:
+    if job.spec.check and (golden or job.spec.check.reference) and not job.source:
         raise InputError("a command has no outputs to check", "Have the command compare them, and fail if they differ.")
-    if golden and job.model.outputs and not job.spec.prepare and len(golden) != len(job.model.outputs):
-        problem = f"there are {len(golden)} golden files, and the model has {len(job.model.outputs)} outputs"
+    outputs = (job.model.outputs or []) if golden and not job.spec.prepare else []
+    # A sequence counts as its items, and only running the model tells how many those are.
+    if outputs and len(golden) != len(outputs) and all(info.dtype != SEQUENCE_OR_MAP for info in outputs):
+        problem = f"there are {len(golden)} golden files, and the model has {len(outputs)} outputs"
         raise InputError(problem, "Give one for each output, in the model's order.")
     for path in golden:
         if not path.is_file():

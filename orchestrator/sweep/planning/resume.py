@@ -65,6 +65,7 @@ def _inputs(plan: Plan, describe: Callable[[Section, str], object]) -> dict[str,
         files += [entry.source for entry in job.files.values() if isinstance(entry, File)]
         files += [
             *(job.source.files.values() if job.source else []),
+            *(job.reference.files.values() if job.reference else []),
             *(one.data for one in job.spec.inputs if one.data),
         ]
     inputs |= {f"job '{name}'": key_of(cells) for name, cells in settings.items()}

@@ -7,19 +7,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.errors import JobError
+from orchestrator.errors import InputError, JobError
+from orchestrator.host.hashes import sha256_of
 from orchestrator.lazy import Array
 from orchestrator.models.building.matching import ModelWithInputs
-from orchestrator.models.checking.agreement import TOLERANCES, Tolerance, compare
+from orchestrator.models.checking.agreement import TOLERANCES, Agreement, Tolerance
+from orchestrator.models.checking.counterpart import inputs_for, output_order
+from orchestrator.models.checking.detections import compare_with_detections, detection_axes
 from orchestrator.models.checking.reference import NoReference, reference_outputs
 from orchestrator.models.data.tensors import read_golden
+from orchestrator.models.model import Model
 from orchestrator.models.toolchains.environments import Toolchains
-from orchestrator.results.types import Result
+from orchestrator.results.types import AccuracyEvidence, Result
 from orchestrator.runtimes.base import Job, Measurement
 from orchestrator.spec.playbook import CheckSpec
 from orchestrator.sweep.verdicts.summary import keep_tensors
 
 _RANDOM_OPERATORS = ("random", "bernoulli", "multinomial")
+_GIVE_DATA = "give a real input ('data', or --data)"
+_OWN_REFERENCE = (
+    "the model is its own reference, so a match shows only that the device computes as the host does; "
+    "name the original with --reference or 'check.reference'"
+)
 
 
 def judge_accuracy(result: Result, job: Job[Any], measurement: Measurement, toolchains: Toolchains) -> None:
@@ -31,22 +40,27 @@ def judge_accuracy(result: Result, job: Job[Any], measurement: Measurement, tool
         return
     actual = {index: tensor for index, tensor in enumerate(measurement.tensors) if tensor is not None}
     expected: Sequence[Array] = []
+    doubt = None
     try:
         if not actual:
             raise NoReference("the runtime does not return these outputs' values")
-        expected, evidence.reference = _reference(job, check, toolchains)
+        expected = _expected(job, check, toolchains, evidence)
         evidence.precision = _precision(job, result)
         if len(expected) != len(measurement.outputs):
             problem: str | None = f"there are {len(measurement.outputs)} outputs, and the reference has {len(expected)}"
         else:
-            problem = _difference(expected, actual, check, result)
+            tolerance = _tolerance(check, evidence.precision)
+            agreement = _agreement(job, expected, actual, tolerance, check.top_k)
+            _record(agreement, tolerance, list(actual), check, result)
+            problem = _difference(agreement, tolerance, check)
+            doubt = _doubt(job, expected, actual, agreement)
     except NoReference as reason:
-        evidence.reason = reason.message
+        doubt = reason.message
         problem = _not_finite(measurement)
-        if problem is None:
-            return
-    if not problem and len(actual) < len(expected):
-        evidence.reason = f"only outputs {list(actual)} of {len(expected)} could be compared; those match"
+        if job.reference:
+            result.warnings.append(f"the outputs were not compared with {job.reference.path.name}: {doubt}")
+    if doubt and not problem:
+        evidence.reason = doubt
         return
     result.verdict.accuracy = "mismatch" if problem else "match"
     if problem:
@@ -57,41 +71,101 @@ def judge_accuracy(result: Result, job: Job[Any], measurement: Measurement, tool
         raise JobError("wrong-output", f"the outputs are wrong: {problem}", fix)
 
 
-def _reference(job: Job[Any], check: CheckSpec, toolchains: Toolchains) -> tuple[list[Array], str]:
+def _origin(job: Job[Any]) -> ModelWithInputs:
+    """A built model must match its source, or what the last step that made a new model of it gave."""
+    return job.build.origin if job.build else ModelWithInputs(job.model, job.inputs)
+
+
+def _expected(job: Job[Any], check: CheckSpec, toolchains: Toolchains, evidence: AccuracyEvidence) -> list[Array]:
+    """The right outputs. The evidence is told where they came from."""
     if check.golden:
-        return list(map(read_golden, check.golden)), "the golden files"
-    # A built model must match its source, or what the last step that made a new model of it gave.
-    origin = job.build.origin if job.build else ModelWithInputs(job.model, job.inputs)
-    if any(word in operator.lower() for operator in job.model.operators for word in _RANDOM_OPERATORS):
+        evidence.reference = "the golden files"
+        return list(map(read_golden, check.golden))
+    origin = _origin(job)
+    model = job.reference or origin.model
+    operators = [*job.model.operators, *(job.reference.operators if job.reference else [])]
+    if any(word in operator.lower() for operator in operators for word in _RANDOM_OPERATORS):
         raise NoReference("the model draws random numbers")
-    return reference_outputs(
-        origin.model, origin.required_inputs(), toolchains
-    ), f"{origin.model.path.name} on the host's CPU"
+    if job.reference:
+        outputs = _outputs_of_counterpart(job.reference, origin, toolchains)
+    else:
+        outputs = reference_outputs(model, origin.required_inputs(), toolchains)
+    evidence.reference = f"{model.path.name} on the host's CPU"
+    if _content(model) == _content(job.model):
+        evidence.caveat = _OWN_REFERENCE
+    return outputs
+
+
+def _outputs_of_counterpart(reference: Model, origin: ModelWithInputs, toolchains: Toolchains) -> list[Array]:
+    try:
+        inputs = inputs_for(reference, origin.required_inputs())
+        order = output_order(reference, origin.model)
+    except InputError as error:  # Planning could not tell what the job's steps would make.
+        raise JobError("bad-model", error.message, error.fix) from error
+    outputs = reference_outputs(reference, inputs, toolchains)
+    return [outputs[index] for index in order] if order and len(order) == len(outputs) else outputs
+
+
+def _content(model: Model) -> set[str]:
+    return set(map(sha256_of, model.files.values()))
 
 
 def _precision(job: Job[Any], result: Result) -> str:
     """The coarsest arithmetic that the outputs may have been through. NPUs and phone GPUs run floats as fp16."""
-    if job.model.quantized or "int8" in job.roundings:
+    if job.model.quantized or (job.reference and job.reference.quantized) or "int8" in job.roundings:
         return "int8"
     halved = "fp16" in job.roundings or job.model.details.get("precision") == "fp16"
     narrow = any(output.dtype in ("float16", "bfloat16") for output in result.outputs)
     return "fp16" if halved or narrow or result.verdict.placement not in ("cpu", "fallback") else "float"
 
 
-def _difference(expected: Sequence[Array], actual: dict[int, Array], check: CheckSpec, result: Result) -> str | None:
+def _has_made_up_inputs(job: Job[Any]) -> bool:
+    return any(one.data is None for one in job.inputs)
+
+
+def _agreement(
+    job: Job[Any], expected: Sequence[Array], actual: dict[int, Array], tolerance: Tolerance, k: int | None
+) -> Agreement:
+    axes = detection_axes(_origin(job), [actual.get(index, one) for index, one in enumerate(expected)])
+    return compare_with_detections(
+        [expected[index] for index in actual],
+        list(actual.values()),
+        {position: axes[index] for position, index in enumerate(actual) if index in axes},
+        tolerance,
+        k,
+        equal_nan=_has_made_up_inputs(job),
+    )
+
+
+def _record(agreement: Agreement, tolerance: Tolerance, indices: list[int], check: CheckSpec, result: Result) -> None:
     evidence = result.evidence.accuracy
-    indices = list(actual)
-    tolerance = _tolerance(check, evidence.precision or "float")
-    agreement = compare([expected[index] for index in indices], list(actual.values()), check.top_k)
     evidence.cosine = agreement.cosine
     evidence.max_error = agreement.max_error
     evidence.top_k = agreement.top_k
+    evidence.paired = agreement.paired
     evidence.least_cosine = tolerance.similarity
     if check.top_k:
         result.warnings += [
             f"top_k was not checked for output {indices[position]}: it does not score more than {check.top_k} classes"
             for position in agreement.without_classes
         ]
+
+
+def _doubt(job: Job[Any], expected: Sequence[Array], actual: dict[int, Array], agreement: Agreement) -> str | None:
+    """Why outputs that do not differ still show too little."""
+    if agreement.shared_nan:
+        return f"the random input gives NaN, in the reference too; {_GIVE_DATA}, or a 'range' that the model accepts"
+    empty = [index for index, tensor in actual.items() if not tensor.size]
+    # With a real input, an empty output beside full ones is an answer, unless it is the list of what was found.
+    found_nothing = not set(empty).isdisjoint(_origin(job).model.selections)
+    if empty and (len(empty) == len(actual) or found_nothing or _has_made_up_inputs(job)):
+        return f"output {empty[0]} is empty, in the reference too; {_GIVE_DATA} in which the model finds something"
+    if len(actual) < len(expected):
+        return f"only outputs {list(actual)} of {len(expected)} could be compared; those match"
+    return None
+
+
+def _difference(agreement: Agreement, tolerance: Tolerance, check: CheckSpec) -> str | None:
     if difference := agreement.difference(tolerance):
         return difference
     if check.max_error is not None and (agreement.max_error or 0) > check.max_error:
@@ -105,7 +179,8 @@ def _tolerance(check: CheckSpec, precision: str) -> Tolerance:
     """Whoever sets a limit has chosen what matters, so scale is then not checked."""
     tolerance = TOLERANCES[precision]
     if check.cosine is not None:
-        tolerance = replace(tolerance, similarity=check.cosine, scale=math.inf)
+        unpaired = max(tolerance.unpaired, 1 - check.cosine)
+        tolerance = replace(tolerance, similarity=check.cosine, scale=math.inf, unpaired=unpaired)
     if check.max_error is not None:
         tolerance = replace(tolerance, zero_error=check.max_error, scale=math.inf)
     return tolerance

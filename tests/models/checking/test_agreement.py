@@ -77,3 +77,29 @@ def test_a_given_k_applies_to_the_last_axis_of_any_rank():
     scores = np.arange(48.0).reshape(2, 3, 8)
     assert compare(scores, scores[..., ::-1], k=1).top_k == 0
     assert compare(scores, scores).top_k is None
+
+
+def test_rounding_is_forgiven_near_zero_and_a_real_difference_is_not():
+    quiet = A([3e-6, 0, 1e-7, 0])
+    assert compare(quiet, quiet + A([0, 2e-7, -1e-7, 2e-7])).difference(TOLERANCES["float"]) is None
+    assert "cosine" in compare(quiet, quiet[::-1]).difference(TOLERANCES["float"])
+    even_scores, int8 = np.full(1000, 1e-3), TOLERANCES["int8"]
+    assert "cosine" in compare(even_scores, np.zeros(1000), tolerance=int8).difference(int8)
+
+
+def test_shared_nan_hides_no_other_difference():
+    expected = A([np.nan, 1, 2])
+    assert compare(expected, A([np.nan, 2, 1]), equal_nan=True).cosine == pytest.approx(0.8)
+    assert "holds NaN" in compare(expected, A([np.nan, np.nan, 2]), equal_nan=True).problem
+
+
+@pytest.mark.parametrize("shape", [(1, 100_000), (1000, 100)])
+def test_figures_over_many_blocks_are_those_of_the_whole(shape):
+    expected, noise = np.random.default_rng(0).normal(size=(2, *shape))
+    actual = np.asfortranarray(expected + noise / 3)
+    agreement = compare(expected, actual, k=20)
+    lengths = np.linalg.norm(expected), np.linalg.norm(actual)
+    assert agreement.cosine == pytest.approx((expected * actual).sum() / lengths[0] / lengths[1])
+    assert (agreement.scale, agreement.max_error) == pytest.approx((lengths[1] / lengths[0], abs(noise).max() / 3))
+    best = [np.argsort(side)[:, -20:] for side in (expected, actual)]
+    assert agreement.top_k == pytest.approx(np.mean([np.isin(*pair) for pair in zip(*best, strict=True)]))

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
 import onnxruntime
 
 from orchestrator.models.toolchains.workers.protocol import Report, Request
@@ -12,7 +16,17 @@ def run(request: Request) -> Report:
     # A reference is the graph as written: fused int8 kernels saturate on some CPUs.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(request.model, options, providers=["CPUExecutionProvider"])
-    return request.save_outputs(session.run(None, {one.name: one.array() for one in request.inputs}))
+    return request.save_outputs(_tensors(session.run(None, {one.name: one.array() for one in request.inputs})))
+
+
+def _tensors(value: Any) -> Iterator[Any]:
+    """Sequences, maps and absent optionals are taken apart as the device's engine does it."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _tensors(item)
+    elif value is not None:
+        array = np.asarray(list(value.values()) if isinstance(value, dict) else value)
+        yield array.astype(str) if array.dtype.kind == "O" else array
 
 
 def optimize(request: Request) -> None:
