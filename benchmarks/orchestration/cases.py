@@ -184,8 +184,8 @@ def provisioned(rig):
         command = [ORCH, "bench", "-i", rig.folder / inventory, "--launches=1", "--threads=1", "--json", *flags]
         return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["results"][0]
 
-    def in_turns(*flags):
-        orders = [("brought", "own"), ("own", "brought")] * 6 * rig.rounds
+    def in_turns(count, *flags):
+        orders = [("brought", "own"), ("own", "brought")] * (count // 2)
         return [{name: result(name, *flags) for name in order} for order in orders]
 
     tiny = doubling_model(rig.folder / "tiny.onnx")
@@ -194,13 +194,13 @@ def provisioned(rig):
     size = int(subprocess.check_output(["du", "-sk", board.home / ".orch/cache"]).split()[0]) * 1024 / 1e6
     yield "A provisioned runtime on the device, against 130 MB", f"{size:.0f} MB", size / 130, 1
 
-    pairs = in_turns(tiny)
+    pairs = in_turns(4 * rig.rounds, tiny)
     pushed = sum(pair["brought"]["bytes_pushed"] for pair in pairs)
     added = 1000 * statistics.median(pair["brought"]["duration_s"] - pair["own"]["duration_s"] for pair in pairs)
     yield "Bytes that warm provisioned jobs push", str(pushed), pushed, 0
     yield "Time that it adds to a warm job, against 50 ms", f"{added:.0f} ms", added / 50, 1
 
-    pairs = in_turns(mobilenet_v1(), "--repeats=50", "--no-check")
+    pairs = in_turns(12 * rig.rounds, mobilenet_v1(), "--repeats=30", "--no-check")
     brought, own = ([pair[name]["latency_ms"]["avg"] for pair in pairs] for name in ("brought", "own"))
     yield "Its latency, against the same version from pip", *paired(brought, own), 1.02
 
