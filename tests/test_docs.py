@@ -77,6 +77,7 @@ def test_a_commands_help_has_an_example_of_it(command):
     assert {parse(line).name for line in re.findall("Example: (.*)", command.help)} == {command.name}
 
 
+@pytest.mark.slow
 def test_every_command_line_in_the_manual_parses():
     text = "".join(block.values[0] for block in blocks("sh")).replace("\\\n", " ")
     assert [parse(line) for line in re.findall(r"^orch \w.*", text, re.MULTILINE)]

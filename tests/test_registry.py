@@ -112,12 +112,14 @@ def stranger(project, monkeypatch):
     return lambda: json.loads(project.orch("run", "--json").stdout)["results"][0]
 
 
+@pytest.mark.slow
 def test_a_record_alone_adds_a_format_a_step_an_accelerator_and_a_runtime(project, stranger):
     result = stranger()
     assert (result["runtime"], result["error"], result["details"]) == ("acme", None, {"said": "asked\nbuilt!"})
     assert '"stamp"' in project.orch("schema", "playbook").stdout
 
 
+@pytest.mark.slow
 def test_a_build_is_made_again_only_when_code_that_its_worker_imports_changes(project, stranger):
     stranger()
     project.write("site/acme/unused.py", "")

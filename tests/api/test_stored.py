@@ -12,6 +12,7 @@ def runs(project):
     return [orchestrator.bench(model, device="local://", launches=2, repeats=2) for _ in range(2)]
 
 
+@pytest.mark.slow
 def test_a_report_is_what_the_command_prints_and_a_file_names_its_format(project, runs):
     report = orchestrator.report(runs[1], baseline=runs[0], output=project.folder / "out/report.md")
     assert f"Against {runs[0].run_id}" in report
@@ -19,6 +20,7 @@ def test_a_report_is_what_the_command_prints_and_a_file_names_its_format(project
     assert report == project.orch("report", "--format", "md", "--baseline", runs[0].run_id).stdout
 
 
+@pytest.mark.slow
 def test_a_history_is_what_the_command_prints(project, runs):
     (history,) = orchestrator.history()
     assert [point.avg_ms for point in history.points] == [run.results[0].latency_ms.avg for run in runs]

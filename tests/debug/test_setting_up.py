@@ -33,6 +33,7 @@ def test_init_detects_accelerators_and_keeps_a_board_that_it_cannot_reach(projec
     assert "# Not reached" in (project.folder / "lab.yaml").read_text()
 
 
+@pytest.mark.slow
 def test_init_writes_only_files_that_load(project):
     (Path.home() / "sdk").mkdir()
     assert "no.onnx does not exist" in project.orch("init", "--model", "no.onnx").stderr
@@ -105,6 +106,7 @@ def test_the_shell_completes_commands(project, monkeypatch):
         ("arm-tool", None),
     ],
 )
+@pytest.mark.slow
 def test_init_gives_this_machine_the_kit_if_it_can_run_it(project, program, kit):
     elf = bytearray(Path("/bin/true").read_bytes())
     elf[18] = 183 if "arm" in program else elf[18]
@@ -114,6 +116,7 @@ def test_init_gives_this_machine_the_kit_if_it_can_run_it(project, program, kit)
 
 
 @pytest.mark.parametrize(("flags", "shape"), [([], [1, 3, 224, 224]), (["--shape", "1x3x9x9"], [1, 3, 9, 9])])
+@pytest.mark.slow
 def test_init_writes_a_playbook_that_runs_a_dynamic_model(project, flags, shape):
     cnn(project.folder / "net.onnx", shape=("n", 3, "height", "width"))
     assert ("check the guesses" in project.orch("init", "--model", "net.onnx", *flags).stdout) == (not flags)
@@ -121,6 +124,7 @@ def test_init_writes_a_playbook_that_runs_a_dynamic_model(project, flags, shape)
     assert (result["status"], result["settings"]["inputs"][0]["shape"]) == ("ok", shape)
 
 
+@pytest.mark.slow
 def test_init_guesses_the_inputs_that_shape_leaves_out(project):
     tensor = ("FLOAT", ["n", "k"])
     nodes = [helper.make_node("Add", ["a", "b"], ["y"])]

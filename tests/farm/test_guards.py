@@ -77,6 +77,7 @@ def test_artefacts_stay_inside_their_folder(tmp_path):
 
 
 @pytest.mark.parametrize("edited", ["orchestrator/errors.py", "device_agents/agent.py", "device_agents/supervisor.sh"])
+@pytest.mark.slow
 def test_a_pc_whose_host_code_or_device_code_differs_has_another_edition(project, edited):
     for package in ("orchestrator", "device_agents"):
         shutil.copytree(Path(__file__).parents[2] / package, project.folder / package)

@@ -56,6 +56,7 @@ def test_reruns_are_folded_in_and_keep_their_own_folders():
 
 
 @pytest.mark.parametrize("as_released", [False, True])
+@pytest.mark.slow
 def test_a_real_rerun_does_not_hide_the_other_jobs_from_the_next_night(project, as_released):
     steady, flaky = project.folder / "steady", project.folder / "flaky"
     project.describe({"steady": {"command": f"test ! -e {steady}"}, "flaky": {"command": f"test -e {flaky}"}})
@@ -91,6 +92,7 @@ def test_compare_takes_the_run_before_as_latest_and_says_when_there_is_none(proj
     assert (done.returncode, json.loads(done.stdout)["compared"]) == (3, 1)
 
 
+@pytest.mark.slow
 def test_a_comparison_with_no_matching_job_is_an_error_and_the_run_is_kept(project):
     base = stored(timed())
     project.describe({"job": {"command": "true"}})
@@ -104,6 +106,7 @@ def test_a_comparison_with_no_matching_job_is_an_error_and_the_run_is_kept(proje
     assert "no job matches the baseline" in orchestrator.report(format="md")
 
 
+@pytest.mark.slow
 def test_a_name_works_as_a_run_and_is_spared_by_clean_until_it_is_removed(project):
     night = stored(timed(), failed(job="a"))
     again = rerun(night, timed(job="a"))
@@ -138,6 +141,7 @@ def test_a_missing_run_or_name_is_explained():
         orchestrator.load_run("good")
 
 
+@pytest.mark.slow
 def test_reports_use_the_runs_own_baseline_and_threshold_unless_given_others(project):
     jobs = {"jobs": {"a": {"command": "true"}}}
     base, other = (orchestrator.run(jobs, inventory=LAB).run_id for _ in range(2))

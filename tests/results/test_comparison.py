@@ -176,6 +176,7 @@ def timed(project, averages, **job):
 @pytest.mark.parametrize(
     ("averages", "verdict"), [([10], "unknown"), ([10, 10.1, 9.9], "stable"), ([10, 12, 8], "noisy")]
 )
+@pytest.mark.slow
 def test_stability_is_the_interval_over_launches(project, averages, verdict):
     result = timed(project, averages, launches=len(averages))
     assert result.verdict.stability == verdict
@@ -184,6 +185,7 @@ def test_stability_is_the_interval_over_launches(project, averages, verdict):
         assert (result.evidence.stability.low_ms, result.evidence.stability.high_ms) == pytest.approx(interval)
 
 
+@pytest.mark.slow
 def test_launches_are_added_until_the_interval_is_narrow_or_the_budget_is_spent(project):
     averages = [10, 10.5, 9.5, *[10] * 20]
     narrowed = timed(project, averages, launches=2, stability={"within": "3%"})

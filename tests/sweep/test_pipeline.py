@@ -25,6 +25,7 @@ def test_a_model_that_cannot_reach_its_runtime_is_bad_input_at_its_line(project)
     assert (done.returncode, "book.yaml:4: " in done.stderr, "nothing converts nb" in done.stderr) == (2, True, True)
 
 
+@pytest.mark.slow
 def test_a_crashed_step_fails_only_its_job_and_a_cut_model_is_its_own_reference(project):
     cnn(project.folder / "m.onnx")
     project.write("edit.py", "import os\ndef edit(model):\n    print('about to abort'); os.abort()")

@@ -63,6 +63,7 @@ def test_every_byte_survives_the_round_trip(transport):
     assert transport.run("cat", stdin=iter(chunks), timeout=30).stdout == b"".join(chunks)
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_however_much_streams(transport):
     received = hashlib.md5()
     tracemalloc.start()
@@ -94,6 +95,7 @@ def test_a_detached_child_outlives_its_command(transport, file):
     wait_for(transport, file)
 
 
+@pytest.mark.slow
 def test_many_threads_share_one_transport(transport):
     def echo(number):
         return int(transport.run("sleep 0.1; cat", stdin=[b"%d" % number], timeout=30).stdout)
@@ -102,6 +104,7 @@ def test_many_threads_share_one_transport(transport):
         assert list(pool.map(echo, range(14))) == list(range(14))
 
 
+@pytest.mark.slow
 def test_commands_that_exit_while_others_start_or_stdin_flows_leave_the_link_intact(transport):
     def quick(number):
         return transport.run("echo hi", stdin=[bytes(3000)] * (number % 2 * 300), timeout=30)
@@ -110,12 +113,14 @@ def test_commands_that_exit_while_others_start_or_stdin_flows_leave_the_link_int
         assert set(pool.map(quick, range(60))) == {Completed(0, b"hi\n", b"")}
 
 
+@pytest.mark.slow
 def test_the_deadline_holds_while_output_flows_and_the_transport_survives_it(transport, fails):
     with fails("unreachable", "within 0.2 s"):
         transport.run("for i in $(seq 100); do echo; sleep 0.05; done", timeout=0.2)
     assert transport.run("true", timeout=10).status == 0
 
 
+@pytest.mark.slow
 def test_steady_output_is_not_a_stall(transport):
     assert transport.run("for i in $(seq 12); do echo; sleep 0.1; done", timeout=30, stall=1).status == 0
 
@@ -170,6 +175,7 @@ def test_a_cut_link_is_never_success_and_a_new_one_works(device, reach, kind, fi
 
 
 @pytest.mark.parametrize("kind", REMOTE, indirect=True)
+@pytest.mark.slow
 def test_a_frozen_device_meets_every_deadline(device, reach, fails, monkeypatch):
     transport, idle = reach(device), reach(device)
 

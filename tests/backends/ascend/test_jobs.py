@@ -117,6 +117,7 @@ def test_the_host_compiles_for_a_device_without_atc(project, atlas, host_cann):
     assert len(host_cann.atc_calls) == 2
 
 
+@pytest.mark.slow
 def test_model_convert_writes_an_om_or_says_why_not(project, host_cann):
     convert = ["model", "convert", "m.onnx", "--to", "om", "--target", "310b4", "--output", "m.om"]
     doubling_model(project.folder / "m.onnx")

@@ -181,6 +181,7 @@ def test_a_model_for_another_target_is_refused_before_anything_is_pushed(project
         ("flags_repeats_0_warmup_1", 0, "incomplete-output", "not numbers"),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_has_a_code_a_culprit_and_a_fix(project, recording, status, code, culprit):
     result = replay(project, None, recording, TINY, entry={"accelerator": "huawei_ascend_npu"}, STATUS=status)
     assert (result.error.code, result.latency_ms.avg) == (code, None)
@@ -196,6 +197,7 @@ def test_a_backend_for_another_kind_of_device_is_skipped(project):
     ("recording", "shown"),
     [("armlog_tiny", "slowest of"), ("precision_nb", "pool2d_0.tmp_0_1"), ("memory", "init=16.398 peak=55.309")],
 )
+@pytest.mark.slow
 def test_show_prints_profiles_and_memory(project, recording, shown):
     replay(project, None, recording, TINY)
     assert shown in project.orch("show").stdout

@@ -25,6 +25,7 @@ def golden(project, values, **limits):
     return {"golden": "golden.npy", **limits}
 
 
+@pytest.mark.slow
 def test_outputs_are_checked_against_the_host_by_default(project, job):
     checked, unchecked = project.run({"on": job, "off": {**job, "check": False}})
     evidence = checked.evidence.accuracy
@@ -45,6 +46,7 @@ def test_outputs_are_checked_against_the_host_by_default(project, job):
         ([1, 2], {}, "has shape"),
     ],
 )
+@pytest.mark.slow
 def test_each_kind_of_difference_fails_the_job(project, job, values, limits, problem):
     result = project.result({**job, "check": golden(project, values, **limits)})
     assert (result.error.code, result.verdict.accuracy) == ("wrong-output", "mismatch")
@@ -85,6 +87,7 @@ def one_operator(project, operator, size=8):
     return save_onnx(project.folder / f"{operator}.onnx", [helper.make_node(operator, ["x"], ["y"])], *ends)
 
 
+@pytest.mark.slow
 def test_nan_that_a_random_input_also_gives_the_reference_is_unchecked(project):
     job = {"model": one_operator(project, "Acosh"), "launches": 1}
     outside, inside = project.run({"outside": job, "inside": {**job, "inputs": [{"range": [1, 2]}]}})
@@ -117,6 +120,7 @@ def test_a_detector_that_finds_nothing_is_unchecked(project):
     assert "give a real input" in result.evidence.accuracy.reason
 
 
+@pytest.mark.slow
 def test_detections_match_in_any_order_unless_they_moved(project):
     def against(name, order):
         reference = detector(project.folder / f"{name}.onnx", 0, order)
@@ -129,6 +133,7 @@ def test_detections_match_in_any_order_unless_they_moved(project):
 
 
 @pytest.mark.parametrize(("kind", "labels"), [("INT64", [4, 5, 6]), ("STRING", ["cat", "dog", "猫"])])
+@pytest.mark.slow
 def test_a_classifiers_sequence_of_maps_is_checked(project, kind, labels):
     keys = ("classlabels_strings",) * 2 if kind == "STRING" else ("classlabels_ints", "classlabels_int64s")
     linear = {"coefficients": [float(n) for n in range(12)], "intercepts": [0.0] * 3, keys[0]: labels}
@@ -147,6 +152,7 @@ def test_a_classifiers_sequence_of_maps_is_checked(project, kind, labels):
     assert (result.verdict.accuracy, len(result.outputs)) == ("match", 3)
 
 
+@pytest.mark.slow
 def test_the_check_holds_at_most_three_times_the_outputs(project):
     size = 1 << 22
     job = {"model": one_operator(project, "Neg", size), "launches": 1, "repeats": 1, "warmup": 0}

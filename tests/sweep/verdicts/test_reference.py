@@ -24,6 +24,7 @@ def job(project):
     return {"model": doubling_model(project.folder / "m.onnx"), "launches": 1}
 
 
+@pytest.mark.slow
 def test_a_damaged_model_matches_itself_with_a_caveat_and_fails_against_its_original(project, job):
     scaling(project.folder / "original.onnx", [2, -2, 2, -2])
     doubling_model(project.folder / "copy.onnx")
@@ -35,6 +36,7 @@ def test_a_damaged_model_matches_itself_with_a_caveat_and_fails_against_its_orig
     assert (original.error.code, original.evidence.accuracy.caveat) == ("wrong-output", None)
 
 
+@pytest.mark.slow
 def test_a_reference_may_have_other_names_and_another_kind_of_float(project, job):
     reference = scaling(project.folder / "original.onnx", 2, "DOUBLE")
     done = project.orch("bench", job["model"], "-d", "local://", "--launches", "1", "--reference", reference, "--json")
