@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
@@ -53,7 +52,7 @@ class Provisioning:
                 try:
                     self._fetch(entries[-1], platform)
                 except JobError as error:
-                    entries[-1].error = _failure(error)
+                    entries[-1].error = Failure.of(error)
         return entries
 
     def push(self, device: Device, store: Store, wait: float) -> list[Provisioned]:
@@ -65,7 +64,7 @@ class Provisioning:
             device.spec.require_within_reach()
             session = Session(device, context)
         except JobError as error:
-            return [Provisioned(runtime=one, device=device.name, error=_failure(error)) for one in self._runtimes]
+            return [Provisioned(runtime=one, device=device.name, error=Failure.of(error)) for one in self._runtimes]
         try:
             return [self._push(runtime, device, session) for runtime in self._runtimes_for(session)]
         finally:
@@ -88,10 +87,9 @@ class Provisioning:
                 raise CannotProvision(f"the device is {entry.platform}, not {self._platform}", "Leave --platform out.")
             bundle = Bundle("", {ENVIRONMENT: File(self._fetch(entry, entry.platform), unpack=True)})
             session.take_lease()
-            session.workspace.state.read_at = -math.inf  # Staging must not be left to a launch, since none follows.
             session.workspace.stage(bundle, lambda sent, _: setattr(entry, "bytes_pushed", sent)).release()
         except JobError as error:
-            entry.error = _failure(error)
+            entry.error = Failure.of(error)
         return entry
 
     def _fetch(self, entry: Provisioned, platform: str) -> Path:
@@ -100,7 +98,3 @@ class Provisioning:
         archive = self._environments.archive(entry.runtime, platform, notify, on_step)
         entry.size = archive.stat().st_size
         return archive
-
-
-def _failure(error: JobError) -> Failure:
-    return Failure(code=error.code, message=error.message, fix=error.fix)

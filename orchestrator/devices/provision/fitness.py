@@ -12,13 +12,13 @@ from orchestrator.devices.provision.environments import packages_for
 from orchestrator.devices.provision.packages import CannotProvision
 from orchestrator.devices.provision.platforms import OTHER_WAYS, Platform, platform_of
 from orchestrator.devices.remote.cache import free_bytes
+from orchestrator.devices.remote.sync import MAKE_ROOM
 from orchestrator.devices.shell import script
 from orchestrator.devices.tools import Tools
 from orchestrator.results.types import Facts
 from orchestrator.transports.base import Transport
 
 ANSWER_S = 60
-_MAKE_ROOM = "Free some space on the device, or choose another 'workdir'."
 
 
 class Fitness:
@@ -49,7 +49,7 @@ class Fitness:
         free = free_bytes(self._said)
         if free is not None and free < size_mb * 1e6 and (most := free + self._cached_bytes) < size_mb * 1e6:
             problem = f"it needs {size_mb} MB, and {self._facts.workdir} has room for {most / 1e6:,.0f} MB"
-            raise CannotProvision(problem, _MAKE_ROOM)
+            raise CannotProvision(problem, MAKE_ROOM)
 
     def _values(self, key: str) -> list[str]:
         return re.findall(f"^{key}=(.*)$", self._said, re.MULTILINE)

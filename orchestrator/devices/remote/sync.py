@@ -20,7 +20,7 @@ SPARE_BYTES = 16 << 20  # This much is kept free for a job's logs and outputs.
 READ_SENSORS = f"sh {PRIVATE}/sensors.sh full"
 
 _LEAST_EVICTION_BYTES = 1 << 20
-_MAKE_ROOM = "Free some space on the device, or choose another 'workdir'."
+MAKE_ROOM = "Free some space on the device, or choose another 'workdir'."
 
 
 class _TooLarge(JobError):
@@ -138,7 +138,7 @@ class Sync:
         spare = self._spare()
         if self._policy.check_space and (most := free + sum(file.size for file in spare)) < size:
             problem = f"the job needs {size / 1e6:,.1f} MB, and {self._workdir} has {most / 1e6:,.1f} MB free"
-            raise _TooLarge("no-space", problem, _MAKE_ROOM)
+            raise _TooLarge("no-space", problem, MAKE_ROOM)
         self._evict(spare, short)
 
     def _spare(self) -> list[eviction.CachedFile]:
@@ -178,7 +178,7 @@ def check_workdir(done: Completed, workdir: str) -> None:
         return
     said = "; ".join(complaints(done)[:3]) or f"status {done.status}"
     if any(sign in said.lower() for sign in ("no space left", "quota exceeded", "wrote only", "short write")):
-        raise JobError("no-space", f"{workdir} is full: {said}", _MAKE_ROOM)
+        raise JobError("no-space", f"{workdir} is full: {said}", MAKE_ROOM)
     fix = "Set the device's 'workdir' to a writable folder on a file system that has symbolic links."
     raise JobError("bad-workdir", f"cannot work in {workdir}: {said}", fix)
 
