@@ -13,6 +13,7 @@ import traceback
 from typing import Any
 
 from device_agents.engines import OUT, Engine, EngineError
+from device_agents.load import noting_load, spare_the_supervisor
 from device_agents.program import run_program
 
 
@@ -27,6 +28,7 @@ def main() -> int:
             envelope["exit_status"], max_rss = run_program(job["program"])
             envelope["peak_memory_mb"] = max_rss and peak_memory_mb(max_rss)
         else:
+            spare_the_supervisor()
             benchmark(load_engine(job), job, envelope)
     except EngineError as error:
         traceback.print_exc()
@@ -53,7 +55,9 @@ def benchmark(engine: Engine, job: dict[str, Any], envelope: dict[str, Any]) -> 
         engine.load()
         init_ms = elapsed_ms(started)
         engine.feed()
-        times = [engine.timed_run() for _ in range(job["warmup"] + job["repeats"])]
+        times = [engine.timed_run() for _ in range(job["warmup"])]
+        with noting_load():
+            times += [engine.timed_run() for _ in range(job["repeats"])]
         envelope["peak_memory_mb"] = peak_memory_mb(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
         report = {"init_ms": init_ms, "first_ms": times[0], "samples_ms": times[job["warmup"] :]}
         if os.environ.get("ORCH_LAUNCH", "1") == "1":  # The outputs are the same in every launch, and may be large.

@@ -12,6 +12,7 @@ out=.orch/out
 mark=${PWD##*/}
 log_limit=4000000
 . ./.orch/lease.sh # This also sets $lease, which is empty if there is none.
+. ./.orch/load.sh
 
 # Start a command in the background as the leader of a new process group, whose pid is then in $!.
 if [ "$detach_by" = setsid ]; then
@@ -71,8 +72,9 @@ read_clock() {
 
 # Beside the job: reads the sensors and renews the lease every 5 s, and ends the job at its deadline.
 watch() {
+    follow_threads "$1" >>$out/sensors.log &
     (while sleep 5; do
-        (. ./.orch/sensors.sh) >>$out/sensors.log
+        { note_threads "$1"; (. ./.orch/sensors.sh); } >>$out/sensors.log
         beat "$lease"
     done) &
     sleep "$2"
@@ -98,6 +100,7 @@ release_logs() {
 
 # Runs the job with its stdout on ours and its stderr on descriptor 3.
 attend() {
+    { note_allowed_cores; note_cores; echo "load|end|"; } >>$out/sensors.log
     read_clock
     started=$clock
     export ORCH_MARK="$mark"
@@ -116,6 +119,7 @@ attend() {
     read -r launched <$out/launched
     [ "$launched" = $job ] || [ $status != 0 ] || status=unseen
     read_clock
+    note_cores >>$out/sensors.log
     kill_group $watcher
     kill_group $job
     kill_marked ORCH_MARK

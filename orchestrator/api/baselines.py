@@ -7,7 +7,7 @@ import logging
 from orchestrator.api.values import AnyRun, PathLike, run_id
 from orchestrator.errors import InputError
 from orchestrator.results.baselines import NONE_YET, Subject, find_baseline, made_with, resolve
-from orchestrator.results.comparison import THRESHOLD, compare_runs
+from orchestrator.results.comparison import THRESHOLD, compare_runs, compare_within
 from orchestrator.results.reruns import folded
 from orchestrator.results.store import Store
 from orchestrator.results.types import Baseline, Comparison, Run
@@ -55,10 +55,10 @@ def against_own(store: Store, run: Run, threshold: float | None) -> Comparison |
         return run.comparison
     note = made_with(store, run.run_id)
     if note is None:
-        return None
+        return compare_within(run, threshold)
     try:
         base = folded(store, note.run_ids)
     except InputError as error:
         _log.warning("the run's baseline is gone, so nothing is compared: %s. Give one with --baseline.", error.message)
         return None
-    return compare_runs(base, run, note.threshold if threshold is None else threshold)
+    return compare_runs(base, run, note.threshold if threshold is None else threshold, fail_on_drift=note.fail_on_drift)

@@ -14,7 +14,7 @@ from orchestrator.devices.provision.environments import forecast
 from orchestrator.errors import InputError
 from orchestrator.reports.events import OnEvent, observer_for
 from orchestrator.results.baselines import NONE_YET, Subject
-from orchestrator.results.comparison import THRESHOLD, compare_runs
+from orchestrator.results.comparison import THRESHOLD, compare_runs, compare_within
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
 from orchestrator.runtimes.command_line import job_from
@@ -46,6 +46,7 @@ class _RunKeywords(TypedDict, total=False):
     wait: float | str
     baseline: AnyRun | None
     threshold: float | str
+    fail_on_drift: bool
     verify: bool
     store: PathLike | None
     verbose: bool
@@ -68,6 +69,7 @@ def run(
     wait: float | str = WAIT_S,
     baseline: AnyRun | None = None,
     threshold: float | str = THRESHOLD,
+    fail_on_drift: bool = False,
     dry_run: bool = False,
     verify: bool = False,
     store: PathLike | None = None,
@@ -80,6 +82,8 @@ def run(
     """
     if resume and rerun_failed:
         raise InputError("--resume and --rerun-failed cannot be combined", "Resume first, then rerun what failed.")
+    if fail_on_drift and not baseline:
+        raise InputError("--fail-on-drift has nothing to compare with", "Add --baseline, such as --baseline latest.")
     devices = [devices] if isinstance(devices, str) else list(devices)
     jobs = [jobs] if isinstance(jobs, str) else list(jobs)
     with Store(store) as opened:
@@ -91,7 +95,7 @@ def run(
             plan = plan_run(DEFAULT_INVENTORY if inventory is None else inventory, playbook, devices, jobs)
         subject = Subject(plan.playbook, {task.job.name for task in plan.tasks}, plan.resumes or plan.rerun_of)
         base = baseline_for(opened, baseline, subject) if baseline else None
-    settings = Settings(verify, base, share(threshold), seconds(wait))
+    settings = Settings(verify, base, share(threshold), seconds(wait), fail_on_drift)
     if (devices and devices != plan.device_selectors) or (jobs and jobs != plan.job_selectors):
         raise InputError("--device and --job differ from those of the earlier run", "Leave them out; they are stored.")
     if baseline and base is None:
@@ -131,6 +135,9 @@ def bench(
     profile: bool = False,
     no_check: bool = False,
     reference: PathLike | None = None,
+    against: PathLike | None = None,
+    threshold: float | str = THRESHOLD,
+    max_time: float | str | None = None,
     wait: float | str = WAIT_S,
     dry_run: bool = False,
     verify: bool = False,
@@ -142,6 +149,7 @@ def bench(
     """Benchmark one model, as `orch bench` does. Other keywords are a playbook's job keys, such as `options`.
 
     `device` is a URL or a name in the inventory. `command_line` is what the command takes after `--`.
+    With `against`, that model is launched in turns with this one, and the run has a `comparison`.
     """
     pasted = job_from(_words_of(command_line), Path(kit) if kit else None)
     if model is None and not pasted.keys() & {"model", "options"} and not job.keys() & _SAY_WHAT_TO_RUN:
@@ -154,10 +162,14 @@ def bench(
         if no_check or job.get("check") is False:
             raise InputError("a reference is given, and the check is turned off", "Leave one of them out.")
         flags["check"] = {"reference": reference}
+    if max_time is not None:
+        if against is None:
+            raise InputError("--max-time limits a comparison in pairs", "Add --against MODEL, or leave it out.")
+        flags["stability"] = {"budget": max_time}
     observer = observer_for(progress)
     device_keys = given(python=python, accelerator=accelerator, kit=kit)
-    plan = plan_bench(_merged(pasted, job, flags), device, inventory, device_keys, observer.notice, profile)
-    settings = Settings(verify=verify, wait=seconds(wait))
+    plan = plan_bench(_merged(pasted, job, flags), device, inventory, device_keys, observer.notice, profile, against)
+    settings = Settings(verify=verify, threshold=share(threshold), wait=seconds(wait))
     if dry_run:
         return _planned_jobs(plan)
     with logging_commands(verbose):
@@ -194,7 +206,10 @@ def _carry_out(
     plan: Plan, store: PathLike | None, observer: Observer, settings: Settings, scheduler: str | None
 ) -> Run:
     def compared(run: Run) -> Run:
-        run.comparison = compare_runs(settings.baseline, run, settings.threshold) if settings.baseline else None
+        if base := settings.baseline:
+            run.comparison = compare_runs(base, run, settings.threshold, fail_on_drift=settings.fail_on_drift)
+        else:
+            run.comparison = compare_within(run, settings.threshold)
         return run
 
     observer.planned(plan)

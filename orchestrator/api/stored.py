@@ -27,7 +27,12 @@ def load_run(run: AnyRun = "latest", *, store: PathLike | None = None) -> Run:
 
 
 def compare(
-    base: AnyRun, new: AnyRun = "latest", *, threshold: float | str = THRESHOLD, store: PathLike | None = None
+    base: AnyRun,
+    new: AnyRun = "latest",
+    *,
+    threshold: float | str = THRESHOLD,
+    fail_on_drift: bool = False,
+    store: PathLike | None = None,
 ) -> Comparison:
     """Compare two runs. `threshold` is a share, such as 0.05, or text, such as "5%".
 
@@ -40,6 +45,7 @@ def compare(
         comparison = against_given(opened, found, base, least_change) or compare_runs(found, found, least_change)
     if not comparison.compared:
         raise nothing_compared(comparison)
+    comparison.fail_on_drift = fail_on_drift
     return comparison
 
 

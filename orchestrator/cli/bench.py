@@ -9,10 +9,12 @@ import typer
 import orchestrator
 from orchestrator.cli.common import (
     JOB_FAILED,
+    REGRESSION,
     DryRunFlag,
     InventoryFlag,
     JsonFlag,
     StoreFlag,
+    ThresholdFlag,
     VerboseFlag,
     VerifyFlag,
     WaitFlag,
@@ -52,13 +54,21 @@ def bench(
     ] = None,
     warmup: Annotated[int | None, typer.Option(help="Untimed inferences in each launch. Default: 10.")] = None,
     repeats: Annotated[int | None, typer.Option(help="Timed inferences in each launch. Default: 20.")] = None,
-    launches: Annotated[int | None, typer.Option(help="Fresh processes to start. Default: 3.")] = None,
+    launches: Annotated[
+        int | None, typer.Option(help="Fresh processes to start. Default: 3, and more until stable.")
+    ] = None,
     timeout: Annotated[str | None, typer.Option(help="The deadline of each launch. Default: 10m.")] = None,
     profile: Annotated[bool, typer.Option("--profile", help="Print the slowest layers.")] = False,
     no_check: Annotated[bool, typer.Option("--no-check", help="Do not compare the outputs with a reference.")] = False,
     reference: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Compare the outputs with this model's, not with its own.")
     ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Launch this model in turns, and exit with 3 if it is the faster."),
+    ] = None,
+    threshold: ThresholdFlag = "5%",
+    max_time: Annotated[str | None, typer.Option(help="When --against stops adding pairs. Default: 5m.")] = None,
     python: Annotated[str | None, typer.Option(help="The Python on a device given by URL.")] = None,
     wait: WaitFlag = "1h",
     dry_run: DryRunFlag = False,
@@ -70,6 +80,8 @@ def bench(
     """Benchmark one model on one device, with no YAML.
 
     Example: orch bench model.onnx --device ssh://pi@board --threads 4
+
+    Example: orch bench new.onnx --against old.onnx
 
     Example: orch bench --kit DIR -- --uncombined_model_dir=MobileNetV1 --input_shape=1,3,224,224 --backend=arm
     """
@@ -99,6 +111,9 @@ def bench(
         profile=profile,
         no_check=no_check,
         reference=reference,
+        against=against,
+        threshold=threshold,
+        max_time=max_time,
         wait=wait,
         dry_run=dry_run,
         verify=verify,
@@ -110,4 +125,5 @@ def bench(
     if profile and any(result.status == "ok" and not result.profile for result in finished.results):
         print("no per-layer times came back: this runtime or build has no profiler", file=sys.stderr)
     measured = any(result.status == "ok" for result in finished.results)
-    raise typer.Exit(exit_status(finished) or (0 if measured else JOB_FAILED))
+    slower = finished.comparison and finished.comparison.failures
+    raise typer.Exit(exit_status(finished) or (REGRESSION if slower else 0 if measured else JOB_FAILED))

@@ -28,6 +28,9 @@ InventoryFlag = Annotated[
         "--inventory", "-i", metavar="FILE", help="The devices. A bare name is also looked for in inventory/."
     ),
 ]
+FailOnDriftFlag = Annotated[
+    bool, typer.Option("--fail-on-drift", help="Also exit with 3 if a model's time moved though nothing changed.")
+]
 ThresholdFlag = Annotated[
     str,
     typer.Option(

@@ -9,6 +9,7 @@ import orchestrator
 from orchestrator.cli.common import (
     REGRESSION,
     DryRunFlag,
+    FailOnDriftFlag,
     InventoryFlag,
     JsonFlag,
     StoreFlag,
@@ -40,9 +41,10 @@ def run(
     ] = None,
     wait: WaitFlag = "1h",
     baseline: Annotated[
-        str | None, typer.Option(metavar="RUN", help="Compare with this run, and run each suspect again to confirm it.")
+        str | None, typer.Option(metavar="RUN", help="Compare with this run, and confirm each suspect.")
     ] = None,
     threshold: ThresholdFlag = "5%",
+    fail_on_drift: FailOnDriftFlag = False,
     dry_run: DryRunFlag = False,
     verify: VerifyFlag = False,
     store: StoreFlag = None,
@@ -67,6 +69,7 @@ def run(
         wait=wait,
         baseline=baseline,
         threshold=threshold,
+        fail_on_drift=fail_on_drift,
         dry_run=dry_run,
         verify=verify,
         store=store,
@@ -74,5 +77,5 @@ def run(
     )
     show_run(finished, as_json=as_json, details=False)
     require_compared(finished)
-    regressed = finished.comparison and finished.comparison.regressions and finished.state == "finished"
+    regressed = finished.comparison and finished.comparison.failures and finished.state == "finished"
     raise typer.Exit(REGRESSION if regressed else exit_status(finished))

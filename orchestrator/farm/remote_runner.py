@@ -26,7 +26,7 @@ from orchestrator.sweep.planning.preparation import prepare
 from orchestrator.sweep.scheduling.queue import NextTask, TaskQueue
 
 # An error in these calls fails the job, and one in any other stops the run.
-_PART_OF_A_JOB = ("environment", "pick_kit", "prepare")
+_PART_OF_A_JOB = ("environment", "pick_kit", "prepare", "stored_bundle")
 
 
 class RemoteRunner:
@@ -127,6 +127,9 @@ class RemoteRunner:
         job = pickle.loads(adapted) if adapted else task.job
         built = prepare(task, job, target, self._context.toolchains, self._artifacts(task), on_step)
         return self._offered.pack(built)
+
+    def stored_bundle(self) -> Packed:
+        return self._offered.pack(self._context.stored_bundle(self._task, self._context))
 
     def notice(self, text: str) -> None:
         self._context.observer.notice(self._device.name, text)

@@ -41,7 +41,11 @@ class StationRunner(Observer):
         self._read = partial(relay.ask, None, "read")
         self._context = Context(run_id, self._outbox, self, toolchains, settings)
         self._context = replace(
-            self._context, pick_kit=self._pick_kit, prepare=self._prepare, environment=self._environment
+            self._context,
+            pick_kit=self._pick_kit,
+            prepare=self._prepare,
+            environment=self._environment,
+            stored_bundle=self._stored_bundle,
         )
         self._runner = DeviceRunner(device, self, self._context)
         self._percent_pushed = -1
@@ -111,6 +115,9 @@ class StationRunner(Observer):
 
     def _prepare(self, task: Task, job: object, target: str | None, *_: object) -> Any:
         return self._unpack(self._ask("prepare", None if job is task.job else send_back(job), target))
+
+    def _stored_bundle(self, *_: object) -> Any:
+        return self._unpack(self._ask("stored_bundle"))
 
     def _unpack(self, packed: Packed) -> Any:
         return unpack(packed, self._read)

@@ -10,7 +10,13 @@ from orchestrator.results.types import Difference, Result
 
 def evidence(result: Result) -> dict[str, list[str]]:
     """By the verdict's name."""
-    writers = {"placement": _placement, "accuracy": _accuracy, "thermal": _thermal, "stability": _stability}
+    writers = {
+        "placement": _placement,
+        "accuracy": _accuracy,
+        "thermal": _thermal,
+        "stability": _stability,
+        "load": _load,
+    }
     return {name: list(write(result)) for name, write in writers.items()}
 
 
@@ -20,8 +26,8 @@ def movement(difference: Difference) -> str:
         return difference.reason
     times = f"{number(difference.base_ms)} → {number(difference.new_ms)} ms"
     interval = f"95% interval {difference.low:+.1%} to {difference.high:+.1%}"
-    caveat = f"; {difference.reason}" if difference.outcome == "inconclusive" else ""
-    return f"{times}, {difference.change:+.1%} ({interval}){caveat}"
+    caveat = f"; {difference.reason}" if difference.outcome in ("inconclusive", "drift") else ""
+    return f"{times}, {difference.change:+.1%}{' in pairs' if difference.paired else ''} ({interval}){caveat}"
 
 
 def _placement(result: Result) -> Iterator[str]:
@@ -58,8 +64,8 @@ def _thermal(result: Result) -> Iterator[str]:
         yield f"peak {found.peak_c:.1f} °C"
     if found.waited_s:
         yield f"waited {number(found.waited_s)} s to cool"
-    if result.discarded_launches:
-        yield f"launches discarded: {len(result.discarded_launches)}"
+    if discarded := sum(bool(launch.throttled) for launch in result.discarded_launches):
+        yield f"launches discarded: {discarded}"
     if found.cores:
         yield f"pinned to cores {found.cores}"
     if found.clocks:
@@ -72,5 +78,28 @@ def _stability(result: Result) -> Iterator[str]:
         limit = "" if found.within is None else f" (limit ±{found.within:.1%})"
         yield f"±{found.half_width:.1%} over {found.launches} launches{limit}"
         yield f"95% interval {number(found.low_ms)} to {number(found.high_ms)} ms"
+        if found.advice:
+            yield found.advice
     elif len(result.launches) == 1:
         yield "one launch gives no interval"
+
+
+def _load(result: Result) -> Iterator[str]:
+    found = result.evidence.load
+    yield from found.reasons
+    if found.held_up is not None:
+        yield f"the worst launch lost {found.held_up:.1%} of its time"
+    if found.window_ms and found.others_ms is not None:
+        yield f"other processes used {found.others_ms / found.window_ms:.2f} cores"
+    if found.window_ms and found.stolen_ms:
+        yield f"the hypervisor took {found.stolen_ms / found.window_ms:.2f} cores"
+    if result.verdict.load == "busy" and found.corrected_ms:
+        yield f"alone it would take about {number(found.corrected_ms)} ms"
+
+
+def advice(result: Result) -> str | None:
+    """What to do about a timing that is in doubt, with the verdict that says so."""
+    if result.verdict.load == "busy":
+        lost = f"other work took up to {result.evidence.load.held_up:.0%} of a launch's time"
+        return f"busy: {lost}; stop that work, or pin the job to free 'cores'"
+    return result.evidence.stability.advice and f"noisy: {result.evidence.stability.advice}"

@@ -1,4 +1,4 @@
-"""A result's status and four verdicts, boiled down to one word."""
+"""A result's status and verdicts, boiled down to one word."""
 
 from __future__ import annotations
 
@@ -18,16 +18,16 @@ class Legend(NamedTuple):
 # Worst first, which is the order of every summary.
 GRADES: dict[Grade, Legend] = {
     "failed": Legend("Failed", "✕", "The job gave no usable result"),
-    "doubtful": Legend("Doubtful", "!", "Throttled, noisy, or not all on the accelerator"),
+    "doubtful": Legend("Doubtful", "!", "Throttled, busy, noisy, or not all on the accelerator"),
     "unverified": Legend("Partly checked", "?", "No fault, but a verdict is unknown"),
-    "trusted": Legend("Trusted", "✓", "All four verdicts are good"),
+    "trusted": Legend("Trusted", "✓", "Every verdict is good"),
     "skipped": Legend("Skipped", "-", "The job does not apply to the device"),
 }
 
 VERDICT_GRADES: dict[str, Grade] = {
-    **dict.fromkeys(["cpu", "accelerator", "match", "cool", "stable"], "trusted"),
+    **dict.fromkeys(["cpu", "accelerator", "match", "cool", "stable", "quiet"], "trusted"),
     **dict.fromkeys(["unknown", "unchecked"], "unverified"),
-    **dict.fromkeys(["partial", "fallback", "throttled", "noisy"], "doubtful"),
+    **dict.fromkeys(["partial", "fallback", "throttled", "noisy", "busy"], "doubtful"),
     "mismatch": "failed",
 }
 

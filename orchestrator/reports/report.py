@@ -32,10 +32,6 @@ class Entry:
     def concerns(self) -> list[str]:
         return concerns(self.result)
 
-    @property
-    def regression(self) -> Difference | None:
-        return self.difference if self.difference and self.difference.outcome == "regression" else None
-
 
 @dataclass(frozen=True)
 class Report:
@@ -74,6 +70,8 @@ class Report:
         parts = [f"{total} result{'' if total == 1 else 's'}: {counts}" if total else "No results"]
         if self.outcomes["regression"]:
             parts.append(f"{self.outcomes['regression']} regressed")
+        if self.outcomes["drift"]:
+            parts.append(f"{self.outcomes['drift']} drifted")
         if self.comparison and not self.comparison.compared:
             parts.append("no job matches the baseline")
         if self.not_run:

@@ -36,6 +36,7 @@ class MadeWith:
 
     run_ids: list[str]
     threshold: float
+    fail_on_drift: bool = False
 
 
 def find_baseline(store: Store, reference: str, subject: Subject) -> Run | None:
@@ -66,9 +67,9 @@ def _same_playbook(store: Store, run: RunInfo, subject: Subject) -> bool:
     return any(result.job in subject.jobs for result in store.load(run.run_id).results)
 
 
-def note_baseline(store: Store, run_id: str, baseline: Run, threshold: float) -> None:
+def note_baseline(store: Store, run_id: str, baseline: Run, threshold: float, fail_on_drift: bool) -> None:
     """Ids are kept in place of `latest` or a name, both of which move."""
-    note = MadeWith([baseline.run_id, *baseline.reruns], float(threshold))
+    note = MadeWith([baseline.run_id, *baseline.reruns], float(threshold), fail_on_drift)
     (store.run_folder(run_id) / _NOTE).write_text(json.dumps(asdict(note)))
 
 
@@ -77,7 +78,7 @@ def made_with(store: Store, run_id: str) -> MadeWith | None:
         note = json.loads((store.run_folder(run_id) / _NOTE).read_text())
     except (FileNotFoundError, ValueError):  # A power loss can cut the note short.
         return None
-    return MadeWith(note["run_ids"], note["threshold"])
+    return MadeWith(note["run_ids"], note["threshold"], note.get("fail_on_drift", False))
 
 
 def nothing_compared(comparison: Comparison) -> InputError:

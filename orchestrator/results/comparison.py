@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from statistics import fmean
 
+from orchestrator.results import pairs
+from orchestrator.results.changes import (
+    changes_between,
+    changes_of_conditions,
+    changes_of_job,
+    cpu_operators,
+    model_hashes,
+)
 from orchestrator.results.statistics import Shift, holm, shift
-from orchestrator.results.types import Comparison, Difference, Outcome, Result, Run
+from orchestrator.results.timings import resolution_of, times_of
+from orchestrator.results.types import Comparison, Difference, Outcome, Pairing, Result, Run
 
 THRESHOLD = 0.05
 SIGNIFICANCE = 0.05
@@ -15,49 +24,114 @@ FEWEST_LAUNCHES = 3  # It takes this many to call a job unchanged.
 _OFFLOADED = {"accelerator": 3, "partial": 2, "cpu": 1, "fallback": 0}
 # These are regressions even if the baseline failed in some other way.
 _WRONG_ANSWERS = ("wrong-output", "cpu-fallback")
-_MODEL, _PRIVATE = ".orch/model/", ".orch/"
+_MOVED = ("regression", "improvement")
+
+Match = tuple[Result | None, Result | None]
 
 
-def compare_runs(base: Run, new: Run, threshold: float = THRESHOLD) -> Comparison:
+def compare_runs(base: Run, new: Run, threshold: float = THRESHOLD, *, fail_on_drift: bool = False) -> Comparison:
     before = {result.identity: result for result in base.results}
-    differences = []
-    timed = []
-    for result in new.results:
-        earlier = before.pop(result.identity, None)
-        if result.status == "skipped" and (earlier is None or earlier.status == "skipped"):
-            continue
-        differences.append(_difference(earlier, result))
-        if earlier and differences[-1].outcome == "inconclusive" and (moved := _shift(earlier, result)):
-            timed.append((differences[-1], moved, min(len(earlier.launches), len(result.launches))))
-    differences += [_difference(result, None) for result in before.values() if result.status != "skipped"]
+    matches: list[Match] = [(before.pop(result.identity, None), result) for result in new.results]
+    matches += [(result, None) for result in before.values()]
+    differences = _differences(matches, base.run_id, threshold)
+    return Comparison(
+        base=base.run_id, new=new.run_id, threshold=threshold, differences=differences, fail_on_drift=fail_on_drift
+    )
 
-    slower = holm([moved.p_slower for _, moved, _ in timed])
-    faster = holm([1 - moved.p_slower for _, moved, _ in timed])
-    for (difference, moved, launches), p_slower, p_faster in zip(timed, slower, faster, strict=True):
-        difference.change = moved.change
-        difference.low = moved.low
-        difference.high = moved.high
-        difference.p_value = p_slower if moved.change > 0 else p_faster
-        difference.outcome, difference.reason = _judge(moved, difference.p_value, launches, threshold)
-    return Comparison(base=base.run_id, new=new.run_id, threshold=threshold, differences=differences)
+
+def compare_within(run: Run, threshold: float | None = None) -> Comparison | None:
+    """The two models of `orch bench --against`, by default at the run's own threshold. None for any other run."""
+    by_name = {(result.device, result.job): result for result in run.results}
+    newer = [result for result in run.results if "against" in result.settings]
+    if not newer:
+        return None
+    if threshold is None:
+        threshold = next((result.pairing.threshold for result in newer if result.pairing), THRESHOLD)
+    matches: list[Match] = [(by_name.get((one.device, one.settings["against"])), one) for one in newer]
+    differences = _differences(matches, run.run_id, threshold)
+    return Comparison(base=run.run_id, new=run.run_id, threshold=threshold, differences=differences)
 
 
 def suspicion(base: Result, new: Result, threshold: float) -> str | None:
     """Why `new` might be a regression, with no correction for the other jobs. Such a job is worth running again."""
     if problem := _newly_wrong(base, new):
         return problem
-    moved = _shift(base, new) if base.status == new.status == "ok" else None
-    if moved and moved.change > threshold and moved.p_slower < SIGNIFICANCE:
-        return f"{moved.change:.1%} slower"
+    if not base.status == new.status == "ok":
+        return None
+    # A busy baseline could hide a slowdown, and a job that was changed deserves a second look on less evidence.
+    for corrected in (False, True):
+        moved = _shift(base, new, corrected=corrected)
+        if moved and moved.change > threshold and (moved.p_slower < SIGNIFICANCE or changes_of_job(base, new)):
+            return f"{moved.change:.1%} slower"
     return None
 
 
-def _judge(moved: Shift, p_value: float, launches: int, threshold: float) -> tuple[Outcome, str]:
-    if p_value < SIGNIFICANCE and abs(moved.change) > threshold:
-        return ("regression", "slower") if moved.change > 0 else ("improvement", "faster")
+def _differences(matches: Sequence[Match], base_id: str, threshold: float) -> list[Difference]:
+    differences = []
+    timed = []
+    for base, new in matches:
+        if any(one and one.status != "skipped" for one in (base, new)):
+            differences.append(_difference(base, new))
+            if base and new and differences[-1].outcome == "inconclusive" and (moved := _shift(base, new)):
+                timed.append((differences[-1], base, new, moved))
+
+    slower = holm([moved.p_slower for *_, moved in timed])
+    faster = holm([moved.p_faster for *_, moved in timed])
+    for (difference, base, new, moved), p_slower, p_faster in zip(timed, slower, faster, strict=True):
+        p_value = p_slower if moved.change > 0 else p_faster
+        _note(difference, moved, p_value)
+        difference.outcome, difference.reason = _judge_unpaired(base, new, moved, p_value, threshold)
+        if new.pairing and new.pairing.run_id == base_id:
+            _judge_paired(difference, new, new.pairing, threshold)
+        # A result that lists no files cannot show that they are the same.
+        is_same_model = new.runtime != "command" and base.files and new.files and not changes_between(base, new)
+        if difference.outcome in _MOVED and is_same_model:
+            difference.outcome = "drift"
+            difference.reason += ", with the same files, settings, versions and OS"
+    return differences
+
+
+def _note(difference: Difference, moved: Shift, p_value: float) -> None:
+    difference.change = moved.change
+    difference.low = moved.low
+    difference.high = moved.high
+    difference.p_value = p_value
+
+
+def _judge_unpaired(base: Result, new: Result, moved: Shift, p_value: float, threshold: float) -> tuple[Outcome, str]:
+    launches = min(len(base.launches), len(new.launches))
+    busy = [side for side, one in (("the baseline", base), ("the new run", new)) if one.verdict.load == "busy"]
     if launches >= FEWEST_LAUNCHES and -threshold <= moved.low and moved.high <= threshold:
         return "unchanged", ""
-    return "inconclusive", f"{launches} launches cannot rule out a change of {threshold:.0%}"
+    if busy:
+        return "inconclusive", f"other work held up {' and '.join(busy)}"
+    if p_value >= SIGNIFICANCE or abs(moved.change) <= threshold:
+        return "inconclusive", f"{launches} launches cannot rule out a change of {threshold:.0%}"
+    corrected = _shift(base, new, corrected=True) or moved
+    if abs(corrected.change) <= threshold or corrected.change * moved.change < 0:
+        return "inconclusive", "other work may explain the change"
+    return ("regression", "slower") if moved.change > 0 else ("improvement", "faster")
+
+
+def _judge_paired(difference: Difference, new: Result, pairing: Pairing, threshold: float) -> None:
+    """Pairs show what a change to the job did. What slows both sides alike shows only against the stored times."""
+    outcome = pairs.outcome_of(pairing, threshold)
+    moved = pairs.shift_in(pairing)
+    count = len(pairing.ratios)
+    if outcome not in _MOVED and difference.outcome == "regression" and "against" not in new.settings:
+        if new.runtime == "command" or pairing.changed:
+            return
+        if moved.high < (difference.low or 0):
+            difference.outcome = "drift"
+            difference.reason = f"slower, as the baseline's own files now are: {moved.change:+.1%} in {count} pairs"
+            return
+    _note(difference, moved, pairs.p_value_of(pairing))
+    difference.paired = True
+    difference.base_ms = fmean(pairing.base_ms)
+    difference.new_ms = fmean(pairing.new_ms)
+    difference.outcome = outcome
+    undecided = f"{count} pairs cannot rule out a change of {threshold:.0%}"
+    difference.reason = {"regression": "slower", "improvement": "faster", "unchanged": ""}.get(outcome, undecided)
 
 
 def _difference(base: Result | None, new: Result | None) -> Difference:
@@ -66,11 +140,10 @@ def _difference(base: Result | None, new: Result | None) -> Difference:
     assert named is not None
     outcome, reason = _by_status(base, new)
     difference = Difference(device=named.device, job=named.job, params=named.params, outcome=outcome, reason=reason)
-    difference.base_ms, difference.new_ms = (fmean(times) if (times := _times(one)) else None for one in (base, new))
-    if base and new and base.files and new.files:
-        difference.changed += _changed_files(base, new)
+    times = (times_of(one) if one else [] for one in (base, new))
+    difference.base_ms, difference.new_ms = (fmean(each) if each else None for each in times)
     if base and new:
-        difference.changed += _changed_values(base, new)
+        difference.changed = [*changes_between(base, new), *changes_of_conditions(base, new)]
     return difference
 
 
@@ -95,60 +168,13 @@ def _newly_wrong(base: Result, new: Result) -> str | None:
     now = new.verdict.placement
     if was in _OFFLOADED and now in _OFFLOADED and _OFFLOADED[now] < _OFFLOADED[was]:
         return f"its placement went from {was} to {now}"
-    before, after = _cpu_operators(base), _cpu_operators(new)
+    before, after = cpu_operators(base), cpu_operators(new)
     # A count of 0 means that the runtime did not list them. Another model may rightly have more.
-    if was == now == "partial" and 0 < before < after and _model_hashes(base) == _model_hashes(new):
+    if was == now == "partial" and 0 < before < after and model_hashes(base) == model_hashes(new):
         return f"it leaves {after} operators to the CPU, up from {before}"
     return None
 
 
-def _cpu_operators(result: Result) -> int:
-    return sum(result.evidence.placement.cpu_operators.values())
-
-
-def _model_hashes(result: Result) -> list[str]:
-    return sorted(sha for name, sha in result.files.items() if name.startswith(_MODEL))
-
-
-def _times(result: Result | None) -> list[float]:
-    """One sample for each launch. A command has no latency, so its whole time is used."""
-    if result is None or (result.status != "ok" and result.latency_ms.avg is None):
-        return []
-    times = (launch.wall_ms if result.runtime == "command" else launch.latency_ms.avg for launch in result.launches)
-    return [time for time in times if time]
-
-
-def _shift(base: Result, new: Result) -> Shift | None:
-    groups = _times(base), _times(new)
-    if min(map(len, groups)) < 2:
-        return None
-    # The supervisor's clock ticks every 10 ms, and vendors' reports have three decimals.
-    coarse = 10 if new.runtime == "command" else 0.001
-    return shift(*groups, resolution=0 if new.launches[0].samples_ms else coarse)
-
-
-def _changed_files(base: Result, new: Result) -> Iterator[str]:
-    names = sorted(name for name in {*base.files, *new.files} if base.files.get(name) != new.files.get(name))
-    if any(name.startswith(_MODEL) for name in names):
-        hashes = (
-            next((sha[:8] for name, sha in one.files.items() if name in names and name.startswith(_MODEL)), "-")
-            for one in (base, new)
-        )
-        yield f"model hash: {' -> '.join(hashes)}"
-    if any(name.startswith(f"{_PRIVATE}input") for name in names):
-        yield "input data"
-    if kit := [name for name in names if not name.startswith(_PRIVATE)]:
-        yield f"kit or files: {', '.join(kit[:3])}" + (f" and {len(kit) - 3} more" if len(kit) > 3 else "")
-
-
-def _changed_values(base: Result, new: Result) -> Iterator[str]:
-    def values(result: Result) -> dict[str, object]:
-        facts = result.facts.model_dump(include={"os_version", "kernel", "model", "soc"}) if result.facts else {}
-        settings = {key: result.settings.get(key) for key in ("options", "inputs", "warmup", "repeats", "command")}
-        thermal = {} if result.verdict.thermal == "unknown" else {"thermal": result.verdict.thermal}
-        on_cpu = {"operators on the CPU": _cpu_operators(result)} if result.verdict.placement == "partial" else {}
-        environment = {"environment": result.environment} if result.environment else {}
-        return {"runtime": result.runtime, **environment, **facts, **result.versions, **settings, **thermal, **on_cpu}
-
-    before, after = values(base), values(new)
-    yield from (f"{key}: {before[key]} -> {after[key]}" for key in before if key in after and before[key] != after[key])
+def _shift(base: Result, new: Result, *, corrected: bool = False) -> Shift | None:
+    groups = times_of(base, corrected=corrected), times_of(new, corrected=corrected)
+    return shift(*groups, resolution=resolution_of(new)) if min(map(len, groups)) >= 2 else None

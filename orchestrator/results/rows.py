@@ -35,8 +35,9 @@ def figures_of(result: Result) -> dict[str, Any]:
         "throughput_per_s": result.throughput_per_s,
         "peak_memory_mb": result.peak_memory_mb,
         "peak_c": result.evidence.thermal.peak_c,
-        **dict(result.verdict),
+        **{name: word for name, word in result.verdict if name != "load"},
         **{f"error_{name}": getattr(result.error, name, None) for name in ("code", "message", "fix")},
+        "load": result.verdict.load,  # Later columns go last, for programs that read them by position.
     }
 
 

@@ -9,6 +9,9 @@ from statistics import fmean, median
 
 from orchestrator.results.types import Latency, Launch
 
+# The paired test is sharpest for a change of about twice the noise of one pair.
+_PRIOR_PRECISION = 0.25
+
 
 def percentile(ordered: Sequence[float], percent: float) -> float:
     """Interpolates linearly between the two nearest samples."""
@@ -70,6 +73,7 @@ class Shift:
     low: float  # This and `high` bound the 95% confidence interval.
     high: float
     p_slower: float  # This is the chance of so large a slowdown if nothing changed.
+    p_faster: float
 
 
 def shift(base: Sequence[float], new: Sequence[float], resolution: float = 0) -> Shift:
@@ -88,7 +92,8 @@ def shift(base: Sequence[float], new: Sequence[float], resolution: float = 0) ->
     margin = t_quantile(freedom, 0.975) * error
     low = math.expm1(difference - margin)
     high = math.expm1(min(difference + margin, 50))
-    return Shift(math.expm1(difference), low, high, float(stdtr(freedom, -difference / error)))
+    p_slower = float(stdtr(freedom, -difference / error))
+    return Shift(math.expm1(difference), low, high, p_slower, 1 - p_slower)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -99,3 +104,25 @@ def holm(p_values: Sequence[float]) -> list[float]:
         largest = max(largest, (len(p_values) - rank) * p_values[index])
         corrected[index] = min(largest, 1)
     return corrected
+
+
+def paired_shift(ratios: Sequence[float], least_noise: float = 0) -> Shift:
+    """A t-test on the ratios' logarithms that stays valid however often it is looked at as pairs are added.
+
+    It mixes the likelihood ratio of Student's statistic over a normal prior on the effect. If nothing changed that
+    mixture is a martingale, so the chance that it ever reaches 1/p is at most p. The interval holds every change that
+    it does not reject at 5%, and is unbounded until there are three pairs.
+    """
+    logs = [math.log(ratio) for ratio in ratios]
+    count = len(logs)
+    mean = fmean(logs)
+    spread = max(fmean((value - mean) ** 2 for value in logs), least_noise**2, 1e-12)
+    weight = count + _PRIOR_PRECISION
+    fit = weight * (spread + mean**2) / (weight * spread + _PRIOR_PRECISION * mean**2)
+    p_value = math.exp(-max(math.log(_PRIOR_PRECISION / weight) + count * math.log(fit), 0) / 2)
+    limit = (0.05**2 * _PRIOR_PRECISION / weight) ** (1 / count)
+    room = weight * limit - _PRIOR_PRECISION
+    margin = math.sqrt(spread * weight * (1 - limit) / room) if room > 0 else math.inf
+    low = math.expm1(mean - margin)
+    high = math.expm1(min(mean + margin, 50))
+    return Shift(math.expm1(mean), low, high, p_value if mean > 0 else 1, 1 if mean > 0 else p_value)

@@ -62,6 +62,7 @@ class Verdict(Record):
     accuracy: Literal["match", "mismatch", "unchecked"] = "unchecked"
     thermal: Literal["cool", "throttled", "unknown"] = "unknown"
     stability: Literal["stable", "noisy", "unknown"] = "unknown"
+    load: Literal["quiet", "busy", "unknown"] = "unknown"
 
 
 class PlacementEvidence(Record):
@@ -98,6 +99,19 @@ class StabilityEvidence(Record):
     high_ms: float | None = None
     half_width: float | None = None  # It is a share of the average.
     within: float | None = None  # This is the largest half-width that counts as stable.
+    advice: str | None = None  # It says what to do about a noisy result.
+
+
+class LoadEvidence(Record):
+    """The times are summed over the launches that count, as far as each could be read."""
+
+    reasons: list[str] = []
+    held_up: float | None = None  # The worst launch lost this share of its time to other work.
+    window_ms: float | None = None
+    waited_ms: float | None = None
+    others_ms: float | None = None
+    stolen_ms: float | None = None
+    corrected_ms: float | None = None  # It estimates the average on a quiet device, and is no measurement.
 
 
 class Evidence(Record):
@@ -105,6 +119,7 @@ class Evidence(Record):
     accuracy: AccuracyEvidence = Field(default_factory=AccuracyEvidence)
     thermal: ThermalEvidence = Field(default_factory=ThermalEvidence)
     stability: StabilityEvidence = Field(default_factory=StabilityEvidence)
+    load: LoadEvidence = Field(default_factory=LoadEvidence)
 
 
 class Layer(Record):
@@ -167,6 +182,22 @@ class Attempt(Record):
     error: Failure | None = None
 
 
+class Load(Record):
+    """How the job's cores were used during one launch's timed inferences, or else during all of the launch."""
+
+    window_ms: float
+    cores: int
+    ran_ms: float
+    threads: int | None = None  # This many did a fair part of the work.
+    waited_ms: float | None = None  # The job's threads were ready to run, and had no core, for this long in all.
+    longest_wait_ms: float | None = None  # This is the most that any one of them waited.
+    seen: float = 0  # The waits were read for this share of `ran_ms`.
+    others_ms: float | None = None
+    stolen_ms: float | None = None  # A hypervisor gave the cores to another machine for this long.
+    held_up: float | None = None  # This share of the time was lost to other work.
+    competes: bool = False  # The job's own threads kept each other waiting.
+
+
 class Launch(Record):
     """One process on the device."""
 
@@ -174,12 +205,26 @@ class Launch(Record):
     started_s: float = 0  # It counts from the start of the job.
     sensors: list[Reading] = []
     throttled: list[str] = []  # These are the signs of throttling, if there were any.
+    load: Load | None = None
     exit_status: int | None = None
     wall_ms: float | None = None
     latency_ms: Latency = Field(default_factory=Latency)
     samples_ms: list[float] = []
     peak_memory_mb: float | None = None
     details: dict[str, Any] = {}
+
+
+class Pairing(Record):
+    """A job's launches in turns with those of the one that it is compared with."""
+
+    run_id: str  # The other job belongs to this run.
+    base_ms: list[float] = []
+    new_ms: list[float] = []
+    ratios: list[float] = []  # Each pair has one, of its times less what other work cost them.
+    resolution_ms: float = 0
+    threshold: float
+    jobs: int = 1  # This many were compared, and each was a chance of a false alarm.
+    changed: list[str] = []  # The device has changed in these ways since a baseline's files last ran.
 
 
 class Facts(Record):
@@ -222,6 +267,7 @@ class Result(Record):
     launches: list[Launch] = []
     discarded_launches: list[Launch] = []
     attempts: list[Attempt] = []
+    pairing: Pairing | None = None
     profile: list[Layer] = []
     layer_values: list[LayerValues] = []
     details: dict[str, Any] = {}
@@ -285,7 +331,9 @@ class DeviceStatus(Record):
     error: Failure | None = None
 
 
-Outcome = Literal["regression", "improvement", "unchanged", "inconclusive", "still-failing", "added", "missing"]
+Outcome = Literal[
+    "regression", "improvement", "drift", "unchanged", "inconclusive", "still-failing", "added", "missing"
+]
 
 
 class Difference(Record):
@@ -303,6 +351,8 @@ class Difference(Record):
     high: float | None = None
     p_value: float | None = None  # It is one-sided, and corrected for the number of jobs compared.
     changed: list[str] = []  # This lists what else differs, such as the model, the kit, a driver or the OS.
+    metric: str | None = None  # It is None for latency.
+    paired: bool = False  # The figures come from launches that took turns.
 
 
 class Comparison(Record):
@@ -310,6 +360,7 @@ class Comparison(Record):
     new: str
     threshold: float
     differences: list[Difference]
+    fail_on_drift: bool = False
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -320,6 +371,12 @@ class Comparison(Record):
     @property
     def regressions(self) -> list[Difference]:
         return [one for one in self.differences if one.outcome == "regression"]
+
+    @property
+    def failures(self) -> list[Difference]:
+        """The differences that give status 3: regressions, and drift if that was asked for."""
+        failing = ("regression", "drift") if self.fail_on_drift else ("regression",)
+        return [one for one in self.differences if one.outcome in failing]
 
 
 class Run(RunInfo):

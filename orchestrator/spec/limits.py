@@ -1,4 +1,4 @@
-"""The job keys that say when a number is good enough: heat, stability and budgets."""
+"""The job keys that say when a number is good enough: heat, other work, stability and budgets."""
 
 from __future__ import annotations
 
@@ -23,6 +23,12 @@ class ThermalSpec(Section):
     @property
     def start_limit(self) -> float:
         return self.start_below or self.hot - 10
+
+
+class LoadSpec(Section):
+    retries: Count | None = Field(
+        None, description="Busy launches to repeat. Default: as many as `launches`, or 0 for a `command`."
+    )
 
 
 class StabilitySpec(Section):

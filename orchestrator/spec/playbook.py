@@ -38,7 +38,7 @@ from orchestrator.spec.fields import (
     host_path,
     must_exist,
 )
-from orchestrator.spec.limits import BudgetSpec, StabilitySpec, ThermalSpec
+from orchestrator.spec.limits import BudgetSpec, LoadSpec, StabilitySpec, ThermalSpec
 from orchestrator.spec.prepare import StepEntry
 from orchestrator.spec.section import Section
 from orchestrator.spec.steps import split_function
@@ -122,10 +122,14 @@ class JobSpec(Section):
     matrix: dict[str, Any] = Field({}, description="Lists of options or job keys. Every combination runs.")
     warmup: Count = Field(10, description="Inferences to run before timing starts, in each launch.")
     repeats: Positive = Field(20, description="Inferences to time in each launch.")
-    launches: Positive | None = Field(None, description="Fresh processes to start. Default: 3, or 1 for a `command`.")
+    launches: Positive | None = Field(
+        None,
+        description="Fresh processes to start. Default: [3 or more](verdicts.md#stability), or 1 for a `command`.",
+    )
     timeout: Seconds = Field(600, description="The deadline of each launch, in seconds or as `10m`.")
     seed: Annotated[Count, Field(lt=2**32)] = Field(0, description="The seed of random inputs.")
     thermal: ThermalSpec = Field(ThermalSpec(), description="When a device is [too hot or flat](verdicts.md#heat).")
+    load: LoadSpec = Field(LoadSpec(), description="What to do about [other work](verdicts.md#load) on the device.")
     cores: Cores = Field([], description="Pin the job to these CPU cores, such as `4-7`.")
     lock_clocks: bool = Field(False, description="Hold the CPU, GPU and NPU at their top clocks. Needs root.")
     stability: StabilitySpec = Field(StabilitySpec(), description="When to [add launches](verdicts.md#stability).")

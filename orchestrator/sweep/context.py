@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from orchestrator.devices.bundle import kits
+from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import Tree
+from orchestrator.devices.bundle.recipe import load_recipe
 from orchestrator.devices.provision.clients import OnStep
 from orchestrator.devices.provision.environments import Environments
 from orchestrator.models.toolchains.environments import Toolchains
@@ -38,6 +40,12 @@ class ResultSink(Protocol):
     def add(self, run_id: str, position: int, result: Result) -> None: ...
 
 
+def _stored_bundle(task: Task, context: Context) -> Bundle:
+    """The files that the task ran with in the baseline. Raises `InputError` if the store no longer has them."""
+    earlier = context.settings.baseline_results[task.identity]
+    return load_recipe(Path(earlier.artifacts), context.store.kept_files).bundle
+
+
 @dataclass(frozen=True)
 class Context:
     run_id: str
@@ -46,7 +54,8 @@ class Context:
     toolchains: Toolchains
     settings: Settings
     cancelled: threading.Event = field(default_factory=threading.Event)
-    # A lab PC leaves these three to its controller.
+    # A lab PC leaves these four to its controller.
+    stored_bundle: Callable[[Task, Context], Bundle] = _stored_bundle
     environment: Callable[[str, str, Callable[[str], None], OnStep], Path] = field(
         default_factory=lambda: Environments().archive
     )

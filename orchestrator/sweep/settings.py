@@ -17,6 +17,7 @@ class Settings:
     baseline: Run | None = None
     threshold: float = THRESHOLD
     wait: float = WAIT_S  # This is how long to wait for a device that another run holds.
+    fail_on_drift: bool = False
 
     @cached_property
     def baseline_results(self) -> dict[Identity, Result]:

@@ -22,7 +22,7 @@ from orchestrator.transports.base import Transport
 FRESH_S = 2  # For this long, the reading from the end of one launch serves for the start of the next.
 # The supervisor believes a status of 0 only if it came from the process that left this note.
 _SIGN = f"echo $$ >{OUT}/launched\n"
-_SCRIPTS = ("cache.sh", "supervisor.sh", "sensors.sh", "clocks.sh")
+_SCRIPTS = ("cache.sh", "supervisor.sh", "sensors.sh", "load.sh", "clocks.sh")
 
 
 class Workspace:

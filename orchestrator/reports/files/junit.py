@@ -16,8 +16,9 @@ _NOT_XML = re.compile("[\ufffe\uffff]")
 
 def render(report: Report) -> str:
     by_device = defaultdict(list)
+    failures = {id(one) for one in report.comparison.failures} if report.comparison else set()
     for entry in report.entries:
-        by_device[entry.result.device].append(_case(entry))
+        by_device[entry.result.device].append(_case(entry, has_regressed=id(entry.difference) in failures))
     root = Element("testsuites", name=f"orch {report.run.run_id}")
     for device, cases in by_device.items():
         SubElement(root, "testsuite", name=device).extend(cases)
@@ -46,9 +47,10 @@ def _whole_run(report: Report) -> Element:
     return suite
 
 
-def _case(entry: Entry) -> Element:
+def _case(entry: Entry, *, has_regressed: bool) -> Element:
     result = entry.result
     error = entry.result.error
+    difference = entry.difference
     case = Element("testcase", classname=result.device, name=entry.label, time=f"{result.duration_s or 0:.3f}")
     figures = {f"{name}_ms": value for name, value in result.latency_ms if value is not None}
     properties = SubElement(case, "properties")
@@ -61,9 +63,11 @@ def _case(entry: Entry) -> Element:
         logs = (f"\n{name}:\n{tail}" for name, tail in log_tails(result).items())
         failure = SubElement(case, "failure", type=error.code, message=error.message)
         failure.text = "\n".join([error.message, f"fix: {error.fix}", *logs])
-    elif regression := entry.regression:
-        failure = SubElement(case, "failure", type="regression", message=movement(regression))
-        failure.text = "\n".join([movement(regression), *(f"changed: {one}" for one in regression.changed)])
+    elif difference and has_regressed:
+        failure = SubElement(case, "failure", type=difference.outcome, message=movement(difference))
+        failure.text = "\n".join([movement(difference), *(f"changed: {one}" for one in difference.changed)])
+    elif difference and difference.outcome == "drift":
+        SubElement(case, "system-out").text = f"drift: {movement(difference)}"
     if result.warnings:
         SubElement(case, "system-err").text = "\n".join(result.warnings)
     return case

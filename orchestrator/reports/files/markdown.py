@@ -51,7 +51,7 @@ def _comparison(comparison: Comparison, unchanged: int) -> Iterator[str]:
     notable = [one for one in comparison.differences if one.outcome != "unchanged" or one.changed]
     rows = [
         [one.device, job_label(one.job, one.params), one.outcome, movement(one), "; ".join(one.changed)]
-        for one in sorted(notable, key=lambda one: one.outcome != "regression")
+        for one in sorted(notable, key=lambda one: (one.outcome != "regression", one.outcome != "drift"))
     ]
     if rows:
         yield _table(["Device", "Job", "Outcome", "Evidence", "What changed"], rows)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
@@ -26,17 +26,25 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
     console.print(table(headers, map(row, comparison.differences)))
     console.print()
     for one in comparison.differences:
-        notes = [one.reason] if one.change is None and one.outcome != "inconclusive" and one.reason else []
-        if notes := notes + [f"changed: {text}" for text in one.changed]:
+        if notes := [*_notes(one), *(f"changed: {text}" for text in one.changed)]:
             console.print(plain(f"{one.device}: {job_label(one.job, one.params)}: {'; '.join(notes)}"), soft_wrap=True)
     counts = Counter(one.outcome for one in comparison.differences)
     outcomes = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
     summary = "; ".join(filter(None, [outcomes, jobs_compared(comparison.compared)]))
-    console.print(f"{comparison.new} against {comparison.base}: {summary}", soft_wrap=True)
-    if counts["inconclusive"]:
-        console.print(
-            f"inconclusive: too few launches to rule out a change of {comparison.threshold:.0%}", soft_wrap=True
-        )
+    sides = comparison.new if comparison.new == comparison.base else f"{comparison.new} against {comparison.base}"
+    console.print(f"{sides}: {summary}", soft_wrap=True)
+    for reason, count in Counter(one.reason for one in comparison.differences if one.outcome == "inconclusive").items():
+        console.print(plain(f"inconclusive ({count}): {reason}"), soft_wrap=True)
+    if counts["drift"] and not comparison.fail_on_drift:
+        console.print("drift: look at the device itself; it gives status 3 only with --fail-on-drift", soft_wrap=True)
+
+
+def _notes(one: Difference) -> Iterator[str]:
+    if one.paired and one.change is not None and one.low is not None and one.high is not None:
+        interval = f"95% interval {1 + one.low:.3f} to {1 + one.high:.3f}"
+        yield f"in pairs, it takes {1 + one.change:.3f} times as long ({interval})"
+    if one.reason and (one.outcome == "drift" or (one.change is None and one.outcome != "inconclusive")):
+        yield one.reason
 
 
 def print_histories(console: Console, histories: Sequence[History]) -> None:

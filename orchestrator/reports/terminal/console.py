@@ -13,9 +13,21 @@ from rich.text import Text
 from orchestrator.reports.words import printable
 
 STYLES = {
-    **dict.fromkeys(["ok", "accelerator", "match", "cool", "stable", "improvement"], "green"),
+    **dict.fromkeys(["ok", "accelerator", "match", "cool", "stable", "quiet", "improvement"], "green"),
     **dict.fromkeys(
-        ["skipped", "warning", "partial", "throttled", "noisy", "interrupted", "unfinished", "inconclusive"], "yellow"
+        [
+            "skipped",
+            "warning",
+            "partial",
+            "throttled",
+            "noisy",
+            "busy",
+            "drift",
+            "interrupted",
+            "unfinished",
+            "inconclusive",
+        ],
+        "yellow",
     ),
     **dict.fromkeys(["failed", "fallback", "mismatch", "regression", "still-failing"], "red"),
 }

@@ -9,6 +9,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
+from orchestrator.reports.evidence import advice
 from orchestrator.reports.terminal.console import STYLES, coloured, plain, table
 from orchestrator.reports.words import job_label, number, pairs, size
 from orchestrator.results.types import Check, DeviceStatus, Facts, Failure, Provisioned, Result, Run, RunSummary
@@ -21,6 +22,8 @@ def print_run(console: Console, run: Run) -> None:
         label = f"{result.device}: {job_label(result.job, result.params)}"
         if result.error:
             print_failure(console, label, result.error, "yellow" if result.status == "skipped" else "red")
+        if text := advice(result):
+            console.print(plain(f"{label}: {text}", "yellow"), soft_wrap=True)
         for warning in result.warnings:
             console.print(plain(f"{label}: warning: {warning}", "yellow"), soft_wrap=True)
     counts = Counter(result.status for result in run.results)

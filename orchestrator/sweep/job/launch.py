@@ -8,15 +8,19 @@ from pathlib import Path
 
 from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.devices.bundle.pinning import check_pinning
+from orchestrator.devices.remote.load import is_busy, read_load
 from orchestrator.devices.remote.sensors import read_sensors, throttling_signs
 from orchestrator.errors import DeviceError, JobError, LaunchLost
 from orchestrator.results.types import Launch
 from orchestrator.runtimes.base import Measurement
 from orchestrator.sweep.device.session import Session
 from orchestrator.sweep.job.stage import StagedJob
-from orchestrator.sweep.verdicts.summary import interval_of
+from orchestrator.sweep.verdicts.stability import STABLE_WITHIN, interval_of
 
 MOST_LAUNCHES = 1000
+# This is the budget of a job that says nothing about its launches.
+SETTLING_LAUNCHES = 15
+SETTLING_S = 30
 MOST_DROPS = 20
 FEWEST_FOR_STABILITY = 3  # Two launches can agree by luck.
 
@@ -24,18 +28,43 @@ FEWEST_FOR_STABILITY = 3  # Two launches can agree by luck.
 def needs_launch(job: StagedJob) -> bool:
     """Whether it has had fewer launches than it asked for, or wants more to make its timing stable."""
     launches = job.result.launches
-    wanted = job.spec.stability
     if len(launches) < job.task.launches:
         return True
-    if wanted.within is None or launches[0].latency_ms.avg is None:
+    if launches[0].latency_ms.avg is None:
         return False
-    if len(launches) >= MOST_LAUNCHES or time.monotonic() - job.staged_at >= wanted.budget:
+    if job.spec.launches is None and "stability" not in job.spec.model_fields_set:
+        if sum(is_busy(launch.load) for launch in launches) > len(launches) / 2:
+            return False  # More of the same would not make it trusted.
+        within, most, seconds = STABLE_WITHIN, SETTLING_LAUNCHES, SETTLING_S
+    elif job.spec.stability.within is not None:
+        within, most, seconds = job.spec.stability.within, MOST_LAUNCHES, job.spec.stability.budget
+    else:
         return False
-    return len(launches) < FEWEST_FOR_STABILITY or (interval_of(launches).half_width or 0) > wanted.within
+    if len(launches) >= most or time.monotonic() - job.staged_at >= seconds:
+        return False
+    return len(launches) < FEWEST_FOR_STABILITY or (interval_of(launches).half_width or 0) > within
 
 
 def launch(job: StagedJob) -> None:
-    """Run the job once, when the device is cool enough. A throttled launch is set aside, up to the job's retries."""
+    """Run the job once. A throttled or busy launch is set aside, up to the job's retries for each."""
+    launch_and_keep(job)
+    last = job.result.launches[-1]
+    discarded = job.result.discarded_launches
+    is_model = bool(job.task.runtime.formats)  # A command may have side effects, so it is repeated only on request.
+    if last.throttled:
+        retries, default = job.spec.thermal.retries, 2
+        used = sum(bool(one.throttled) for one in discarded)
+    elif is_busy(last.load):
+        retries, default = job.spec.load.retries, job.task.launches
+        used = sum(not one.throttled for one in discarded)
+    else:
+        return
+    if used < (retries if retries is not None else default if is_model else 0):
+        discarded.append(job.result.launches.pop())
+
+
+def launch_and_keep(job: StagedJob) -> None:
+    """Run the job once, when the device is cool enough."""
     result = job.result
     thermal = job.spec.thermal
 
@@ -52,9 +81,6 @@ def launch(job: StagedJob) -> None:
             with suppress(DeviceError):
                 job.folder.diagnose(Path(result.artifacts))
         raise
-    retries = (2 if job.task.runtime.formats else 0) if thermal.retries is None else thermal.retries
-    if result.launches[-1].throttled and len(result.discarded_launches) < retries:
-        result.discarded_launches.append(result.launches.pop())
 
 
 def _measure(job: StagedJob, session: Session, number: int) -> Measurement:
@@ -71,6 +97,7 @@ def _measure(job: StagedJob, session: Session, number: int) -> Measurement:
     record.sensors = session.cooling.zones.sift(read_sensors(files.text("sensors.log")), time.monotonic())
     job.result.evidence.thermal.left_out |= session.cooling.zones.left_out
     record.throttled = throttling_signs(record.sensors, spec.thermal.hot)
+    record.load = read_load(files.text("sensors.log"), spec.cores)
     job.result.launches.append(record)
     check_pinning(spec, files, job.result)
     if record.exit_status is None:

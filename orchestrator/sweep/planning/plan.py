@@ -32,6 +32,7 @@ class Task:
     runtime: Runtime[Any]
     job: Job[Any]
     steps: list[str]
+    against: Task | None = None  # The launches of these two take turns, and one runner stores both results.
 
     @property
     def pool(self) -> str | None:
@@ -57,6 +58,10 @@ class Task:
             settings["prepare"] = self.steps
         else:
             settings["command"] = spec.command
+        settings["env"] = {**self.device.kit.env, **self.device.spec.env, **spec.env}
+        settings |= {"cores": spec.cores, "lock_clocks": spec.lock_clocks}
+        if self.against:
+            settings["against"] = self.against.job.name
         settings["options"] = self.job.options.model_dump(mode="json", exclude_none=True)
         named = {"device": self.device.name, "pool": self.pool, "job": self.job.name, "params": self.job.params}
         return {**named, "runtime": self.runtime.name, "settings": settings}
@@ -81,6 +86,11 @@ class Plan:
     def narrowed(self, only: list[Identity]) -> Plan:
         wanted = set(only)
         return replace(self, tasks=[task for task in self.tasks if task.identity in wanted], only=only)
+
+    def paired(self) -> Plan:
+        """For a plan of two jobs: on each device, the second is launched in turns with the first."""
+        pairs = [(old, replace(new, against=old)) for old, new in self.by_device().values()]
+        return replace(self, tasks=sorted((task for pair in pairs for task in pair), key=lambda task: task.position))
 
     def by_device(self) -> dict[str, list[Task]]:
         queues: dict[str, list[Task]] = {}

@@ -79,9 +79,27 @@ def plan_bench(
     settings: Mapping[str, Any],
     notify: Callable[[str, str], None],
     profile: bool = False,
+    against: object = None,
 ) -> Plan:
     """`job` holds a playbook's job keys. `settings` holds device keys, for a device that is not in an inventory."""
-    book = _playbook_of(job, profile)
+    jobs = {_job_name(job): job}
+    if against is None:
+        return _plan_on(_playbook_of(jobs, profile), device, inventory, settings, notify)
+    if job.get("matrix") or job.get("pool") or not job.get("model") or job.get("command"):
+        raise InputError("--against compares one model with another", "Name both, with no matrix, pool or command.")
+    old = {**job, "model": against}
+    name = _job_name(old)
+    jobs = {f"{name}-old" if name in jobs else name: old, **jobs}
+    return _plan_on(_playbook_of(jobs, profile), device, inventory, settings, notify).paired()
+
+
+def _plan_on(
+    book: Playbook,
+    device: str | None,
+    inventory: Source | None,
+    settings: Mapping[str, Any],
+    notify: Callable[[str, str], None],
+) -> Plan:
     if device and inventory is None and not is_url(device) and not has_default_inventory():
         device = str(find_device(device, None).spec.url)
     if not is_url(device or "") and (inventory is not None or device):
@@ -97,10 +115,10 @@ def plan_bench(
     return make_plan(Inventory([device_at(device, settings)]), book)
 
 
-def _playbook_of(job: Mapping[str, Any], profile: bool) -> Playbook:
+def _playbook_of(jobs: Mapping[str, Any], profile: bool) -> Playbook:
     # Options under `defaults:` reach only the runtimes that have them, so each gets its own switch.
     switches = {one.profile_option: True for one in _all_options() if one.profile_option} if profile else {}
-    document = {"defaults": {"options": switches}, "jobs": {_job_name(job): job}}
+    document = {"defaults": {"options": switches}, "jobs": jobs}
     return make_playbook(from_mapping(document, ARGUMENTS.source), Path())
 
 

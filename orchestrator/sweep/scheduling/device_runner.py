@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import errno
-import time
-import traceback
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import suppress
 
-from orchestrator.errors import DeviceError, InputError, JobError, NotApplicable
+from orchestrator.errors import DeviceError
+from orchestrator.results.changes import changes_of_job
 from orchestrator.results.comparison import suspicion
-from orchestrator.results.store import now
-from orchestrator.results.types import Attempt, Failure, Result
+from orchestrator.results.types import Attempt, Result
 from orchestrator.spec.inventory import Device
 from orchestrator.sweep import journal
 from orchestrator.sweep.context import Cancelled, Context
 from orchestrator.sweep.device.keeper import SessionKeeper
-from orchestrator.sweep.job.judge import judge
-from orchestrator.sweep.job.launch import launch, needs_launch
-from orchestrator.sweep.job.stage import stage
+from orchestrator.sweep.job.attempts import try_against_stored, try_alone, try_in_pairs
+from orchestrator.sweep.job.trial import Trial
 from orchestrator.sweep.planning.plan import Task
 from orchestrator.sweep.scheduling.queue import NextTask, TaskSource
 
@@ -63,79 +58,64 @@ class DeviceRunner:
         context = self._context
         if self._keeper.quarantine and self._queue.hand_over(task):
             return
-        artifacts = context.store.artifact_folder(context.run_id, task.position, task.device.name, task.job.name)
-        result, fault = self._settle(task, artifacts)
+        trials, fault = self._settle(task)
         self._keeper.note_outcome(fault)
         if not (fault and self._queue.hand_over(task)):
-            context.store.add(context.run_id, task.position, result)
+            for trial in trials:
+                context.store.add(context.run_id, trial.task.position, trial.result)
             self._queue.finish(task)
-            context.observer.finished(result)
-        journal.erase(artifacts)
-        # The raw tensors were kept only in case the run had to be resumed.
-        for raw in artifacts.glob("**/launch-*/*output*"):
-            raw.unlink()
+            for trial in trials:
+                context.observer.finished(trial.result)
+        for trial in trials:
+            journal.erase(trial.artifacts)
+            # The raw tensors were kept only in case the run had to be resumed.
+            for raw in trial.artifacts.glob("**/launch-*/*output*"):
+                raw.unlink()
 
-    def _settle(self, task: Task, artifacts: Path) -> tuple[Result, DeviceError | None]:
-        """The try that counts, and the device's fault if that is why it failed."""
+    def _settle(self, task: Task) -> tuple[list[Trial], DeviceError | None]:
+        """The trials that count, with the task's own last, and the device's fault if that is why they failed."""
         settings = self._context.settings
-        attempts = list[Attempt]()
         retries = self._device.spec.retries
         base = settings.baseline_results.get(task.identity)
-        pushed = 0
+        partner = None
+        trials = self._attempt(task, partner)
         while True:
-            result, fault = self._attempt(task, artifacts)
-            result.attempts = attempts
-            result.bytes_pushed = result.bytes_pushed + pushed
+            fault = next((trial.fault for trial in trials if trial.fault), None)
+            result = trials[-1].result
             if fault and retries and not self._keeper.quarantine:
                 reason = fault.message
                 retries = retries - 1
             elif not fault and base and (doubt := suspicion(base, result, settings.threshold)):
                 # Only one repeat is made, and a regression must show in both to be reported.
                 reason = f"suspected regression: {doubt}"
+                # The same files on both sides of a pair could show nothing.
+                partner = base if result.status == base.status == "ok" and changes_of_job(base, result) else None
                 base = None
             else:
-                return result, fault
+                return trials, fault
             self._context.step(task, f"running it again: {reason}")
-            attempts.append(Attempt(reason=reason, avg_ms=result.latency_ms.avg, error=result.error))
-            pushed = result.bytes_pushed
-            journal.set_aside(artifacts)
+            for trial in trials:
+                journal.set_aside(trial.artifacts)
+            earlier, trials = trials, self._attempt(task, partner)
+            for before, trial in zip(earlier, trials, strict=True):
+                attempt = Attempt(reason=reason, avg_ms=before.result.latency_ms.avg, error=before.result.error)
+                trial.result.attempts = [*before.result.attempts, attempt]
+                trial.result.bytes_pushed += before.result.bytes_pushed
 
-    def _attempt(self, task: Task, artifacts: Path) -> tuple[Result, DeviceError | None]:
-        self._context.stop_if_cancelled()
-        result = Result(**task.describe(), artifacts=str(artifacts), started_at=now())
-        fault = None
-        started = time.monotonic()
-        try:
-            if self._keeper.quarantine:
-                raise self._keeper.quarantine
-            if self._keeper.current is None:
-                self._context.step(task, "connecting")
-            with closing(stage(task, self._keeper, self._context, result)) as job:
-                while needs_launch(job):
-                    launch(job)
-                judge(job)
-        except Cancelled:
-            raise
-        except Exception as error:  # Whatever one task meets must not cost the others.
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise  # A full host disk is no verdict on the job.
-            self._context.stop_if_cancelled()
-            result.status = "skipped" if isinstance(error, NotApplicable) else "failed"
-            result.error = Failure.of(_as_job_error(error, artifacts))
-            if isinstance(error, DeviceError):
-                fault = error
-                self._keeper.note_fault(error)
-        result.duration_s = round(time.monotonic() - started, 3)
-        return result, fault
+    def _attempt(self, task: Task, partner: Result | None) -> list[Trial]:
+        """`partner` is the baseline's result, if the task is to take turns with that one's files."""
+        trial = self._trial(task)
+        if task.against:
+            old = self._trial(task.against)
+            try_in_pairs(old, trial, self._context)
+            return [old, trial]
+        if partner:
+            try_against_stored(trial, partner, self._keeper, self._context)
+        else:
+            try_alone(trial)
+        return [trial]
 
-
-def _as_job_error(error: Exception, artifacts: Path) -> JobError:
-    if isinstance(error, JobError):
-        return error
-    if isinstance(error, InputError):
-        return JobError("bad-input", error.message, error.fix)
-    if isinstance(error, OSError):
-        return JobError("host-error", f"the host could not read or write a file: {error}", "Check that file.")
-    log = artifacts / "traceback.log"
-    log.write_text("".join(traceback.format_exception(error)), encoding="utf-8", errors="replace")
-    return JobError("internal", f"orch failed: {error!r}", f"This is a bug; please report it with {log}.")
+    def _trial(self, task: Task) -> Trial:
+        context = self._context
+        artifacts = context.store.artifact_folder(context.run_id, task.position, task.device.name, task.job.name)
+        return Trial(task, artifacts, self._keeper, context)

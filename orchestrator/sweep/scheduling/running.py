@@ -65,7 +65,7 @@ def run_plan(
     with store.running(run_id):
         try:
             if settings.baseline:
-                note_baseline(store, run_id, settings.baseline, settings.threshold)
+                note_baseline(store, run_id, settings.baseline, settings.threshold, settings.fail_on_drift)
             context = Context(run_id, store, observer, toolchains, settings)
             queue = _remaining(plan, store, run_id)
             teardown_s = LINE_S * max((len(task.device.spec.teardown) for task in plan.tasks), default=0)
@@ -91,7 +91,7 @@ def _require_within_reach(plan: Plan) -> None:
 
 def _remaining(plan: Plan, store: Store, run_id: str) -> TaskQueue:
     """The tasks with no result. One that is still on a device comes first there, and a pool's come last."""
-    finished = store.positions(run_id)
+    finished = {*store.positions(run_id), *(task.against.position for task in plan.tasks if task.against)}
     at_work = journal.devices_at_work(store.run_folder(run_id))
     tasks = [task for task in plan.tasks if task.position not in finished]
     tasks.sort(key=lambda task: (at_work.get(task.position) != task.device.name, task.pool is not None))

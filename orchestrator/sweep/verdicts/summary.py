@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import fmean
 
 from orchestrator.devices.remote.zones import heat_doubts
 from orchestrator.errors import JobError
 from orchestrator.lazy import Array, np
-from orchestrator.results.statistics import combine, half_width, over
-from orchestrator.results.types import Launch, Placement, Result, StabilityEvidence
+from orchestrator.results.statistics import combine, over
+from orchestrator.results.types import Placement, Result
 from orchestrator.runtimes.base import Measurement
 from orchestrator.spec.limits import BudgetSpec
 from orchestrator.spec.playbook import JobSpec
+from orchestrator.sweep.verdicts.load import judge_load
+from orchestrator.sweep.verdicts.stability import judge_stability
 
 KEEP_TENSORS_UP_TO_BYTES = 1 << 20
-STABLE_WITHIN = 0.05
 _WORST_FIRST: list[Placement] = ["fallback", "partial", "accelerator", "cpu", "unknown"]
 
 
@@ -38,7 +38,8 @@ def summarise(result: Result, measurements: list[Measurement], spec: JobSpec) ->
     result.warnings = list(dict.fromkeys([*result.warnings, *(text for one in measurements for text in one.warnings)]))
     keep_tensors(result, "output", first.tensors, KEEP_TENSORS_UP_TO_BYTES)
     _judge_heat(result, spec.thermal.hot)
-    _judge_stability(result, spec.stability.within or STABLE_WITHIN)
+    judge_load(result)
+    judge_stability(result, spec)
 
 
 def _judge_heat(result: Result, hot_c: float) -> None:
@@ -55,26 +56,9 @@ def _judge_heat(result: Result, hot_c: float) -> None:
         result.verdict.thermal = "cool"
     else:
         evidence.reasons.append("the device has no temperature sensor that orch can read")
-    evidence.reasons += [f"launch {one.number} was repeated: {one.throttled[0]}" for one in result.discarded_launches]
+    repeated = [launch for launch in result.discarded_launches if launch.throttled]
+    evidence.reasons += [f"launch {launch.number} was repeated: {launch.throttled[0]}" for launch in repeated]
     evidence.reasons += [f"{zone} was left out: {why}" for zone, why in evidence.left_out.items()]
-
-
-def _judge_stability(result: Result, within: float) -> None:
-    evidence = result.evidence.stability = interval_of(result.launches)
-    if evidence.half_width is not None:
-        evidence.within = within
-        result.verdict.stability = "stable" if evidence.half_width <= within else "noisy"
-
-
-def interval_of(launches: Sequence[Launch]) -> StabilityEvidence:
-    """Launches differ more than the inferences within one do, so each launch is one sample."""
-    averages = [launch.latency_ms.avg for launch in launches if launch.latency_ms.avg]
-    if len(averages) < 2:
-        return StabilityEvidence(launches=len(averages))
-    mean, margin = fmean(averages), half_width(averages)
-    return StabilityEvidence(
-        launches=len(averages), low_ms=max(mean - margin, 0), high_ms=mean + margin, half_width=margin / mean
-    )
 
 
 def keep_tensors(result: Result, name: str, tensors: Sequence[Array | None], up_to_bytes: float) -> None:

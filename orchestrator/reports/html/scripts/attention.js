@@ -1,8 +1,8 @@
-// What someone should act on: failures, regressions, and jobs that only the baseline timed.
+// What someone should act on: failures, regressions, drift, and jobs that only the baseline timed.
 
 const PROBLEMS_PER_PAGE = 5;
 
-const needsAttention = (row) => row.grade === "failed" || row.outcome === "regression";
+const needsAttention = (row) => row.grade === "failed" || ["regression", "drift"].includes(row.outcome);
 
 function problem(row) {
   const name = `${row.job} on ${row.device}`;

@@ -43,9 +43,9 @@ const signed = (share) => (share < 0 ? "−" : "+") + percent(Math.abs(share));
 const spread = (row) => (row.spread == null ? null : `±${percent(row.spread)}`);
 const distinct = (rows, key) => [...new Set(rows.map((row) => row[key]))];
 
-const ARROWS = { regression: "▲", improvement: "▼" };
+const ARROWS = { regression: "▲", improvement: "▼", drift: "drift" };
 
-/** The change since the baseline. A confirmed one gets an arrow and a colour, and an inconclusive one a `?`. */
+/** The change since the baseline. A confirmed one gets a mark and a colour, and an inconclusive one a `?`. */
 function change(row) {
   const doubt = row.outcome === "inconclusive" ? "?" : "";
   const words = [ARROWS[row.outcome], row.change == null ? row.outcome : signed(row.change) + doubt];

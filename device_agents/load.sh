@@ -1,0 +1,45 @@
+# Rows for sensors.log that show whether other work held the job up. They are written beside timed jobs, so these
+# functions use only shell built-ins. The Python agent writes the same rows around its timed inferences.
+
+# The time, the cores that may be used, what each core has done, and the clock ticks of the children that have ended.
+note_cores() {
+    read -r uptime _ </proc/uptime && read -r stat </proc/self/stat || return
+    echo "load|at|$uptime"
+    # shellcheck disable=SC2086 # The fields are wanted apart.
+    set -- ${stat##*") "}
+    echo "load|ticks|$((${14} + ${15}))"
+    while read -r name ticks && [ "${name#cpu}" != "$name" ]; do echo "load|$name|$ticks"; done </proc/stat
+} 2>/dev/null
+
+note_allowed_cores() {
+    while read -r name cores; do
+        [ "$name" != Cpus_allowed_list: ] || echo "load|allowed|$cores"
+    done </proc/self/status
+} 2>/dev/null
+
+# How long each thread of process group $1 has run, and has waited for a core.
+note_threads() {
+    group=$1
+    [ ! -e .orch/sees-own-load ] && read -r _ _ _ _ newest </proc/loadavg || return
+    for process in /proc/[0-9]*; do
+        # A phone has hundreds of processes, and only those started since the job are worth reading. Pids wrap around.
+        pid=${process#/proc/}
+        [ "$pid" -ge "$group" ] || { [ "$newest" -lt "$group" ] && [ "$pid" -le "$newest" ]; } || continue
+        read -r stat <"$process/stat" || continue
+        # shellcheck disable=SC2086 # The fields are wanted apart.
+        set -- ${stat##*") "}
+        [ "${3:-}" = "$group" ] || continue
+        for thread in "$process"/task/*; do
+            read -r times <"$thread/schedstat" && echo "load|thread ${thread##*/}|$times"
+        done
+    done
+    return 0
+} 2>/dev/null
+
+# A thread's counts go when it ends, so a young job is looked at often. Some boards sleep only whole seconds.
+follow_threads() {
+    for pause in 0.05 0.1 0.1 0.15 0.2 0.2 0.3 0.4 0.5 0.5 1 1 1 2 2 3; do
+        sleep $pause || sleep 1
+        note_threads "$1" || return
+    done
+}

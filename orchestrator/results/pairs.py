@@ -1,0 +1,35 @@
+"""What launches that took turns say, and when they have said enough."""
+
+from __future__ import annotations
+
+from orchestrator.results.statistics import Shift, paired_shift
+from orchestrator.results.types import Outcome, Pairing
+
+FEWEST_PAIRS = 4
+_FOR_ONE_JOB = 0.01  # This is the most that the chance of a false alarm may be.
+_FOR_A_RUN = 0.05
+
+
+def shift_in(pairing: Pairing) -> Shift:
+    return paired_shift(pairing.ratios, pairing.resolution_ms / 2 / min(*pairing.base_ms, *pairing.new_ms))
+
+
+def p_value_of(pairing: Pairing) -> float:
+    """It is corrected for the number of jobs."""
+    moved = shift_in(pairing)
+    return min(min(moved.p_slower, moved.p_faster) * pairing.jobs, 1)
+
+
+def outcome_of(pairing: Pairing, threshold: float) -> Outcome:
+    moved = shift_in(pairing)
+    if p_value_of(pairing) < min(_FOR_ONE_JOB * pairing.jobs, _FOR_A_RUN) and abs(moved.change) > threshold:
+        return "regression" if moved.change > 0 else "improvement"
+    return "unchanged" if -threshold <= moved.low and moved.high <= threshold else "inconclusive"
+
+
+def is_decided(pairing: Pairing) -> bool:
+    """A change must be well clear of 0, or a small one would be reported whenever noise took it past the threshold."""
+    moved = shift_in(pairing)
+    outcome = outcome_of(pairing, pairing.threshold)
+    is_clear = min(abs(moved.low), abs(moved.high)) > pairing.threshold / 2
+    return outcome == "unchanged" or (outcome != "inconclusive" and is_clear)

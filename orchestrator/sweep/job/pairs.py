@@ -1,0 +1,48 @@
+"""Two staged jobs whose launches take turns, so that whatever else happens on the device happens to both."""
+
+from __future__ import annotations
+
+import time
+
+from orchestrator.results.pairs import FEWEST_PAIRS, is_decided
+from orchestrator.results.timings import resolution_of, time_of
+from orchestrator.results.types import Pairing
+from orchestrator.sweep.job.trial import Trial
+
+MOST_PAIRS = 60
+
+
+def launch_in_pairs(base: Trial, new: Trial, pairing: Pairing) -> bool:
+    """Adds pairs to the new result until they decide or the budget ends. False if a side dropped out."""
+    fewest = max(FEWEST_PAIRS, new.task.launches)
+    deadline = time.monotonic() + new.task.job.spec.stability.budget
+    while base.job and new.job:
+        # Each side goes first as often as the other, so that a device that is warming up favours neither.
+        for first, second in ((base, new), (new, base)):
+            first.take_turn()
+            if not first.job:
+                return False
+            second.take_turn()
+            if not (second.job and _note_pair(pairing, base, new)):
+                return False
+        count = len(pairing.ratios)
+        if count >= fewest and (is_decided(pairing) or count >= MOST_PAIRS or time.monotonic() >= deadline):
+            new.result.pairing = pairing
+            return True
+    return False
+
+
+def _note_pair(pairing: Pairing, base: Trial, new: Trial) -> bool:
+    """False if a launch was too short for its clock."""
+    base_ms, base_corrected_ms, new_ms, new_corrected_ms = (
+        time_of(trial.result.launches[-1], trial.result.runtime, corrected=corrected) or 0
+        for trial in (base, new)
+        for corrected in (False, True)
+    )
+    if not (base_ms and new_ms):
+        return False
+    pairing.base_ms.append(base_ms)
+    pairing.new_ms.append(new_ms)
+    pairing.ratios.append(new_corrected_ms / base_corrected_ms)
+    pairing.resolution_ms = max(resolution_of(base.result), resolution_of(new.result))
+    return True
