@@ -4,15 +4,15 @@ The names in `__all__` are the public API. Every submodule is private.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
-from orchestrator.errors import InputError, OrchError
+TYPE_CHECKING = False  # Importing `typing` would delay the command's handling of Ctrl-C.
 
 if TYPE_CHECKING:
     from orchestrator.api.baselines import list_baselines, remove_baseline, set_baseline
     from orchestrator.api.devices import connect, execute, list_devices, provision
     from orchestrator.api.running import bench, run
     from orchestrator.api.stored import compare, history, list_runs, load_run, report
+    from orchestrator.errors import InputError, OrchError
     from orchestrator.reports.events import Event
     from orchestrator.results.types import Result, Run
 
@@ -43,6 +43,7 @@ _MODULES = {
     "api.devices": ["connect", "execute", "list_devices", "provision"],
     "api.running": ["bench", "run"],
     "api.stored": ["compare", "history", "list_runs", "load_run", "report"],
+    "errors": ["InputError", "OrchError"],
     "reports.events": ["Event"],
     "results.types": ["Result", "Run"],
 }

@@ -16,7 +16,7 @@ from orchestrator.debug.leasing import leased
 from orchestrator.debug.status import statuses
 from orchestrator.devices.remote.commands import sudo_password
 from orchestrator.errors import InputError
-from orchestrator.host.threads import in_threads
+from orchestrator.host.threads import on_devices
 from orchestrator.reports.events import OnEvent, observer_for
 from orchestrator.results.store import Store
 from orchestrator.results.types import DeviceStatus, Executed, Provisioned
@@ -83,8 +83,8 @@ def provision(
         return provisioning.fetch()
     chosen = find_devices(device, None) if inventory is None else _choose([device], inventory)
     with Store() as store, logging_commands(verbose):
-        pushes = in_threads(partial(provisioning.push, one, store, seconds(wait)) for one in chosen)
-        return [entry for push in pushes for entry in push.result()]
+        pushes = on_devices(partial(provisioning.push, one, store, seconds(wait)) for one in chosen)
+        return [entry for push in pushes for entry in push]
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import signal
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +12,6 @@ OK = 0
 JOB_FAILED = 1
 BAD_INPUT = 2
 REGRESSION = 3
-INTERRUPTED = 130
 
 StoreFlag = Annotated[
     Path | None,
@@ -60,12 +58,6 @@ def _log_commands(wanted: bool) -> None:
 VerboseFlag = Annotated[
     bool, typer.Option("--verbose", "-v", callback=_log_commands, help="Show every device command and its duration.")
 ]
-
-
-def stop_on_hangup() -> None:
-    """A closed terminal stops the command as Ctrl-C does, unless it is under nohup."""
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -19,7 +19,7 @@ def doctor(
     Example: orch doctor adb://SERIAL
     """
     from orchestrator.debug.doctor import examine
-    from orchestrator.host.threads import in_threads
+    from orchestrator.host.threads import on_devices
     from orchestrator.reports.terminal.console import make_console
     from orchestrator.reports.terminal.progress import notices
     from orchestrator.reports.terminal.tables import print_checks
@@ -27,8 +27,8 @@ def doctor(
 
     devices = find_devices(device, inventory)
     observer = notices()
-    examining = in_threads(partial(examine, one, partial(observer.notice, one.name)) for one in devices)
-    checks = {one.name: future.result() for one, future in zip(devices, examining, strict=True)}
+    examined = on_devices(partial(examine, one, partial(observer.notice, one.name)) for one in devices)
+    checks = {one.name: found for one, found in zip(devices, examined, strict=True)}
     if as_json:
         print_json({"devices": [{"name": name, "checks": each} for name, each in checks.items()]})
     else:

@@ -13,7 +13,6 @@ from orchestrator.cli.common import (
     VerboseFlag,
     WaitFlag,
     print_json,
-    stop_on_hangup,
 )
 
 
@@ -43,7 +42,6 @@ def execute(
     from orchestrator.reports.terminal.executed import print_executed
     from orchestrator.reports.terminal.progress import Lines
 
-    stop_on_hangup()
     words = command or []
     results = orchestrator.execute(
         words[0] if len(words) == 1 else words,

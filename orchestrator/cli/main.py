@@ -5,8 +5,8 @@ from __future__ import annotations
 import atexit
 import gc
 import os
-import signal
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -33,6 +33,8 @@ from orchestrator.cli import (
     toolchain,
 )
 from orchestrator.cli.common import BAD_INPUT, JOB_FAILED, StoreFlag, VerboseFlag, print_json
+from orchestrator.cli.signals import interrupt_on_signals
+from orchestrator.cli.streams import flush_stdout, forgive_stderr
 from orchestrator.errors import InputError, OrchError
 from orchestrator.reports.words import printable
 
@@ -74,12 +76,20 @@ def _orch(
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job should tidy up as Ctrl-C does.
+    forgive_stderr()
     # Imports make many objects and no garbage, and the last collection at exit only delays it.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    with interrupt_on_signals():
+        _run_command()
+
+
+def _run_command() -> None:
     try:
-        app(prog_name="orch")
+        try:
+            app(prog_name="orch")
+        finally:
+            flush_stdout()
     except OrchError as error:
         _fail(error)
     except OSError as error:
@@ -95,5 +105,8 @@ def _fail(error: OrchError) -> None:
     print(printable(f"error: {error}"), file=sys.stderr)
     if "--json" in sys.argv:
         code = "bad-input" if bad_input else getattr(error, "code", "host-error")
-        print_json({"error": {"code": code, "message": error.message, "fix": error.fix}})
+        with suppress(OSError):  # Stdout may be the very thing that failed.
+            print_json({"error": {"code": code, "message": error.message, "fix": error.fix}})
+        with suppress(OSError):
+            flush_stdout()
     sys.exit(BAD_INPUT if bad_input else JOB_FAILED)

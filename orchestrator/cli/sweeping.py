@@ -8,7 +8,8 @@ from typing import Any
 
 import typer
 
-from orchestrator.cli.common import BAD_INPUT, INTERRUPTED, JOB_FAILED, OK, print_json, stop_on_hangup
+from orchestrator.cli.common import BAD_INPUT, JOB_FAILED, OK, print_json
+from orchestrator.cli.signals import INTERRUPTED
 from orchestrator.reports.terminal.console import make_console
 from orchestrator.reports.terminal.progress import watching
 from orchestrator.reports.terminal.tables import print_plan
@@ -20,7 +21,6 @@ from orchestrator.sweep.scheduling.running import Interrupted
 
 def sweep(start: Callable[..., Any], *arguments: object, as_json: bool, **keywords: object) -> Run:
     """Calls the API's function with progress on stderr. After a dry run it prints the plan, and ends the command."""
-    stop_on_hangup()
     try:
         with watching() as progress:
             outcome = start(*arguments, progress=progress, **keywords)

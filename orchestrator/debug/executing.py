@@ -5,14 +5,13 @@ from __future__ import annotations
 import secrets
 import threading
 from collections.abc import Sequence
-from concurrent.futures import wait
 from dataclasses import dataclass, field
 from functools import partial
 
 from orchestrator.debug.leasing import leased
 from orchestrator.devices.remote.commands import Stopped
 from orchestrator.errors import JobError
-from orchestrator.host.threads import in_threads
+from orchestrator.host.threads import start_on_devices, wait_awake
 from orchestrator.results.types import Executed, Failure
 from orchestrator.spec.inventory import Device
 from orchestrator.sweep.context import Cancelled
@@ -32,17 +31,18 @@ class Execution:
 
     def run(self, devices: Sequence[Device]) -> list[Executed]:
         """On Ctrl-C the commands are ended and the leases given back before it raises."""
-        running = in_threads(partial(self._run_on, device) for device in devices)
+        running = start_on_devices(partial(self._run_on, device) for device in devices)
         try:
-            wait(running)
+            wait_awake(running)
         except KeyboardInterrupt:
             self._cancelled.set()
-            wait(running, STOP_WAIT_S)
+            wait_awake(running, STOP_WAIT_S)
             raise
         return [future.result() for future in running]
 
     def _run_on(self, device: Device) -> Executed:
         notify = partial(self.observer.notice, device.name)
+        self._pause(0)
         try:
             with leased(device, self._run_id, notify, self.wait, self._pause) as commands:
                 self._pause(0)

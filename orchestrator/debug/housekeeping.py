@@ -21,7 +21,7 @@ from orchestrator.devices.remote.lease import Lease, current_holder
 from orchestrator.devices.remote.link import Link
 from orchestrator.errors import DeviceError, InputError
 from orchestrator.host.cache import IN_USE, KINDS, cache_root
-from orchestrator.host.threads import in_threads
+from orchestrator.host.threads import on_devices
 from orchestrator.results.store import Store
 from orchestrator.results.types import Cleaned, Facts, Failure, RunSummary
 from orchestrator.spec.inventory import Device
@@ -67,8 +67,7 @@ def clean_runs(store: Store, keep: int, older_than: float, *, dry_run: bool) -> 
 
 def clean_devices(devices: Sequence[Device], observer: Observer, *, dry_run: bool) -> list[Cleaned]:
     run_id = f"clean-{secrets.token_hex(3)}"
-    cleaning = in_threads(partial(_clean_device, device, run_id, observer, dry_run) for device in devices)
-    return [future.result() for future in cleaning]
+    return on_devices(partial(_clean_device, device, run_id, observer, dry_run) for device in devices)
 
 
 def _clean_run(store: Store, run_id: str, dry_run: bool) -> Cleaned:

@@ -10,14 +10,14 @@ from orchestrator.devices.facts import read_facts
 from orchestrator.devices.remote.lease import current_holder
 from orchestrator.devices.remote.link import Link
 from orchestrator.errors import DeviceError
-from orchestrator.host.threads import in_threads
+from orchestrator.host.threads import on_devices
 from orchestrator.results.types import DeviceStatus, Failure
 from orchestrator.spec.inventory import Device
 from orchestrator.sweep.observer import Observer
 
 
 def statuses(devices: Sequence[Device], observer: Observer) -> list[DeviceStatus]:
-    return [future.result() for future in in_threads(partial(_status, device, observer) for device in devices)]
+    return on_devices(partial(_status, device, observer) for device in devices)
 
 
 def _status(device: Device, observer: Observer) -> DeviceStatus:

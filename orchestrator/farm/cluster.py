@@ -6,7 +6,6 @@ import asyncio
 import ipaddress
 import logging
 import secrets
-from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -20,7 +19,7 @@ from orchestrator.farm.builds import Builds
 from orchestrator.farm.pc import GOODBYE_S, Pc
 from orchestrator.farm.remote_runner import RemoteRunner
 from orchestrator.farm.transfer import OfferedFiles
-from orchestrator.host.threads import in_threads
+from orchestrator.host.threads import in_threads, wait_awake
 from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.observer import Observer
@@ -58,7 +57,7 @@ class Cluster:
     def make_runners(self, tasks: list[Task], queue: TaskQueue, context: Context) -> list[Runner]:
         """Every worker builds models, with or without devices. A device that names no worker is driven from here."""
         self._pcs = {name: self._pc(name) for name in self._addresses}
-        wait(in_threads(partial(pc.open, context.run_id, self._toolchains) for pc in self._pcs.values()))
+        wait_awake(in_threads(partial(pc.open, context.run_id, self._toolchains) for pc in self._pcs.values()))
         toolchains = Toolchains(self._toolchains, partial(self._observer.notice, "host"))
         toolchains.delegate = Builds(self._client, self._token, self._pcs, self._offered, context).call
         context = replace(context, toolchains=toolchains)
@@ -66,7 +65,7 @@ class Cluster:
         return [self._runner([task for task in tasks if task.device.name == name], queue, context) for name in names]
 
     def close(self) -> None:
-        wait(in_threads(pc.close for pc in self._pcs.values()))
+        wait_awake(in_threads(pc.close for pc in self._pcs.values()))
         with suppress(OSError, asyncio.TimeoutError):
             self._client.close(timeout=GOODBYE_S)
 

@@ -15,6 +15,7 @@ from orchestrator.farm import transfer, wire
 from orchestrator.farm.relay import Relay
 from orchestrator.farm.station_runner import StationRunner
 from orchestrator.farm.transfer import OfferedFiles, Packed
+from orchestrator.host.open_files import make_room_for
 from orchestrator.host.threads import in_threads
 from orchestrator.models.toolchains import tools
 from orchestrator.models.toolchains.environments import Toolchains
@@ -53,6 +54,7 @@ class Station:
             runner.run()
 
         self._runners[device.name] = runner
+        make_room_for(len(self._runners))
         (self._running[device.name],) = in_threads([run])
 
     def stop(self, device: str) -> None:

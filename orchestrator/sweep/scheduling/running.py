@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
 from orchestrator.errors import InputError, OrchError
-from orchestrator.host.threads import in_threads
+from orchestrator.host.open_files import make_room_for
+from orchestrator.host.threads import in_threads, taking_turns, wait_awake
 from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.results.baselines import note_baseline
 from orchestrator.results.store import Store
@@ -25,6 +26,7 @@ from orchestrator.sweep.scheduling.queue import TaskQueue
 from orchestrator.sweep.settings import Settings
 
 STOP_WAIT_S = 20
+_FEW_FILES = "devices take turns, {} at a time, because few files may be open; raise `ulimit -n`"
 
 
 class Interrupted(KeyboardInterrupt):
@@ -67,9 +69,12 @@ def run_plan(
             if settings.baseline:
                 note_baseline(store, run_id, settings.baseline, settings.threshold, settings.fail_on_drift)
             context = Context(run_id, store, observer, toolchains, settings)
-            queue = _remaining(plan, store, run_id)
+            devices = len(plan.by_device())
+            if (at_once := make_room_for(devices)) < devices:
+                observer.notice("host", _FEW_FILES.format(at_once))
+            queue = _remaining(plan, store, run_id, in_turns=at_once < devices)
             teardown_s = LINE_S * max((len(task.device.spec.teardown) for task in plan.tasks), default=0)
-            _see_through(make_runners(plan.tasks, queue, context), queue, context, teardown_s)
+            _see_through(make_runners(plan.tasks, queue, context), queue, context, at_once, teardown_s)
             store.end_run(run_id, "finished")
         except KeyboardInterrupt:
             store.end_run(run_id, "interrupted")
@@ -89,28 +94,34 @@ def _require_within_reach(plan: Plan) -> None:
         raise InputError(problem, "Use `orch run --scheduler ADDRESS`, or choose other devices with --device.")
 
 
-def _remaining(plan: Plan, store: Store, run_id: str) -> TaskQueue:
+def _remaining(plan: Plan, store: Store, run_id: str, *, in_turns: bool) -> TaskQueue:
     """The tasks with no result. One that is still on a device comes first there, and a pool's come last."""
     finished = {*store.positions(run_id), *(task.against.position for task in plan.tasks if task.against)}
     at_work = journal.devices_at_work(store.run_folder(run_id))
     tasks = [task for task in plan.tasks if task.position not in finished]
+    if in_turns:  # Twins that waited for such a task could hold every turn, so that its device never got one.
+        tasks = [task for task in tasks if at_work.get(task.position, task.device.name) == task.device.name]
     tasks.sort(key=lambda task: (at_work.get(task.position) != task.device.name, task.pool is not None))
     return TaskQueue(tasks, at_work)
 
 
-def _see_through(runners: list[Runner], queue: TaskQueue, context: Context, teardown_s: float) -> None:
+def _see_through(runners: list[Runner], queue: TaskQueue, context: Context, at_once: int, teardown_s: float) -> None:
+    def run(runner: Runner) -> None:
+        if not context.cancelled.is_set():  # Its turn may come only after an interrupt.
+            runner.run()
+
     running: list[Future[None]] = []
     try:
-        running += in_threads(runner.run for runner in runners)
-        for future in wait(running, return_when=FIRST_EXCEPTION).done:
-            future.result()
+        for in_turn in taking_turns((partial(run, runner) for runner in runners), at_once):
+            running += in_threads([in_turn])  # One at a time, so that an interrupt here knows which to wait for.
+        wait_awake(running, until_error=True)
     except BaseException:
         context.cancelled.set()
         queue.close()
         with suppress(KeyboardInterrupt):  # A second Ctrl-C leaves the rest to the devices' own deadlines.
             stopping = in_threads(runner.stop_job for runner in runners)
-            wait(running + stopping, timeout=STOP_WAIT_S)
-            if teardown_s and wait(stopping, timeout=0).not_done:
-                wait(stopping, timeout=teardown_s)
-                wait(running, timeout=STOP_WAIT_S)
+            wait_awake(running + stopping, STOP_WAIT_S)
+            if teardown_s and not wait_awake(stopping, 0):
+                wait_awake(stopping, teardown_s)
+                wait_awake(running, STOP_WAIT_S)
         raise
