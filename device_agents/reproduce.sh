@@ -6,11 +6,27 @@
 #
 # jobs/job holds the job's files, and jobs/job/.orch/launch.sh its variables and command.
 # If the job needs Python, run it on the device, and set PYTHON to choose one.
+# If there is a file secret-names, export the variables that it lists first.
 cd "$(dirname "$0")" || exit
+names=
+[ ! -f secret-names ] || names=$(cat secret-names)
+for name in $names; do
+    eval ": \"\${$name:?is a secret that this job needs, so export it first}\""
+done
+
+# The values travel on stdin, since anyone can read a command line.
+print_exports() {
+    for name in $names; do
+        printenv "$name" | LC_ALL=C sed "s/'/'\\\\''/g; 1s/^/export $name='/; \$s/\$/'/"
+    done
+}
+
 if [ "${1:-}" = adb ]; then
     there=/data/local/tmp/orch-reproduce
     "$@" shell "rm -rf $there" && "$@" push "$PWD" $there >&2 || exit
-    exec "$@" shell "sh $there/reproduce.sh"
+    [ -n "$names" ] || exec "$@" shell "sh $there/reproduce.sh"
+    print_exports | "$@" shell -T "chmod 700 $there && eval \"\$(cat)\" && sh $there/reproduce.sh"
+    exit
 fi
 [ $# = 0 ] || { echo "usage: sh reproduce.sh [adb [-s SERIAL]]" >&2; exit 2; }
 cd jobs/job && sh .orch/modes.sh && exec sh .orch/replay.sh

@@ -23,6 +23,7 @@ from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.planning.lookup import DEFAULT_INVENTORY
 from orchestrator.sweep.planning.plan import Plan
 from orchestrator.sweep.planning.planners import plan_bench, plan_rerun, plan_resume, plan_run
+from orchestrator.sweep.planning.secret_names import warn_of_plain_secrets
 from orchestrator.sweep.scheduling.running import Interrupted, run_plan
 from orchestrator.sweep.settings import WAIT_S, Settings
 
@@ -100,6 +101,7 @@ def run(
         raise InputError("--device and --job differ from those of the earlier run", "Leave them out; they are stored.")
     if baseline and base is None:
         observer_for(progress).notice("host", NONE_YET)
+    warn_of_plain_secrets(plan, observer_for(progress).notice)
     if dry_run:
         return _planned_jobs(plan)
     with logging_commands(verbose):
@@ -170,6 +172,7 @@ def bench(
     device_keys = given(python=python, accelerator=accelerator, kit=kit)
     plan = plan_bench(_merged(pasted, job, flags), device, inventory, device_keys, observer.notice, profile, against)
     settings = Settings(verify=verify, threshold=share(threshold), wait=seconds(wait))
+    warn_of_plain_secrets(plan, observer.notice)
     if dry_run:
         return _planned_jobs(plan)
     with logging_commands(verbose):

@@ -62,6 +62,8 @@ def replay(
             withheld = exporting.export(stored, export)
             where, how = ("", " adb") if stored.recipe.device["url"].startswith("adb:") else (" on the device", "")
             print(f"wrote {export}; unpack it{where} and run: sh {exporting.FOLDER}/reproduce.sh{how}")
+            if needed := stored.recipe.bundle.secret_env:
+                print(f"it holds no secret_env value, so export these first: {', '.join(needed)}")
             if withheld:
                 print(f"left out as possible secrets: {', '.join(withheld)}")
             return

@@ -13,13 +13,13 @@ from shlex import quote
 from orchestrator.debug.replay import StoredJob
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import PRIVATE, Blob, Entry, File, Folder, Inline, Symlink, Tree, unpacked_in
+from orchestrator.devices.bundle.secret_env import CREDENTIALS_IN_URL
 from orchestrator.devices.bundle.trees import members_of
 from orchestrator.devices.shell import script
 from orchestrator.errors import InputError
 
 FOLDER = "orch-job"
 _SECRET = re.compile("TOKEN|SECRET|PASS|KEY|CREDENTIAL|AUTH|COOKIE", re.IGNORECASE)
-_CREDENTIALS_IN_URL = re.compile(r"://[^/\s]*:[^/\s]*@")
 
 
 def export(job: StoredJob, path: Path) -> list[str]:
@@ -27,12 +27,14 @@ def export(job: StoredJob, path: Path) -> list[str]:
     if not path.name.endswith((".tar.gz", ".tgz", ".tar")):
         raise InputError(f"{path} is not the name of a tar archive", f"Write {path.stem or 'job'}.tar.gz.")
     bundle = job.recipe.bundle
-    secrets = [name for name, value in bundle.env if _SECRET.search(name) or _CREDENTIALS_IN_URL.search(value)]
+    secrets = [name for name, value in bundle.env if _SECRET.search(name) or CREDENTIALS_IN_URL.search(value)]
     public = replace(bundle, env=[(name, value) for name, value in bundle.env if name not in secrets])
     public.setup = [*(f"# Set {name} yourself: it may be a secret." for name in dict.fromkeys(secrets)), *bundle.setup]
     if not bundle.python.startswith(PRIVATE):
         public.python = '"${PYTHON:-}"'
     tree: Tree = {"reproduce.sh": Inline(script("reproduce.sh"))}
+    if bundle.secret_env:
+        tree["secret-names"] = Inline(" ".join(bundle.secret_env).encode())
     tree |= {
         f"jobs/job/{name}": entry
         for name, entry in _job_files(public, job.result.facts.os if job.result.facts else "").items()
@@ -43,7 +45,7 @@ def export(job: StoredJob, path: Path) -> list[str]:
                 _add(archive, f"{FOLDER}/{name}", entry)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}", "Name a file in a writable folder.") from error
-    return list(dict.fromkeys(secrets))
+    return [name for name in dict.fromkeys(secrets) if name not in bundle.secret_env]
 
 
 def _job_files(bundle: Bundle, os: str) -> Tree:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import PRIVATE, File, Inline, gather
 from orchestrator.devices.bundle.pinning import LOCK_CLOCKS
 from orchestrator.devices.bundle.recipe import Recipe, load_recipe
+from orchestrator.devices.bundle.secret_env import Secrets, loading
 from orchestrator.devices.facts import python_of
 from orchestrator.devices.provision.choice import Chooser, Wanted
 from orchestrator.devices.provision.platforms import platform_of
@@ -43,6 +45,7 @@ class StoredJob:
     run: Run
     result: Result
     recipe: Recipe
+    added_env: Mapping[str, str]
 
     @classmethod
     def load(
@@ -53,7 +56,7 @@ class StoredJob:
         extra = JobSpec.parse(Map(Place("arguments"), {"files": list(files), "env": dict(env)}), Path())
         recipe.bundle.files |= {**gather(extra.files), f"{PRIVATE}/replay.sh": Inline(script("replay.sh"))}
         recipe.bundle.env += extra.env.items()
-        return cls(run, result, recipe)
+        return cls(run, result, recipe, extra.env)
 
     def device(self, name: str | None, inventory: Path | None) -> Device:
         """By default the one that ran it, as its inventory describes it now."""
@@ -62,6 +65,10 @@ class StoredJob:
         if inventory is None and name in (None, self.result.device):
             return device_at(self.recipe.device["url"], self.recipe.device)
         return find_device(name or self.result.device, inventory)
+
+    def read_secrets(self) -> Secrets:
+        """From the environment as it is now, unless `--env` gave one."""
+        return Secrets.read(self.recipe.bundle.secret_env, {**os.environ, **self.added_env})
 
     def bundle_for(self, device: Device, has_python: bool) -> Bundle:
         bundle = self.recipe.bundle
@@ -81,8 +88,8 @@ def replay(job: StoredJob, device: Device, store: Store, observer: Observer, wai
         locked = session.clocks.locked(f"{folder}/{PRIVATE}/ended", timeout) if locks else nullcontext()
         deadline = time.monotonic() + timeout
         try:
-            with locked:
-                return session.link.run(command, stdout=show, timeout=timeout, is_job=True).status
+            with locked, session.workspace.state.mask.stream(show) as masked:
+                return session.link.run(command, stdout=masked, timeout=timeout, is_job=True).status
         except DeviceError as error:
             if time.monotonic() < deadline:
                 raise
@@ -101,13 +108,16 @@ def _staged(
 ) -> Iterator[tuple[Session, str]]:
     """Gives the path of the job's folder. The device is leased meanwhile."""
     device.spec.require_within_reach()
-    context = Context(f"replay-{secrets.token_hex(4)}", store, observer, Toolchains({}, print), Settings(wait=wait))
+    run_id = f"replay-{secrets.token_hex(4)}"
+    context = Context(run_id, store, observer, Toolchains({}, print), Settings(wait=wait), job.read_secrets())
     session = Session(device, context)
     try:
         session.take_lease()
         bundle = job.bundle_for(device, has_python=session.facts.python is not None)
         bundle = _provisioned_anew(job, bundle, device, session)
-        shell = Inline(_prompt(bundle).launch_script(session.facts.os).encode(errors="surrogateescape"))
+        shell = Inline(
+            (loading(bundle) + _prompt(bundle).launch_script(session.facts.os)).encode(errors="surrogateescape")
+        )
         files = {**bundle.files, f"{PRIVATE}/shell.sh": shell}
         folder = session.workspace.stage(replace(bundle, files=files), lambda *_: None)
         yield session, folder.path

@@ -12,7 +12,9 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from orchestrator.devices.bundle.files import PRIVATE
+from orchestrator.devices.masked_copy import copy_masked
 from orchestrator.errors import JobError
+from orchestrator.host.masking import NO_MASK, Mask
 
 OUT = f"{PRIVATE}/out"
 _LAUNCH_FOLDER = re.compile(
@@ -82,7 +84,7 @@ class LaunchFiles:
             return file.read(min(path.stat().st_size, MAX_TEXT_BYTES)).decode(errors="replace")
 
 
-def unpack(archive: IO[bytes], artifacts: Path, launch: str) -> None:
+def unpack(archive: IO[bytes], artifacts: Path, launch: str, *, mask: Mask = NO_MASK) -> None:
     """The launch's own files go in `artifacts/launch`, and collected ones in `artifacts`.
 
     Only regular files and folders are made, so no link can lead a later member out of `artifacts`.
@@ -99,22 +101,25 @@ def unpack(archive: IO[bytes], artifacts: Path, launch: str) -> None:
                 elif (member.isfile() or member.islnk()) and (source := tar.extractfile(member)):
                     target.parent.mkdir(parents=True, exist_ok=True)
                     with source, target.open("wb") as file:
-                        shutil.copyfileobj(source, file)
+                        copy_masked(source, file, path, mask)
     except (tarfile.TarError, KeyError, RecursionError) as error:
         problem = f"the files that came back from the device are damaged: {error}"
         raise JobError("incomplete-output", problem, "Check that the device's tar works.") from error
     folder = artifacts / launch
     folder.mkdir(exist_ok=True)
     for log in ("stdout.log", "stderr.log"):
-        _join_tail(folder / log)
+        _join_tail(folder / log, mask.longest)
     (folder / _COMPLETE).touch()
 
 
-def _join_tail(log: Path) -> None:
+def _join_tail(log: Path, margin: int) -> None:
+    """`margin` more bytes go on each side of the cut, which may have split a secret."""
     tail = log.with_suffix(".log.tail")
     if tail.is_file():
         if tail.stat().st_size:  # `head` may have read a little past its limit, so even a short tail follows a gap.
             with log.open("ab") as file, tail.open("rb") as rest:
+                file.truncate(max(0, file.tell() - margin))
+                rest.seek(margin)
                 file.write(_CUT)
                 shutil.copyfileobj(rest, file)
         tail.unlink()

@@ -24,6 +24,7 @@ from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.planning.plan import Task
+from orchestrator.sweep.planning.secret_names import secret_names
 from orchestrator.sweep.scheduling.device_runner import DeviceRunner
 from orchestrator.sweep.scheduling.queue import TaskQueue
 from orchestrator.sweep.scheduling.running import Runner
@@ -41,7 +42,8 @@ class Cluster:
         self._pcs: dict[str, Pc] = {}
         # Dask logs a traceback for a lost scheduler, which each of its jobs reports in plain words.
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
-        if is_exposed(address):
+        self._is_exposed = is_exposed(address)
+        if self._is_exposed:
             observer.notice(address, _OPEN)
         try:
             # Client finds this out too, but then hangs on its way out.
@@ -56,9 +58,11 @@ class Cluster:
 
     def make_runners(self, tasks: list[Task], queue: TaskQueue, context: Context) -> list[Runner]:
         """Every worker builds models, with or without devices. A device that names no worker is driven from here."""
+        if self._is_exposed and (sent := secret_names(task for task in tasks if task.device.spec.worker)):
+            self._observer.notice("host", f"warning: {', '.join(sent)} will cross the network unencrypted; use tls://")
         self._pcs = {name: self._pc(name) for name in self._addresses}
         wait_awake(in_threads(partial(pc.open, context.run_id, self._toolchains) for pc in self._pcs.values()))
-        toolchains = Toolchains(self._toolchains, partial(self._observer.notice, "host"))
+        toolchains = Toolchains(self._toolchains, partial(self._observer.notice, "host"), context.secrets.mask)
         toolchains.delegate = Builds(self._client, self._token, self._pcs, self._offered, context).call
         context = replace(context, toolchains=toolchains)
         names = dict.fromkeys(task.device.name for task in tasks)

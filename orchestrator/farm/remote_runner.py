@@ -23,6 +23,7 @@ from orchestrator.sweep import journal
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.planning.plan import Task
 from orchestrator.sweep.planning.preparation import prepare
+from orchestrator.sweep.planning.secret_names import secret_names
 from orchestrator.sweep.scheduling.queue import NextTask, TaskQueue
 
 # An error in these calls fails the job, and one in any other stops the run.
@@ -40,10 +41,11 @@ class RemoteRunner:
         self._context = context
         self._unrecorded = {task.position: task for task in tasks if queue.is_open(task.position)}
         self._held: Task | None = None
+        self._secrets = context.secrets.only(secret_names(tasks))  # A PC gets only those that its jobs name.
 
     def run(self) -> None:
         try:
-            self._pc.call("drive", self._device, self._context.settings)
+            self._pc.call("drive", self._device, self._context.settings, self._secrets)
             while (message := self._pc.receive(self._device.name)).method != "ended":
                 self._handle(message)
             if trouble := message.arguments[0]:

@@ -10,6 +10,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from orchestrator.devices.bundle.secret_env import Secrets
 from orchestrator.errors import JobError
 from orchestrator.farm import transfer, wire
 from orchestrator.farm.relay import Relay
@@ -44,8 +45,8 @@ class Station:
     def is_over(self) -> bool:
         return not self.relay.is_open and all(future.done() for future in self._running.values())
 
-    def drive(self, device: Device, settings: Settings) -> None:
-        runner = StationRunner(device, self.run_id, settings, self._toolchains, self.relay, self.offered)
+    def drive(self, device: Device, settings: Settings, secrets: Secrets) -> None:
+        runner = StationRunner(device, self.run_id, settings, secrets, self._toolchains, self.relay, self.offered)
         earlier = self._running.get(device.name)
 
         def run() -> None:

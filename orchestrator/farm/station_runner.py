@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from orchestrator.devices.accelerators import Accelerator
+from orchestrator.devices.bundle.secret_env import Secrets
 from orchestrator.errors import JobError
 from orchestrator.farm.outbox import Outbox
 from orchestrator.farm.relay import Relay
@@ -30,6 +31,7 @@ class StationRunner(Observer):
         device: Device,
         run_id: str,
         settings: Settings,
+        secrets: Secrets,
         toolchains: Toolchains,
         relay: Relay,
         offered: OfferedFiles,
@@ -39,7 +41,7 @@ class StationRunner(Observer):
         self._outbox = Outbox(run_id, device.name)
         self._tell, self._ask = partial(relay.tell, device.name), partial(relay.ask, device.name)
         self._read = partial(relay.ask, None, "read")
-        self._context = Context(run_id, self._outbox, self, toolchains, settings)
+        self._context = Context(run_id, self._outbox, self, toolchains, settings, secrets)
         self._context = replace(
             self._context,
             pick_kit=self._pick_kit,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -127,8 +127,12 @@ class DeviceSpec(Section):
 
     @property
     def password_variables(self) -> frozenset[str]:
-        """The variables that hold sudo's password for any device of the inventory. No job may inherit one."""
+        """The variables that hold sudo's password for any device, or any job's secret. No job may inherit one."""
         return self._labs_password_variables | ({self.sudo_password_env} if self.sudo_password_env else set())
+
+    def withhold(self, names: Iterable[str]) -> None:
+        """Adds to the variables that no job may inherit."""
+        self._labs_password_variables |= frozenset(names)
 
     @property
     def login(self) -> Login:
@@ -230,7 +234,7 @@ def _make_inventory(document: Map, folder: Path, path: Path | None) -> Inventory
         raise InputError(f"{document.where('devices')}: there are no devices", "Add one: this-machine: local://")
     variables = frozenset(name for device in devices for name in device.spec.password_variables)
     for device in devices:
-        device.spec._labs_password_variables = variables
+        device.spec.withhold(variables)
     return Inventory(devices, path, top.playbook, top.toolchains)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     PlainValidator,
     SerializeAsAny,
@@ -64,6 +66,14 @@ def _inside_job_folder(pattern: str) -> str:
     if path.is_absolute() or ".." in path.parts or not path.parts:
         raise Problem(f"'{pattern}' is not inside the job's folder", "Have the command copy the file there first.")
     return pattern
+
+
+def _names_only(value: Any) -> Any:
+    """The error does not repeat what was written, which may well be the secret itself."""
+    names = as_list(value)
+    if not all(isinstance(name, str) and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) for name in names):
+        raise Problem("takes only the names of variables", "Write [HF_TOKEN], and export the value on the host.")
+    return list(dict.fromkeys(names))
 
 
 ModelPath = Annotated[Path | str, PlainValidator(_model, json_schema_input_type=str)]
@@ -138,7 +148,11 @@ class JobSpec(Section):
     preflight: bool = Field(True, description="Refuse, before pushing, what is certain to fail on the device.")
     command: Text | None = Field(None, description="A shell command for the `command` runtime.")
     files: Globs = Field([], description="Files, folders or globs to put in the job's folder. A folder keeps its name.")
-    env: Env = Field({}, description="Variables for the job.")
+    env: Env = Field({}, description="Variables for the job. They are stored in plain text.")
+    secret_env: Annotated[Many[Text], BeforeValidator(_names_only)] = Field(
+        [],
+        description="Names of the host's variables to give the job as [secrets](secrets.md), which are never stored.",
+    )
     collect: Many[Annotated[Text, AfterValidator(_inside_job_folder)]] = Field(
         [], description="Files, folders or globs to copy from the job's folder into the result's artefact folder."
     )
@@ -208,7 +222,10 @@ def _cells(name: str, own: Map, defaults: Map, folder: Path, axes: dict[str, lis
         entry, cell_options = Map(job.place, job), Map(options.place, options)
         for key, value in params.items():
             (entry if key in JobSpec.model_fields else cell_options).put(key, value, matrix.where(key))
-        yield Cell(name, params, JobSpec.parse(entry, folder), cell_options, frozenset(shared))
+        spec = JobSpec.parse(entry, folder)
+        if twice := next((one for one in spec.secret_env if one in spec.env), None):
+            raise InputError(f"{spec.where('env', twice)}: {twice} is also in 'secret_env'", "Remove it from 'env'.")
+        yield Cell(name, params, spec, cell_options, frozenset(shared))
 
 
 def _axes(matrix: Map) -> dict[str, list[Any]]:

@@ -12,6 +12,7 @@ from orchestrator.devices.bundle import kits
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import Tree
 from orchestrator.devices.bundle.recipe import load_recipe
+from orchestrator.devices.bundle.secret_env import NO_SECRETS, Secrets
 from orchestrator.devices.provision.clients import OnStep
 from orchestrator.devices.provision.environments import Environments
 from orchestrator.models.toolchains.environments import Toolchains
@@ -53,6 +54,7 @@ class Context:
     observer: Observer
     toolchains: Toolchains
     settings: Settings
+    secrets: Secrets = NO_SECRETS
     cancelled: threading.Event = field(default_factory=threading.Event)
     # A lab PC leaves these four to its controller.
     stored_bundle: Callable[[Task, Context], Bundle] = _stored_bundle

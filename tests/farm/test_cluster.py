@@ -262,3 +262,13 @@ def test_the_controller_builds_an_environment_and_a_lab_pc_pushes_it(provisioned
     controller.describe({"job": job}, {"north": {**TWO_PCS["north"], "provision": "always"}})
     (result,) = controller.all_ok()
     assert (result["environment"], result["verdict"]["accuracy"]) == ("provisioned", "match")
+
+
+def test_a_secret_comes_from_the_controller_and_stays_on_no_disk(controller, farm, monkeypatch):
+    monkeypatch.setenv("TOKEN", "hf_9fKq2LxZ")
+    job = {"command": 'echo "$TOKEN"; echo "$TOKEN" | tr a-z A-Z', "secret_env": "TOKEN", "devices": "north"}
+    controller.describe({"job": job}, TWO_PCS)
+    (result,) = controller.all_ok()
+    assert stdout(result) == "***\nHF_9FKQ2LXZ\n"
+    files = [path for path in farm.private.parent.rglob("*") if path.is_file()]
+    assert [path for path in files if b"hf_9fKq2LxZ" in path.read_bytes()] == []

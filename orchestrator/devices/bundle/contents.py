@@ -21,6 +21,7 @@ class Bundle:
     programs: list[str] = field(default_factory=list)  # These files are certain to be run.
     loads: list[str] = field(default_factory=list)  # These libraries are certain to be loaded by name.
     python: str = ""  # This shell word names the agent's Python. It is the one part that depends on the device.
+    secret_env: list[str] = field(default_factory=list)  # These are only names. The workspace has the values.
 
     @cached_property
     def blobs(self) -> dict[str, Blob]:
@@ -30,7 +31,8 @@ class Bundle:
     def launch_script(self, os: str) -> str:
         # macOS drops DYLD_ variables whenever it starts a system shell, so they must be set in this last one.
         search_paths = ["LD_LIBRARY_PATH", *(["DYLD_LIBRARY_PATH"] if os == "macos" else [])]
-        lines = [export(name, value) for name, value in self.env] + [prepend(name, '"$PWD"') for name in search_paths]
+        lines = [export(name, value) for name, value in self.env if name not in self.secret_env]
+        lines += [prepend(name, '"$PWD"') for name in search_paths]
         if unpacked_in(self.files):  # Bytecode written into a cached tree would count as damage to it.
             lines.insert(0, "export PYTHONDONTWRITEBYTECODE=1")
         if self.python:

@@ -6,7 +6,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from orchestrator.errors import InputError
@@ -42,6 +42,7 @@ class Inline:
     """A small generated file that is sent with each job and never cached."""
 
     content: bytes
+    mode: int = field(default=0o644, repr=False)  # The `repr` is part of keys that are already in users' caches.
 
 
 @dataclass(frozen=True)

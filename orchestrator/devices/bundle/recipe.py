@@ -23,8 +23,7 @@ from orchestrator.spec.inventory import DeviceSpec
 
 NAME = ".recipe.json"
 # Users' stores hold recipes, so a change to their keys or meaning needs a new number and a reader for the old one.
-FORMAT = 2
-_FORMAT_WITHOUT_TREES = 1  # An older orch that shares the store can still replay these.
+FORMAT = 3
 LARGEST_KEPT_BYTES = 1 << 30  # A larger file is not copied, and a replay looks for it where it came from.
 _COPYING = threading.Lock()  # Without this, every device's thread would copy the same file.
 
@@ -49,8 +48,11 @@ def save_recipe(bundle: Bundle, device: DeviceSpec, artifacts: Path) -> None:
         "loads": bundle.loads,
         "python": bundle.python,
     }
+    if bundle.secret_env:
+        saved["secret_env"] = bundle.secret_env
     reach = {"url": str(device.url), "python": device.python, "workdir": device.workdir}
-    number = FORMAT if unpacked_in(bundle.files) else _FORMAT_WITHOUT_TREES
+    # It gets the lowest format that holds it, so that an older orch which shares the store can replay most jobs.
+    number = 3 if bundle.secret_env else 2 if unpacked_in(bundle.files) else 1
     document = {"format": number, "bundle": saved, "device": {key: value for key, value in reach.items() if value}}
     (artifacts / NAME).write_text(json.dumps(document))
 
@@ -71,6 +73,7 @@ def load_recipe(artifacts: Path, kept: Path) -> Recipe:
         programs=saved["programs"],
         loads=saved["loads"],
         python=saved["python"],
+        secret_env=saved.get("secret_env", []),
     )
     return Recipe(bundle, document["device"])
 

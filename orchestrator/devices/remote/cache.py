@@ -89,7 +89,7 @@ def pack_folder(tree: Tree, blobs: dict[str, Blob]) -> Iterator[bytes]:
                 made.add(folder)
                 yield _header(folder, 0o755, kind=tarfile.DIRTYPE)
         if isinstance(entry, Inline):
-            yield _member(name, entry.content)
+            yield _member(name, entry.content, entry.mode)
         elif isinstance(entry, Symlink):
             yield _header(name, 0o777, kind=tarfile.SYMTYPE, target=entry.target)
         elif name in unpacked:
@@ -246,8 +246,8 @@ def _header(name: str, mode: int, *, kind: bytes = tarfile.REGTYPE, size: int = 
     return info.tobuf(tarfile.GNU_FORMAT, "utf-8", "surrogateescape")  # Old busybox and toybox cannot read PAX.
 
 
-def _member(name: str, content: bytes) -> bytes:
-    return _header(name, 0o644, size=len(content)) + content + _padding(len(content))
+def _member(name: str, content: bytes, mode: int = 0o644) -> bytes:
+    return _header(name, mode, size=len(content)) + content + _padding(len(content))
 
 
 def _padding(size: int) -> bytes:

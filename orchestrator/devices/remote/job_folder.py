@@ -19,6 +19,7 @@ from orchestrator.devices.remote.sensors import read_sensors
 from orchestrator.devices.remote.sync import READ_SENSORS, Shortcut, Sync, check_workdir, complaints
 from orchestrator.devices.shell import quote_glob, script
 from orchestrator.errors import LaunchLost
+from orchestrator.host.masking import NO_MASK, Mask
 from orchestrator.results.types import Reading
 from orchestrator.transports.base import Completed, Transport
 
@@ -42,6 +43,7 @@ class DeviceState:
     read_at: float = -math.inf
     listing: str = ""  # This is the cache as it was when it last held all that a job needed.
     distrust_cache: bool = False
+    mask: Mask = NO_MASK  # Whatever comes back from the device goes through this.
     timing: bool = False  # While this is set, any other command would disturb a measurement.
     # Their launches may be running with nobody waiting for them, as after a lost link.
     unattended: list[JobFolder] = field(default_factory=list)
@@ -158,9 +160,9 @@ class JobFolder:
             self._state.unattended = []
             check_workdir(done, self._workdir)
             archive.seek(0)
-            unpack(archive, artifacts, files.folder.name)
+            unpack(archive, artifacts, files.folder.name, mask=self._state.mask)
         self._state.note_reading(files.text("sensors.log"))
-        return replace(files, problems=tuple(complaints(done)[:5]))
+        return replace(files, problems=tuple(map(self._state.mask.text, complaints(done)[:5])))
 
     def read_sensors(self) -> Reading:
         self._finish_staging()
@@ -174,7 +176,7 @@ class JobFolder:
         )
         for name, text in zip(parts[::2], parts[1::2], strict=True):
             if text.strip():
-                (folder / f"{name}.log").write_text(text, encoding="utf-8")
+                (folder / f"{name}.log").write_text(self._state.mask.text(text), encoding="utf-8")
 
     def wait_for_launch(self) -> None:
         """Asking for a launch that has begun only waits for it. Its own deadline ends it, on the device."""

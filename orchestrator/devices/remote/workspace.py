@@ -9,8 +9,10 @@ from dataclasses import replace
 from shlex import quote
 
 from orchestrator.devices.artifacts import OUT
+from orchestrator.devices.bundle import secret_env
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import PRIVATE, Inline
+from orchestrator.devices.bundle.secret_env import NO_SECRETS, Secrets
 from orchestrator.devices.remote.job_folder import DeviceState, JobFolder
 from orchestrator.devices.remote.lease import Lease
 from orchestrator.devices.remote.sync import Sync, SyncPolicy
@@ -28,14 +30,23 @@ _SCRIPTS = ("cache.sh", "supervisor.sh", "sensors.sh", "load.sh", "clocks.sh")
 class Workspace:
     """Any number of jobs can be staged at once, but only one runs at a time."""
 
-    def __init__(self, transport: Transport, facts: Facts, tools: Tools, lease: Lease, policy: SyncPolicy) -> None:
+    def __init__(
+        self,
+        transport: Transport,
+        facts: Facts,
+        tools: Tools,
+        lease: Lease,
+        policy: SyncPolicy,
+        job_secrets: Secrets = NO_SECRETS,
+    ) -> None:
         self._transport = transport
         self._facts = facts
         self._tools = tools
         self._lease = lease
         self._policy = policy
         self._folders: list[JobFolder] = []
-        self.state = DeviceState()
+        self._secrets = job_secrets
+        self.state = DeviceState(mask=job_secrets.mask)
 
     @property
     def job_names(self) -> list[str]:
@@ -49,9 +60,14 @@ class Workspace:
         """
         self._tools.require_essentials()
         scripts = {name: self._tools.settings() + script(name) for name in _SCRIPTS}
-        scripts["launch.sh"] = (_SIGN + bundle.launch_script(self._facts.os)).encode(errors="surrogateescape")
+        scripts["launch.sh"] = (_SIGN + secret_env.loading(bundle) + bundle.launch_script(self._facts.os)).encode(
+            errors="surrogateescape"
+        )
         scripts["lease.sh"] = script("lease.sh") + f"lease={quote(self._lease.entry)}\n".encode()
         tree = {**bundle.files, **{f"{PRIVATE}/{name}": Inline(text) for name, text in scripts.items()}}
+        if bundle.secret_env:
+            self._tools.require("chmod", why="'secret_env' needs")
+            tree[secret_env.FILE] = self._secrets.file_for(bundle.secret_env)
         policy = replace(self._policy, check_space=check_space, verify=self._policy.verify or self.state.distrust_cache)
         self.state.distrust_cache = False
         self.state.clear_the_way()
@@ -72,6 +88,8 @@ class Workspace:
     def adopt(self, name: str, bundle: Bundle) -> JobFolder | None:
         """Take over a folder that a run staged before its host died. None if it is gone, or its job was stopped."""
         folder = self._new_folder(name, bundle)
+        if bundle.secret_env and not self._has_the_same_secrets(folder, bundle):
+            folder.stop()  # Its logs may hold the old values, which could not be masked.
         found = folder.has_begun()
         self._folders.append(folder)
         if not found:
@@ -90,6 +108,10 @@ class Workspace:
         self._lease.release("".join(folder.removal for folder in self._folders), self._policy.stall)
         self._folders = []
         self.state.unattended = []
+
+    def _has_the_same_secrets(self, folder: JobFolder, bundle: Bundle) -> bool:
+        done = self._transport.run(f"cat {quote(folder.path)}/{secret_env.FILE}", timeout=self._policy.stall)
+        return done.stdout == self._secrets.file_for(bundle.secret_env).content
 
     def _new_folder(self, name: str, bundle: Bundle) -> JobFolder:
         needs = {blob.name for blob in bundle.blobs.values()}

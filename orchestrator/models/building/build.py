@@ -134,9 +134,11 @@ class Builder:
     def _failure(self, planned: PlannedStep, error: ToolFailed) -> JobError:
         log = self.log_folder / f"{planned.name}.log"
         log.parent.mkdir(parents=True, exist_ok=True)
-        log.write_text(error.log, encoding="utf-8")
+        log.write_text(self.toolchains.mask.text(error.log), encoding="utf-8")
         fix = f"{error.fix} The tool's log is {log}.".strip()
-        return ToolFailed(f"{planned.name} failed: {error.message}", fix, error.log, refused=error.refused)
+        return ToolFailed(
+            f"{planned.name} failed: {self.toolchains.mask.text(error.message)}", fix, error.log, refused=error.refused
+        )
 
 
 def _log(outcome: ToolResult) -> str:

@@ -16,6 +16,7 @@ from typing import Any
 from orchestrator import registry
 from orchestrator.errors import InputError, JobError, raise_all, suggest
 from orchestrator.host.cache import cache_root, cached, key_of
+from orchestrator.host.masking import NO_MASK, Mask
 from orchestrator.host.pip import uv_sources
 from orchestrator.models.toolchains.interpreters import find_python
 
@@ -51,8 +52,9 @@ def require_obtainable(name: str | None, named: Mapping[str, object]) -> None:
 class Toolchains:
     """The environments of one run, shared by its threads. `named` holds the Pythons that the user supplies."""
 
-    def __init__(self, named: Mapping[str, Path], notify: Callable[[str], None]) -> None:
+    def __init__(self, named: Mapping[str, Path], notify: Callable[[str], None], mask: Mask = NO_MASK) -> None:
         self._named, self._notify = named, notify
+        self.mask = mask  # A tool inherits the host's variables, so what it prints may hold a secret.
         self._failures: dict[str, JobError] = {}
         self.delegate: Callable[..., Any] | None = None  # If it is set, it runs each tool on another machine instead.
 

@@ -17,6 +17,7 @@ from typing import Any, cast
 from orchestrator.errors import JobError
 from orchestrator.host.cache import cached, key_of
 from orchestrator.host.hashes import sha256_of
+from orchestrator.host.masking import Mask
 from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.models.toolchains.worker_code import packages_of, worker_files
 
@@ -71,7 +72,7 @@ def call(tool: Tool, request: Mapping[str, Any], toolchains: Toolchains, timeout
 
     def fill(folder: Path) -> None:
         with toolchains.once(f"{key} {timeout}"):
-            _run(python, tool, request, folder, timeout)
+            _run(python, tool, request, folder, timeout, toolchains.mask)
         fresh.append(folder)
 
     folder = cached("builds", key, fill)
@@ -82,7 +83,7 @@ def content_of(request: Mapping[str, Any]) -> str:
     return json.dumps(request, sort_keys=True, default=lambda path: sha256_of(path) if path.is_file() else "folder")
 
 
-def _run(python: Path, tool: Tool, request: Mapping[str, Any], folder: Path, timeout: float) -> None:
+def _run(python: Path, tool: Tool, request: Mapping[str, Any], folder: Path, timeout: float, mask: Mask) -> None:
     (folder / "request.json").write_text(json.dumps(request, default=str), encoding="utf-8")
     command = [str(python), "-u", "-X", "faulthandler", str(MAIN), tool.function, *map(str, packages_of(tool.module))]
     with (folder / "tool.log").open("w+b") as file:
@@ -97,12 +98,12 @@ def _run(python: Path, tool: Tool, request: Mapping[str, Any], folder: Path, tim
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(worker.pid, signal.SIGKILL)
         file.seek(max(0, file.seek(0, os.SEEK_END) - LOG_LIMIT))
-        log = file.read().decode(errors="replace")
+        log = mask.text(file.read().decode(errors="replace"))
     if status is None:
         raise ToolFailed(f"it was stopped after {timeout:g} s", "Raise the step's 'timeout'.", log)
     if (folder / "failure.json").exists():
         failure = json.loads((folder / "failure.json").read_bytes())
-        raise ToolFailed(failure["message"], failure["fix"], log, refused=failure["refused"])
+        raise ToolFailed(mask.text(failure["message"]), failure["fix"], log, refused=failure["refused"])
     if status != 0 or not (folder / "report.json").exists():
         raise ToolFailed(_crash(status, log), "", log)
 

@@ -47,7 +47,7 @@ class Session:
         policy = SyncPolicy(
             context.settings.verify, True, device.spec.cache_limit, device.spec.stall, device.spec.push_slot
         )
-        self.workspace = Workspace(self.link, self.facts, self.tools, self._lease, policy)
+        self.workspace = Workspace(self.link, self.facts, self.tools, self._lease, policy, context.secrets)
         self.preflight = Preflight(self.link, self.facts, self.tools)
         self.fitness = Fitness(self.link, self.facts, self.tools)
         self.cooling = Cooling(self.workspace.state, Zones(device.spec.ignore_zones))

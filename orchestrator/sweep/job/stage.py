@@ -148,6 +148,7 @@ class _Staging:
         job = self._task.job
         bundle.files = {**self._target.files_for(job, accelerator), **bundle.files}
         bundle.env += [*device.kit.env.items(), *device.spec.env.items(), *job.spec.env.items()]
+        bundle.secret_env = job.spec.secret_env
         bundle.collect += job.spec.collect
         if self._session.facts.os == "android":
             copy_libraries_that_look_around(bundle.files)

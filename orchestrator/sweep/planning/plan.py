@@ -10,6 +10,7 @@ from typing import Any
 from orchestrator.devices.accelerators import find_accelerator
 from orchestrator.devices.bundle.files import Tree, merge
 from orchestrator.devices.bundle.kits import check_kit
+from orchestrator.devices.bundle.secret_env import Secrets
 from orchestrator.errors import InputError, collecting, raise_all, suggest
 from orchestrator.models.building.route import plan_route
 from orchestrator.models.toolchains.environments import check_names, require_obtainable
@@ -108,7 +109,9 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
         raise error.at(inventory.path or "inventory") from error
     errors: list[InputError] = []
     kits: dict[str, Tree] = {}
+    secret_names = {name for cell in playbook.cells for name in cell.spec.secret_env}
     for device in chosen:
+        device.spec.withhold(secret_names)  # A local device would otherwise give them to every job.
         with collecting(errors):
             kits[device.name] = check_kit(device.kit)
         with collecting(errors), device.spec.blame("accelerator"):
@@ -132,6 +135,8 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
             runtime, job = reader.read(cell)
             with cell.spec.blame("check"):
                 check_golden(job)
+            with cell.spec.blame("secret_env"):
+                Secrets.read(cell.spec.secret_env if targets else [])
             first = tasks[-1].position + 1 if tasks else 0
             for offset, device in enumerate(targets):
                 with cell.spec.blame():

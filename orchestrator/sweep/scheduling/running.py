@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
+from orchestrator.devices.bundle.secret_env import Secrets
 from orchestrator.errors import InputError, OrchError
 from orchestrator.host.open_files import make_room_for
 from orchestrator.host.threads import in_threads, taking_turns, wait_awake
@@ -21,6 +22,7 @@ from orchestrator.sweep.device.upkeep import LINE_S
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.planning.plan import Plan, Task
 from orchestrator.sweep.planning.resume import record_of, require_same_inputs
+from orchestrator.sweep.planning.secret_names import secret_names
 from orchestrator.sweep.scheduling.device_runner import DeviceRunner
 from orchestrator.sweep.scheduling.queue import TaskQueue
 from orchestrator.sweep.settings import Settings
@@ -62,13 +64,14 @@ def run_plan(
         make_runners = _local_runners
     if plan.resumes:
         require_same_inputs(plan, store.plan_of(plan.resumes), plan.resumes)
+    secrets = Secrets.read(secret_names(plan.tasks))
     run_id = plan.resumes or store.begin_run(plan.planned, plan.inventory, plan.playbook, record_of(plan))
-    toolchains = Toolchains(plan.toolchains, partial(observer.notice, "host"))
+    toolchains = Toolchains(plan.toolchains, partial(observer.notice, "host"), secrets.mask)
     with store.running(run_id):
         try:
             if settings.baseline:
                 note_baseline(store, run_id, settings.baseline, settings.threshold, settings.fail_on_drift)
-            context = Context(run_id, store, observer, toolchains, settings)
+            context = Context(run_id, store, observer, toolchains, settings, secrets)
             devices = len(plan.by_device())
             if (at_once := make_room_for(devices)) < devices:
                 observer.notice("host", _FEW_FILES.format(at_once))

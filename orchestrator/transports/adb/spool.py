@@ -31,7 +31,9 @@ class SpoolingTransport(AdbTransport):
     def __init__(self, peer: str, phone: Phone, scratch: str, operation: Operation) -> None:
         super().__init__(peer, phone)
         # Files that a lost link left behind go after a day or two, since another orch may be using newer ones.
-        prepare = 'mkdir -p "$d" && cd "$d" && a=$PWD && find . -name "orch-*" -mtime +1 -exec rm -f {} + 2>/dev/null'
+        tidy = 'find . -name "orch-*" -mtime +1 -exec rm -f {} + 2>/dev/null'
+        # adbd lets everyone read a pushed file, whatever its mode, and these may hold a job's secrets.
+        prepare = f'mkdir -p "$d" && cd "$d" && chmod 700 . && a=$PWD && {tidy}'
         self._folder, said = self._ask(f"d={scratch}/spool; {prepare}", operation)
         if not self._folder:
             raise unreachable(f"cannot make a folder on {peer}: {said}", "Set 'workdir' to a writable folder.")
