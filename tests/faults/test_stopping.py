@@ -113,8 +113,7 @@ def test_a_second_ctrl_c_stops_waiting_for_the_teardown(project, sweep):
     try:
         run.process.send_signal(signal.SIGINT)
         run.until((project.folder / "tearing").exists)
-        with pytest.raises(subprocess.TimeoutExpired):
-            run.process.wait(0.4)
+        run.until_it_says("press Ctrl-C to stop waiting")
         run.process.send_signal(signal.SIGINT)
         eventually(lambda: run.ended, 15)
     finally:
@@ -128,6 +127,11 @@ def test_progress_that_cannot_be_written_costs_nothing(project, redirection):
     closed_pipe = "mkfifo pipe; exec 8<>pipe 9>pipe 8<&-"
     done = in_shell(project, f'{closed_pipe}; "$@" {redirection}', "run", "--json", "--verbose")
     assert (done.returncode, [one["status"] for one in json.loads(done.stdout)["results"]]) == (0, ["ok", "ok"])
+
+
+def test_a_reader_that_leaves_does_not_change_the_status(project):
+    project.describe({"job": {"command": "true"}})
+    assert in_shell(project, 'mkfifo pipe; exec 8<>pipe >pipe 2>&1 8<&-; "$@"', "run").returncode == 0
 
 
 def test_bad_input_keeps_its_status_when_nothing_can_be_said(project):

@@ -28,6 +28,8 @@ from orchestrator.sweep.scheduling.queue import TaskQueue
 from orchestrator.sweep.settings import Settings
 
 STOP_WAIT_S = 20
+_QUIET_STOP_S = 1
+_STOPPING = "stopping the devices' work; press Ctrl-C to stop waiting for that"
 _FEW_FILES = "devices take turns, {} at a time, because few files may be open; raise `ulimit -n`"
 
 
@@ -123,7 +125,9 @@ def _see_through(runners: list[Runner], queue: TaskQueue, context: Context, at_o
         queue.close()
         with suppress(KeyboardInterrupt):  # A second Ctrl-C leaves the rest to the devices' own deadlines.
             stopping = in_threads(runner.stop_job for runner in runners)
-            wait_awake(running + stopping, STOP_WAIT_S)
+            if not wait_awake(running + stopping, _QUIET_STOP_S):
+                in_threads([partial(context.observer.notice, "host", _STOPPING)])  # Its reader may be what is stuck.
+                wait_awake(running + stopping, STOP_WAIT_S - _QUIET_STOP_S)
             if teardown_s and not wait_awake(stopping, 0):
                 wait_awake(stopping, teardown_s)
                 wait_awake(running, STOP_WAIT_S)
