@@ -54,8 +54,8 @@ def python(project, code, *args):
 
 
 def in_shell(project, line, *args):
-    """`line` runs orch as "$@"."""
-    argv = ["sh", "-c", line, "sh", *project.argv(*args)]
+    """`line` runs orch as "$@". Its streams are buffered, as a user's are, so a failed write lingers until exit."""
+    argv = ["sh", "-c", f"unset PYTHONUNBUFFERED; {line}", "sh", *project.argv(*args)]
     return subprocess.run(argv, cwd=project.folder, capture_output=True, text=True, timeout=200)
 
 
