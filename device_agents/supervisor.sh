@@ -31,14 +31,21 @@ kill_group() {
     kill -KILL "-$1" 2>/dev/null
 }
 
-# Also reaches a process that left its group, or never got one, by the mark in its environment. One may fork meanwhile.
+# Also reaches a process that left its group, or never got one, by the mark in its environment. One that cleared its
+# environment is known by descriptor 9, on which the job inherits its own folder. Any of them may fork meanwhile.
 kill_marked() {
     for _ in 1 2 3 4 5 6 7 8 9; do
         marked=$(grep -l "$1=$mark" /proc/[0-9]*/environ 2>/dev/null)
+        if [ "$1" = ORCH_MARK ]; then
+            for path in /proc/[0-9]*/fd/9; do
+                # shellcheck disable=SC3013 # Every device's shell has this test.
+                [ ! "$path" -ef .orch ] || marked="$marked $path"
+            done
+        fi
         [ -n "$marked" ] || return 0
         for path in $marked; do
             path=${path#/proc/}
-            kill_group "${path%/environ}"
+            kill_group "${path%%/*}"
         done
     done
 }
@@ -92,10 +99,12 @@ keep_log() {
     tail -c $log_limit >"$out/$1.tail"
 } 2>/dev/null
 
-# A process that escaped being killed would hold the logs' pipes open for ever.
+# A process that escaped being killed would hold the logs' pipes open for ever. When one reader ends, the next starts.
 release_logs() {
-    sleep 3
-    kill_marked ORCH_LOG
+    for pause in 3 1 1 1; do
+        sleep $pause
+        kill_marked ORCH_LOG
+    done
 }
 
 # Runs the job with its stdout on ours and its stderr on descriptor 3.
@@ -104,7 +113,7 @@ attend() {
     read_clock
     started=$clock
     export ORCH_MARK="$mark"
-    detach sh .orch/launch.sh 2>&3 3>&-
+    detach sh .orch/launch.sh 2>&3 3>&- 9<.orch
     job=$!
     exec >/dev/null 3>&-
     echo $job >$out/pid

@@ -31,6 +31,8 @@ class Project:
 
     def __init__(self, folder):
         self.folder = folder
+        # Other tests run at the same time, and their load must not change how often a job is launched.
+        self.defaults = {"load": {"retries": 0}, "stability": {}}
 
     def write(self, name, content, mode=None):
         path = self.folder / name
@@ -46,7 +48,7 @@ class Project:
         """`devices` may be one lab device."""
         devices = devices if isinstance(devices, dict) else {devices.kind: devices.entry}
         self.write("lab.yaml", {"playbook": "book.yaml", "devices": devices, **inventory})
-        self.write("book.yaml", {"jobs": jobs})
+        self.write("book.yaml", {"jobs": jobs, "defaults": self.defaults})
 
     def run(self, jobs, devices=LOCAL, *, verify=False, **inventory):
         self.describe(jobs, devices, **inventory)
@@ -127,3 +129,10 @@ def doubling_model(path, shape=(1, 4), **save_options):
     two = np.full(shape[-1] if isinstance(shape[-1], int) else 1, 2, "float32")
     nodes = [helper.make_node("Mul", ["x", "two"], ["y"], "double")]
     return save_onnx(path, nodes, {"x": ("FLOAT", shape)}, {"y": ("FLOAT", shape)}, {"two": two}, **save_options)
+
+
+def matmul_model(path, layers):
+    """Its time grows with its layers, by about 50 µs each."""
+    nodes = [helper.make_node("MatMul", [f"x{n}", "w"], [f"x{n + 1}"]) for n in range(layers)]
+    ends = {"x0": ("FLOAT", [128, 128])}, {f"x{layers}": ("FLOAT", [128, 128])}
+    return save_onnx(path, nodes, *ends, {"w": np.eye(128, dtype="float32")})

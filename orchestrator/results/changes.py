@@ -9,7 +9,7 @@ from orchestrator.results.types import Result
 _MODEL = ".orch/model/"
 _PRIVATE = ".orch/"
 _PYTHON = ".orch/python"
-_SETTINGS = ("options", "inputs", "warmup", "repeats", "command", "env", "cores", "lock_clocks")
+_SETTINGS = ("options", "inputs", "warmup", "repeats", "command", "cores", "lock_clocks")
 
 
 def changes_between(base: Result, new: Result) -> list[str]:
@@ -20,7 +20,7 @@ def changes_between(base: Result, new: Result) -> list[str]:
 def changes_of_job(base: Result, new: Result) -> list[str]:
     """Those that travel to the device with the job."""
     files = _changed_files(base, new) if base.files and new.files else []
-    return [*files, *_differing(_settings(base), _settings(new))]
+    return [*files, *_differing(_settings(base), _settings(new)), *_changed_variables(base, new)]
 
 
 def changes_of_device(base: Result, new: Result) -> list[str]:
@@ -60,6 +60,12 @@ def _settings(result: Result) -> dict[str, object]:
 def _differing(before: Mapping[str, object], after: Mapping[str, object]) -> Iterator[str]:
     """What only one side recorded is not known to differ."""
     yield from (f"{key}: {before[key]} -> {after[key]}" for key in before if key in after and before[key] != after[key])
+
+
+def _changed_variables(base: Result, new: Result) -> Iterator[str]:
+    before, after = (one.settings.get("env_hashes") for one in (base, new))
+    if before is not None and after is not None and before != after:
+        yield f"env: {', '.join(name for name in {**before, **after} if before.get(name) != after.get(name))}"
 
 
 def _changed_files(base: Result, new: Result) -> Iterator[str]:

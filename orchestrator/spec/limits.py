@@ -35,7 +35,9 @@ class StabilitySpec(Section):
     within: Share | None = Field(
         None, description="Add launches until the confidence interval is within this, such as `2%`, of the average."
     )
-    budget: Wait = Field(300, description="Stop adding them once the job has run this long, in seconds or as `5m`.")
+    budget: Wait = Field(
+        300, description="Stop adding them, or pairs, once the job has run this long, in seconds or as `5m`."
+    )
 
 
 class BudgetSpec(Section):

@@ -67,3 +67,14 @@ def test_no_job_runs_on_top_of_one_that_lost_its_link(project, any_device):
     process.communicate()
     assert "sleep 4" not in running
     assert list((workdir_of(any_device) / "jobs").iterdir()) == []
+
+
+def test_a_process_that_also_clears_its_environment_is_killed_and_holds_nothing_up(project, any_device):
+    result = project.ok({"command": 'env -i "PATH=$PATH" setsid sleep 301 & sleep 0.3; echo done'}, any_device)
+    assert stdout_of(result) == "done\n"
+    eventually(lambda: not sleepers(any_device))
+
+
+def test_a_process_that_cannot_be_found_still_does_not_hold_the_launch(project, android):
+    result = project.ok({"command": 'env -i "PATH=$PATH" setsid sleep 301 9<&- & sleep 0.3'}, android)
+    assert result.duration_s < 60

@@ -272,3 +272,13 @@ def test_a_secret_comes_from_the_controller_and_stays_on_no_disk(controller, far
     assert stdout(result) == "***\nHF_9FKQ2LXZ\n"
     files = [path for path in farm.private.parent.rglob("*") if path.is_file()]
     assert [path for path in files if b"hf_9fKq2LxZ" in path.read_bytes()] == []
+
+
+def test_a_lab_pc_pairs_a_suspect_with_files_that_only_the_controllers_store_has(controller):
+    job = {"command": "sh job.sh", "files": "job.sh", "launches": 2}
+    controller.describe({"job": job}, {"north": TWO_PCS["north"]})
+    controller.write("job.sh", "sleep 0.05")
+    controller.all_ok()
+    controller.write("job.sh", "sleep 0.6")
+    (result,) = controller.all_ok("--baseline", "latest", "--threshold", "100%")
+    assert max(result["pairing"]["base_ms"]) < 600 <= min(result["pairing"]["new_ms"]) + 10

@@ -29,6 +29,7 @@ class ReleasedProject(Project):
 
     def __init__(self, folder, source):
         super().__init__(folder)
+        self.defaults = {}
         self._python = ["env", f"PYTHONPATH={source}", sys.executable]
 
     def argv(self, *args):

@@ -61,6 +61,7 @@ def source(tmp_path_factory):
 
 @pytest.fixture
 def released(project, source):
+    project.defaults = {}  # The release does not know these keys.
     return ReleasedProject(project.folder, source)
 
 

@@ -2,16 +2,15 @@ import json
 
 import numpy as np
 import pytest
-from onnx import helper
 from scipy import stats
 
 import orchestrator
 from orchestrator.results.comparison import compare_runs
 from orchestrator.results.history import find_steps
 from orchestrator.results.statistics import shift
-from orchestrator.results.types import Failure, Latency, Launch, Point, Result, Run, Verdict
-from tests.backends.paddle.support import MODELS, RUNS, replay
-from tests.support import save_onnx
+from orchestrator.results.types import Failure, Latency, Launch, Load, Pairing, Point, Result, Run, Verdict
+from tests.backends.paddle.support import MODELS, RUNS, STAND_IN, replay
+from tests.support import matmul_model
 
 QUIET = [10, 10.1, 9.9, 10.05, 9.95]
 
@@ -76,6 +75,58 @@ def test_more_on_the_cpu_is_only_a_change_if_the_model_is_another():
     assert (difference.outcome, difference.changed[-1]) == ("unchanged", "operators on the CPU: 1 -> 5")
 
 
+def same(factor=1, runtime="r", load="quiet", held_up=0, **fields):
+    one = result(scaled(factor), **{"files": {".orch/model/m": "a"}, "verdict": Verdict(load=load), **fields})
+    one.runtime = runtime
+    for launch in one.launches:
+        launch.wall_ms = launch.latency_ms.avg * 100
+        launch.load = Load(window_ms=1, cores=1, ran_ms=1, held_up=held_up)
+    return one
+
+
+def paired(one, ratio, **fields):
+    ratios = scaled(ratio / 10, QUIET * 2)
+    one.pairing = Pairing(run_id="", threshold=0.05, base_ms=[1], new_ms=[ratio], ratios=ratios, **fields)
+    return one
+
+
+OTHER = {"files": {".orch/model/m": "b"}}
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "outcome"),
+    [
+        (same(), same(1.2), "drift"),
+        (same(), same(0.8), "drift"),
+        (same(verdict=Verdict(thermal="cool")), same(1.2, verdict=Verdict(thermal="throttled")), "drift"),
+        (same(), same(1.2, **OTHER), "regression"),
+        (same(versions={"driver": "1"}), same(1.2, versions={"driver": "2"}), "regression"),
+        (same(settings={"env_hashes": {}}), same(1.2, settings={"env_hashes": {"A": "1"}}), "regression"),
+        (same(settings={"cores": [4]}), same(1.2, settings={"cores": [0]}), "regression"),
+        (same(runtime="command"), same(1.2, "command"), "regression"),
+        (same(runtime="command"), same(1.2, "command", "busy"), "inconclusive"),
+        (same(load="busy"), same(0.5, **OTHER), "inconclusive"),
+        (same(), same(1.08, held_up=0.07, **OTHER), "inconclusive"),
+        (same(), same(load="busy"), "unchanged"),
+        (same(), paired(same(1.2, load="busy", **OTHER), 1.2), "regression"),
+        (same(1.2), paired(same(1.2, **OTHER), 1.2), "regression"),
+        (same(), paired(same(1.2, load="busy", **OTHER), 1), "unchanged"),
+        (same(), paired(same(1.2, **OTHER), 1), "drift"),
+        (same(), paired(same(1.2, **OTHER), 1, changed=["kernel: 5 -> 6"]), "regression"),
+        (same(runtime="command"), paired(same(1.2, "command", **OTHER), 1), "regression"),
+    ],
+)
+def test_what_moved_is_told_from_the_weather(base, new, outcome):
+    assert compared([base], [new])[0].outcome == outcome
+
+
+def test_pairs_with_another_run_say_nothing_about_this_baseline():
+    new = paired(same(**OTHER), 1.2)
+    new.pairing.run_id = "another"
+    (difference,) = compared([same()], [new])
+    assert (difference.outcome, difference.paired) == ("unchanged", False)
+
+
 def test_only_like_is_matched_with_like():
     differences = compared([result(params={"threads": 1})], [result(scaled(2), params={"threads": 2})])
     assert [(one.params["threads"], one.outcome) for one in differences] == [(2, "added"), (1, "missing")]
@@ -136,9 +187,7 @@ def test_steps_are_found_and_blips_and_noise_are_not():
 @pytest.mark.slow
 def test_a_heavier_model_is_flagged_and_an_identical_one_is_not(project, openssh):
     def run(layers, *flags):
-        nodes = [helper.make_node("MatMul", [f"x{n}", "w"], [f"x{n + 1}"]) for n in range(layers)]
-        ends = {"x0": ("FLOAT", [128, 128])}, {f"x{layers}": ("FLOAT", [128, 128])}
-        save_onnx(project.folder / "m.onnx", nodes, *ends, {"w": np.eye(128, dtype="float32")})
+        matmul_model(project.folder / "m.onnx", layers)
         return project.orch("run", "--json", *flags)
 
     project.describe({"net": {"model": "m.onnx", "launches": 5, "check": False, "options": {"threads": 1}}}, openssh)
@@ -151,6 +200,7 @@ def test_a_heavier_model_is_flagged_and_an_identical_one_is_not(project, openssh
     assert "suspected regression" in document["results"][0]["attempts"][0]["reason"]
     again = project.orch("compare", base, "latest")
     assert again.returncode == 3
+    assert "in pairs, it takes" in again.stdout
     assert "changed: model hash" in again.stdout
     assert len(json.loads(project.orch("history", "--json").stdout)["histories"][0]["points"]) == 3
     assert "net" in project.orch("history").stdout
@@ -192,6 +242,44 @@ def test_launches_are_added_until_the_interval_is_narrow_or_the_budget_is_spent(
     assert (len(narrowed.launches), narrowed.verdict.stability) == (7, "stable")
     spent = timed(project, averages, launches=2, stability={"within": "3%", "budget": 0})
     assert (len(spent.launches), spent.verdict.stability) == (2, "noisy")
+
+
+@pytest.fixture
+def unseen_load(monkeypatch):
+    """The stand-in's times are given, and the load of other tests has no bearing on them."""
+    monkeypatch.setattr("orchestrator.sweep.job.launch.read_load", lambda *_: None)
+
+
+@pytest.mark.slow
+def test_a_job_that_says_nothing_about_launches_settles_within_a_budget_or_says_what_to_do(project, unseen_load):
+    project.defaults = {}
+    assert len(timed(project, [10] * 99, launches=None).launches) == 3
+    settled = timed(project, [10, 12, 8, *[10] * 99], launches=None)
+    assert (len(settled.launches) > 3, settled.verdict.stability) == (True, "stable")
+    noisy = timed(project, [5, 15] * 60, launches=None)
+    assert (3 < len(noisy.launches) <= 15, noisy.verdict.stability) == (True, "noisy")
+    assert "noisy: set 'launches' to about" in project.orch("show").stdout
+    assert len(timed(project, [5, 15] * 60, launches=None, stability={}).launches) == 3
+
+
+@pytest.mark.slow
+def test_drift_is_shown_and_fails_only_on_request(project, unseen_load):
+    def night(average, **keywords):
+        project.write("weather.out", report.replace("avg   = 0.024", f"avg   = {average}"))
+        return orchestrator.run(inventory=project.folder / "lab.yaml", **keywords)
+
+    report = (RUNS / "ok_combined.out").read_text()
+    job = {"model": MODELS / "tiny", "check": False, "env": {"REPLAY": f"{project.folder}/weather"}}
+    project.describe({"job": job}, {"here": {"url": "local://", "kit": "kit"}}, kits={"kit": {"files": [STAND_IN]}})
+    base = night(10).run_id
+    assert night(30, baseline=base).comparison.failures == []
+    drifted = project.orch("compare", base)
+    assert (drifted.returncode, "1 drift" in drifted.stdout) == (0, True), drifted.stdout
+    assert "<failure" not in orchestrator.report(format="junit")
+    assert project.orch("compare", base, "--fail-on-drift").returncode == 3
+    assert [one.outcome for one in night(30, baseline=base, fail_on_drift=True).comparison.failures] == ["drift"]
+    assert '<failure type="drift"' in orchestrator.report(format="junit")
+    assert "1 drifted" in orchestrator.report(format="md")
 
 
 def test_a_budget_fails_the_job_and_one_that_cannot_be_checked_says_so(project):

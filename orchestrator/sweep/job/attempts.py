@@ -80,9 +80,10 @@ def _stage_stored(
     if earlier.runtime != task.runtime.name:
         raise JobError("bad-input", f"they are for {earlier.runtime}", "")
     try:
-        bundle = replace(context.stored_bundle(task, context), collect=today.bundle.collect)
+        stored = context.stored_bundle(task, context)
     except InputError as error:
         raise JobError("bad-input", "the store no longer holds them all", "") from error
+    bundle = replace(stored, collect=today.bundle.collect, secret_env=today.bundle.secret_env)
     # The stored command does its own pinning, to the cores that it had then.
     as_stored = {"cores": earlier.settings.get("cores", []), "lock_clocks": LOCK_CLOCKS in bundle.files}
     job = replace(today.job, spec=today.job.spec.model_copy(update=as_stored))

@@ -20,7 +20,7 @@ from orchestrator.sweep.verdicts.stability import STABLE_WITHIN, interval_of
 MOST_LAUNCHES = 1000
 # This is the budget of a job that says nothing about its launches.
 SETTLING_LAUNCHES = 15
-SETTLING_S = 30
+SETTLING_S = 30.0
 MOST_DROPS = 20
 FEWEST_FOR_STABILITY = 3  # Two launches can agree by luck.
 

@@ -12,6 +12,7 @@ from orchestrator.devices.bundle.files import Tree, merge
 from orchestrator.devices.bundle.kits import check_kit
 from orchestrator.devices.bundle.secret_env import Secrets
 from orchestrator.errors import InputError, collecting, raise_all, suggest
+from orchestrator.host.cache import key_of
 from orchestrator.models.building.route import plan_route
 from orchestrator.models.toolchains.environments import check_names, require_obtainable
 from orchestrator.results.types import Identity, identity
@@ -59,7 +60,9 @@ class Task:
             settings["prepare"] = self.steps
         else:
             settings["command"] = spec.command
-        settings["env"] = {**self.device.kit.env, **self.device.spec.env, **spec.env}
+        # Results are shared more widely than playbooks, so they hold only enough to show that a value has changed.
+        env = {**self.device.kit.env, **self.device.spec.env, **spec.env}
+        settings["env_hashes"] = {name: key_of(env[name])[:8] for name in env if name not in spec.secret_env}
         settings |= {"cores": spec.cores, "lock_clocks": spec.lock_clocks}
         if self.against:
             settings["against"] = self.against.job.name
