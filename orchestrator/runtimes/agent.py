@@ -29,7 +29,7 @@ from orchestrator.models.model import Model
 from orchestrator.results.statistics import latency_of
 from orchestrator.results.types import Failure, Output
 from orchestrator.runtimes.base import Job, Measurement, Target
-from orchestrator.runtimes.failures import process_failure
+from orchestrator.runtimes.failures import last_words, process_failure, quoting
 
 MODEL = f"{PRIVATE}/model"
 ENVIRONMENT = f"{PRIVATE}/python"
@@ -140,7 +140,9 @@ def read_engine_report(launch: LaunchFiles) -> Measurement:
         problem = f"the agent's report is not valid: {error.errors()[0]['loc']}: {error.errors()[0]['msg']}"
         raise JobError("incomplete-output", problem, f"See {launch.folder}.") from error
     if envelope.error:
-        raise JobError(envelope.error.code, envelope.error.message, envelope.error.fix)
+        # A vendor's library prints its reason before the agent prints the traceback of the call that failed.
+        said = last_words(launch.stderr.partition("Traceback (")[0]) if envelope.error.code == "crashed" else ""
+        raise JobError(envelope.error.code, quoting(envelope.error.message, said), envelope.error.fix)
     if launch.exit_status != 0:
         raise process_failure(launch, "the agent")
     if (report := envelope.report) is None:

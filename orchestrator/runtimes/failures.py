@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from itertools import groupby
 from typing import NamedTuple
 
 from orchestrator.devices.artifacts import LaunchFiles
@@ -22,6 +23,17 @@ _MISSING_SYMBOL = re.compile(
 )
 _MISSING_VERSION = re.compile(r"version [`'](\S+)' not found")
 _WRONG_ABI = re.compile(r"Exec format error|wrong ELF class|not executable: \d\d-bit ELF|is \d\d-bit instead of", re.I)
+# What shells, C++ runtimes and stack traces say of any crash, whatever its cause.
+_BOILERPLATE = re.compile(
+    r"(.*: line \d+: +\d+ )?(Aborted|Abort trap|Segmentation fault|Illegal instruction|Bus error|Killed)"
+    r"(: \d+)?( +\(core dumped\))?(?(1).*)"
+    r"|terminate called (after throwing an instance of '.*'|without an active exception)|what\(\): +std::exception"
+    r"|(libc\+\+abi: )?terminating (with|due to) uncaught exception of type [\w:]+(: std::exception)?"
+    r"|\*\*\* Check failure stack trace: \*\*\*|@ +0x[\da-f]+ .*|\W*"
+)
+_PYTHON_FRAMES = re.compile(r"^Traceback \(most recent call last\):\n(?: .*\n)*", re.MULTILINE)
+_QUOTED_LINES = 3
+_QUOTED_WIDTH = 300
 
 
 class Sign(NamedTuple):
@@ -71,12 +83,25 @@ def exit_failure(program: str, status: int, stdout: str, stderr: str) -> JobErro
         return error
     signal = _SIGNALS.get(status - 128)
     ending = f"was killed by {signal}" if signal else f"exited with status {status}"
-    said = last_line(stderr) or last_line(stdout)
+    said = last_words(stderr) or last_words(stdout)
     fix = _SIGNAL_FIXES.get(signal or "", "See the launch's logs, among the result's artefacts.")
     if status in (126, 127):
         fix = "Check that the program is in the job's files, is executable, and is called as ./NAME."
-    return JobError("crashed", f"{program} {ending}: {said}" if said else f"{program} {ending}", fix)
+    return JobError("crashed", quoting(f"{program} {ending}", said), fix)
+
+
+def quoting(problem: str, said: str) -> str:
+    return f"{problem}: {said}" if said else problem
+
+
+def last_words(log: str) -> str:
+    """The last few lines that may tell why a program stopped. The very last is often only the shell's "Aborted"."""
+    tail = map(str.strip, _PYTHON_FRAMES.sub("", log).splitlines()[-200:])
+    lines = [line[:_QUOTED_WIDTH] for line, _ in groupby(tail) if not _BOILERPLATE.fullmatch(line)]
+    # A program that spoke again after a loader's error had recovered from it.
+    earlier = [line for line in lines[-_QUOTED_LINES:-1] if not loader_failure(line)]
+    return " | ".join(earlier + lines[-1:])
 
 
 def last_line(text: str) -> str:
-    return text.strip().rpartition("\n")[2].strip()[:300]
+    return text.strip().rpartition("\n")[2].strip()[:_QUOTED_WIDTH]

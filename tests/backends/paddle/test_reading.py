@@ -184,6 +184,10 @@ CAUSES = {
         f"{ROUTINE}Program execute failed.": "the NPU failed to run the model",
         "[F 1/ 2 pool.cc:9 Run] Check failed: stride > 0 \nAborted": "Paddle Lite stopped: Check failed: stride > 0",
         "F20260102 03:04:05.6 7 pool.cc:9] \nno such pooling": "Paddle Lite stopped: no such pooling",
+        f"{ROUTINE}terminate called after throwing an instance of 'std::bad_alloc'\n  what():  std::bad_alloc\nAborted":
+            "Paddle Lite was killed by SIGABRT: what():  std::bad_alloc",
+        f"E ddk: graph too large\n{recorded('bad_unsupported_op.err')}":
+            "Paddle Lite was killed by SIGABRT: E ddk: graph too large",
         ROUTINE: "Paddle Lite aborted without saying why",
         recorded("bad_unsupported_op.err"): "Paddle Lite aborted without saying why",
     },
@@ -210,6 +214,11 @@ def test_a_failures_log_gives_its_cause(stderr, code, message):
 def test_a_silent_failure_is_explained_by_its_status(status, offload, message):
     error = failure(status, offload=offload)
     assert (error.code, error.message) == ("crashed", message)
+
+
+@pytest.mark.parametrize(("status", "offload"), [(139, "nnadapter"), (139, None), (1, None), (0, None)])
+def test_whatever_the_status_an_unknown_reason_is_quoted(status, offload):
+    assert failure(status, "", f"galcore: no memory\n{ROUTINE}", offload).message.endswith(": galcore: no memory")
 
 
 USAGE = "the binary printed its usage instead of running: "

@@ -6,7 +6,7 @@ import re
 
 from orchestrator.backends.paddle.runtime.report import Printout
 from orchestrator.errors import JobError
-from orchestrator.runtimes.failures import Sign, exit_failure, first_sign, loader_failure
+from orchestrator.runtimes.failures import Sign, exit_failure, first_sign, last_words, loader_failure, quoting
 
 _SHAPES = "Check the number, order and shapes of the inputs against the model's."
 _AGAIN = "Export the model again; convert a .nb with the same Paddle Lite version as the binary."
@@ -58,12 +58,17 @@ _SIGNS = [
 _USAGE = re.compile(
     r"No model path is set!|Must set --\w+ option!|Only need to set one model format!|Option invalid:.*|Both --.*"
 )
+# Every start of an NPU without a cache prints these, so they are never the reason for a failure.
+_ROUTINE = re.compile(
+    r"^.*(No model and cache is provided|Warning: Build model failed|Failed to get the supported operations).*",
+    re.MULTILINE,
+)
 
 
 def check_run(status: int, report: Printout, stdout: str, stderr: str, *, uses_npu: bool) -> None:
     """Success needs status 0 and a complete, finite report. Warnings alone are never a failure."""
     if status != 0:
-        raise known_failure(stderr) or _silent_failure(status, stdout, stderr, uses_npu=uses_npu)
+        raise known_failure(stderr) or _unknown_failure(status, stdout, stderr, uses_npu=uses_npu)
     if unread := re.search(r"Open input image (.*) error", stderr):
         problem = f"the binary could not open {unread[1]}, and ran on unset memory"
         raise JobError("wrong-output", problem, "If it is wrapped in a script, have that stay in the job's folder.")
@@ -72,9 +77,9 @@ def check_run(status: int, report: Printout, stdout: str, stderr: str, *, uses_n
             problem = f"the binary printed its usage instead of running: {' '.join(complaints)}"
             raise JobError("incomplete-output", problem, 'If it is wrapped in a script, have that pass on "$@".')
         if stdout.rstrip().endswith("Aborted"):  # A wrapper script lost the status.
-            raise _silent_failure(134, stdout, stderr, uses_npu=uses_npu)
-        ended = JobError("incomplete-output", "the binary ended without all its timings", "See the launch's logs.")
-        raise known_failure(stderr) or ended
+            raise _unknown_failure(134, stdout, stderr, uses_npu=uses_npu)
+        problem = quoting("the binary ended without all its timings", _reason(stderr))
+        raise known_failure(stderr) or JobError("incomplete-output", problem, "See the launch's logs.")
     if not all(value is not None and value >= 0 for value in report.times.values()):
         raise JobError("incomplete-output", "the binary's timings are not numbers", "Keep 'repeats' at 1 or more.")
 
@@ -94,11 +99,18 @@ def known_failure(stderr: str) -> JobError | None:
     return loader_failure(stderr)
 
 
-def _silent_failure(status: int, stdout: str, stderr: str, *, uses_npu: bool) -> JobError:
-    """Benchmark builds have their logging compiled out, so the usual causes are all that can be given."""
+def _reason(stderr: str) -> str:
+    return last_words(_ROUTINE.sub("", stderr))
+
+
+def _unknown_failure(status: int, stdout: str, stderr: str, *, uses_npu: bool) -> JobError:
+    """Benchmark builds have their logging compiled out, so often the usual causes are all that can be given."""
+    said = _reason(stderr)
     if status == 139 and uses_npu:
         fix = "The usual cause is that libnnadapter.so is missing or does not load: check it in the kit."
-        return JobError("crashed", "Paddle Lite was killed by SIGSEGV while it set up the NPU", fix)
+        return JobError("crashed", quoting("Paddle Lite was killed by SIGSEGV while it set up the NPU", said), fix)
+    if said:
+        return exit_failure("Paddle Lite", status, stdout, _ROUTINE.sub("", stderr))
     if status == 139:
         return JobError("crashed", "Paddle Lite was killed by SIGSEGV, with no message", f"{_SHAPES} {_WITH_LOGS}")
     if status == 134:
