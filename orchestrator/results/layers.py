@@ -1,13 +1,33 @@
-"""Where two runs of one model start to compute different values."""
+"""A model's layers: the slowest of one run, and where two runs start to compute different values."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
-from orchestrator.results.types import LayerValues
+from orchestrator.results.types import Layer, LayerValues
 
 Pair = tuple[LayerValues, LayerValues]
+
+
+class SlowLayer(NamedTuple):
+    number: int  # This is its place in the profile, from 1. Often nothing else tells two layers apart.
+    layer: Layer
+    shapes: str | None
+    share: float
+
+
+def slowest_layers(profile: Sequence[Layer], count: int) -> list[SlowLayer]:
+    total = sum(layer.avg_ms or 0 for layer in profile) or 1
+    slowest = sorted(enumerate(profile, 1), key=lambda pair: -(pair[1].avg_ms or 0))[:count]
+    return [SlowLayer(number, layer, _shapes(layer), (layer.avg_ms or 0) / total) for number, layer in slowest]
+
+
+def _shapes(layer: Layer) -> str | None:
+    """Such as `1x3x8x8 * 4x3x3x3 -> 1x4x8x8 (3x3p1s1)`, from whichever of these details the profiler gave."""
+    forms = {"input": "{}", "filter": "* {}", "output": "-> {}", "remark": "({})"}
+    return " ".join(form.format(layer.details[key]) for key, form in forms.items() if layer.details.get(key)) or None
 
 
 def aligned(first: Sequence[LayerValues], second: Sequence[LayerValues]) -> list[Pair]:

@@ -14,6 +14,7 @@ from orchestrator.reports.logs import log_tails
 from orchestrator.reports.report import Entry
 from orchestrator.reports.terminal.tables import describe
 from orchestrator.reports.words import pairs
+from orchestrator.results.layers import slowest_layers
 from orchestrator.results.types import History, Result
 
 MOST_BINS = 40
@@ -73,11 +74,11 @@ def _temperatures(result: Result) -> list[tuple[float, float, bool]]:
 
 
 def _profile(result: Result) -> dict[str, Any] | None:
-    timed = sorted(((layer.avg_ms, layer) for layer in result.profile if layer.avg_ms), key=lambda pair: -pair[0])
-    total = sum(time for time, _ in timed)
     slowest = [
-        {**layer.model_dump(include={"operator", "name", "place"}), "ms": rounded(time), "share": rounded(time / total)}
-        for time, layer in timed[:MOST_LAYERS]
+        layer.model_dump(include={"operator", "name", "place"})
+        | {"number": index, "shapes": shapes, "ms": rounded(layer.avg_ms), "share": rounded(share)}
+        for index, layer, shapes, share in slowest_layers(result.profile, MOST_LAYERS)
+        if layer.avg_ms
     ]
     return {"count": len(result.profile), "slowest": slowest} if slowest else None
 

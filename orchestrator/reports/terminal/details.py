@@ -11,6 +11,7 @@ from orchestrator.reports.evidence import evidence
 from orchestrator.reports.terminal.console import plain, table
 from orchestrator.reports.terminal.tables import describe
 from orchestrator.reports.words import job_label, number, pairs
+from orchestrator.results.layers import slowest_layers
 from orchestrator.results.types import Result
 
 SLOWEST_LAYERS = 15
@@ -65,14 +66,12 @@ def _lines(result: Result) -> Iterator[tuple[str, object]]:
 
 
 def _print_profile(console: Console, result: Result) -> None:
-    total = sum(layer.avg_ms or 0 for layer in result.profile)
-    slowest = sorted(result.profile, key=lambda layer: -(layer.avg_ms or 0))[:SLOWEST_LAYERS]
     rows = [
-        [layer.operator, layer.name, layer.place, number(layer.avg_ms), f"{(layer.avg_ms or 0) / (total or 1):.1%}"]
-        for layer in slowest
+        [index, layer.operator, layer.name, layer.place, shapes, number(layer.avg_ms), f"{share:.1%}"]
+        for index, layer, shapes, share in slowest_layers(result.profile, SLOWEST_LAYERS)
     ]
-    console.print(f"\nthe {len(slowest)} slowest of {len(result.profile)} layers")
-    console.print(table(["operator", "name", "place", ">avg ms", ">share"], rows))
+    console.print(f"\nthe {len(rows)} slowest of {len(result.profile)} layers")
+    console.print(table([">#", "operator", "name or kernel", "place", "shapes", ">avg ms", ">share"], rows))
 
 
 def _print_layer_values(console: Console, result: Result) -> None:

@@ -70,11 +70,11 @@ function temperatureChart({ temperatures }) {
 
 function layerChart({ profile }) {
   if (!profile) return null;
-  const rows = profile.slowest.map(({ operator, name, place, ms, share }) => {
+  const rows = profile.slowest.map(({ number, operator, name, place, shapes, ms, share }) => {
     const bar = html("span", { class: "length" });
     bar.style.width = percent(share / profile.slowest[0].share);
-    const title = [operator, name, place].filter(Boolean).join(" · ");
-    const label = html("span", { class: "name", title }, operator, " ", muted(name));
+    const title = [operator, name, place, shapes].filter(Boolean).join(" · ");
+    const label = html("span", { class: "name", title }, `${number} ${operator} `, muted(shapes ?? name));
     return html("li", {}, label, html("span", {}, bar), html("span", {}, `${ms} ms`), muted(percent(share)));
   });
   return part("Layers", `the ${rows.length} slowest of ${profile.count}`, html("ol", { class: "layers" }, rows));
