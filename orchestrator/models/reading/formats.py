@@ -51,6 +51,7 @@ class Format:
     file_name: str | None = None  # A step that makes such a model calls it this.
     write: Callable[[Model, Path], None] = copy_model
     may_be_folder: bool = False  # An output's name then need not end as `file_name` does.
+    stock_names: tuple[str, ...] = ()  # Its tools give any model's files these names, so the folder names the model.
     references: Sequence[Tool] = ()  # Any of these runs it on the host's CPU.
     checker: Tool | None = None  # It reports a `problem` with an invalid model.
     main_file: Callable[[Path], Path] = lambda path: path  # It leads from any of a model's files to the one to read.

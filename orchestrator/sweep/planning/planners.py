@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -131,8 +132,13 @@ def _job_name(job: Mapping[str, Any]) -> str:
             (options[name] for one in _all_options() for name in one.model_options if options.get(name)), "model"
         )
     model = str(model)
-    name = model[len(BUILTIN) :] if model.lower().startswith(BUILTIN) else Path(model).absolute().stem
+    name = model[len(BUILTIN) :] if model.lower().startswith(BUILTIN) else _name_of(Path(model).absolute())
     return name.removesuffix(".tar") or name
+
+
+def _name_of(path: Path) -> str:
+    is_stock = path.is_file() and any(path.name in one.stock_names for one in registry.formats().values())
+    return (is_stock and Path(os.path.normpath(path)).parent.name) or path.stem
 
 
 def _all_options() -> list[type[RuntimeOptions]]:

@@ -161,6 +161,10 @@ PADDLE_FORMAT = Format(
     file_name="model.pdmodel",
     write=_write,
     may_be_folder=True,
+    stock_names=(
+        *(f"{stem}.{suffix}" for stem in ("inference", "model") for suffix in ("pdmodel", "pdiparams")),
+        *(name for pair in _PARAMS_OF.items() for name in pair),
+    ),
     references=[Tool("paddle", "orchestrator.backends.paddle.workers.framework:run", ("paddlepaddle",)), RUN_WITH_LITE],
     main_file=_main_file,
     stray_suffixes=(".pdiparams", ".pdparams"),

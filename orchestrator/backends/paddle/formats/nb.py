@@ -26,12 +26,15 @@ _ATTR_NAME, _INTEGER, _TEXT = 0, 2, 4  # Attr
 
 _KERNEL = "__@kernel_type_attr@__"
 _TARGETS = {"1": "host", "2": "x86", "4": "arm", "5": "opencl", "9": "xpu", "17": "metal", "18": "nnadapter"}
+_ARM_FP16 = ["4", "5"]  # These are a kernel's target and precision.
+_CONVERT_AGAIN = "Convert its source model again with a newer opt, or give orch the source model."
 
 
 @dataclass(frozen=True)
 class Kernel:
     operator: str
     target: str
+    is_arm_fp16: bool = False
 
 
 def read_nb(path: Path) -> Model:
@@ -58,15 +61,18 @@ def nb_kernels(path: Path) -> list[Kernel]:
 def _kernels(program: Program) -> list[Kernel]:
     """An operator inside a subgraph has no kernel of its own: the accelerator runs the subgraph as a whole."""
     chosen = [(one.type, one.kernel.split("/")) for block in program.blocks for one in block if one.computes]
-    return [Kernel(name, _TARGETS.get(parts[-3], parts[-3])) for name, parts in chosen if len(parts) >= 5]
+    return [
+        Kernel(name, _TARGETS.get(parts[-3], parts[-3]), is_arm_fp16=parts[-3:-1] == _ARM_FP16)
+        for name, parts in chosen
+        if len(parts) >= 5
+    ]
 
 
 def _read_topology(path: Path, data: memoryview) -> tuple[Program, int]:
     """The program, and where it ends."""
     meta_version = read_number(data, 0, "H")
     if meta_version == 0:
-        fix = "Convert its source model again with a newer opt, or give orch the source model."
-        raise InputError(f"{path} is in the format of Paddle Lite before 2.7, or is not a model", fix)
+        raise InputError(f"{path} is in the format of Paddle Lite before 2.7, or is not a model", _CONVERT_AGAIN)
     if meta_version > 2:
         raise Malformed("it does not start as one")
     end = _TOPOLOGY + read_number(data, _TOPOLOGY_SIZE, "Q")
@@ -116,10 +122,20 @@ def _check_weights(data: memoryview, position: int) -> None:
 
 def _identify(content: Content) -> Kind | None:
     size = int.from_bytes(content.head[_TOPOLOGY_SIZE:_TOPOLOGY], "little")
-    return NB if content.head[:2] in (b"\x01\0", b"\x02\0") and 0 < size < content.path.stat().st_size else None
+    if content.head[:2] in (b"\x01\0", b"\x02\0") and 0 < size < content.path.stat().st_size:
+        return NB
+    # The old program starts with its number of blocks in eight bytes. Its weights are known only by lying beside it.
+    if content.path.name == "__model__.nb":
+        return _OLD_PROGRAM if content.head[2:8] == bytes(6) else None
+    return _OLD_WEIGHTS if content.path.suffix == ".nb" and content.path.with_name("__model__.nb").exists() else None
 
 
 NB = Kind("a Paddle Lite model", ".nb")
+_OLD_PROGRAM = Kind(
+    "part of a model in Paddle Lite's old two-file form (__model__.nb and param.nb), which benchmark_bin cannot load",
+    fix=_CONVERT_AGAIN,
+)
+_OLD_WEIGHTS = replace(_OLD_PROGRAM, is_part=True)
 RUN_WITH_LITE = Tool("paddlelite", "orchestrator.backends.paddle.workers.lite:run", ("paddlelite",))
 NB_FORMAT = Format(
     "nb",
@@ -127,5 +143,6 @@ NB_FORMAT = Format(
     readers=[Reader(NB.description, lambda file: read_nb(file.path), (".nb",), kinds=(NB, None), rank=1)],
     identify=_identify,
     file_name="model.nb",
+    stock_names=("opt.nb",),
     references=[RUN_WITH_LITE],
 )
