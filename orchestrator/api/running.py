@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
@@ -20,7 +19,7 @@ from orchestrator.results.types import Run
 from orchestrator.runtimes.command_line import job_from
 from orchestrator.spec.document import Source
 from orchestrator.sweep.observer import Observer
-from orchestrator.sweep.planning.lookup import DEFAULT_INVENTORY
+from orchestrator.sweep.planning.lookup import DEFAULT_INVENTORY, named_in
 from orchestrator.sweep.planning.plan import Plan
 from orchestrator.sweep.planning.planners import plan_bench, plan_rerun, plan_resume, plan_run
 from orchestrator.sweep.planning.secret_names import warn_of_plain_secrets
@@ -153,7 +152,8 @@ def bench(
     `device` is a URL or a name in the inventory. `command_line` is what the command takes after `--`.
     With `against`, that model is launched in turns with this one, and the run has a `comparison`.
     """
-    pasted = job_from(_words_of(command_line), Path(kit) if kit else None)
+    pasted, pasted_url = job_from(command_line, Path(kit) if kit else None)
+    device = device or (pasted_url and named_in(inventory, pasted_url))
     if model is None and not pasted.keys() & {"model", "options"} and not job.keys() & _SAY_WHAT_TO_RUN:
         raise InputError("there is no model", "Name one, such as builtin:mobilenet_v1, or paste its flags after --.")
     inputs = inputs_from(shape=shape, data=data, dtype=dtype)
@@ -177,13 +177,6 @@ def bench(
         return _planned_jobs(plan)
     with logging_commands(verbose):
         return _carry_out(plan, store, observer, settings, None)
-
-
-def _words_of(command_line: str | Sequence[str]) -> Sequence[str]:
-    try:
-        return shlex.split(command_line.replace("\\\n", " ")) if isinstance(command_line, str) else command_line
-    except ValueError as error:
-        raise InputError(f"cannot read the command line: {error}", "Check its quotes.") from error
 
 
 def _merged(*jobs: Mapping[str, Any]) -> dict[str, Any]:

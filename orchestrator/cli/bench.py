@@ -26,9 +26,7 @@ from orchestrator.cli.show import show_run
 def bench(
     model: Annotated[
         list[str] | None,
-        typer.Argument(
-            help="A model's file or folder, or builtin:mobilenet_v1; or, after `--`, benchmark_bin's flags."
-        ),
+        typer.Argument(help="A model's file or folder, or builtin:mobilenet_v1; or, after `--`, a benchmark_bin line."),
     ] = None,
     device: Annotated[
         str | None,

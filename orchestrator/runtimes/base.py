@@ -42,6 +42,10 @@ class RuntimeOptions(Section):
         """Fold into the job those of the vendor's options that mean the same as a job key."""
         return spec
 
+    def restate_model(self, model: Model) -> Model:
+        """The model as these options would have it read, before the job's inputs are matched to it."""
+        return model
+
 
 O = TypeVar("O", bound=RuntimeOptions)  # noqa: E741
 

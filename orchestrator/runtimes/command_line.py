@@ -10,33 +10,42 @@ from typing import Any
 
 from orchestrator import registry
 from orchestrator.errors import InputError
+from orchestrator.runtimes.pasted_line import PastedLine, read_line
+from orchestrator.runtimes.shell_words import words_in
 
 
 @dataclass(frozen=True)
 class CommandLine:
-    program: str  # A line that names this program is read by `split`.
+    program: str  # A line that names this program is this backend's.
     runtime: str  # The flags are options of this runtime.
-    # From the words and the kit's folder, it gives the model, the flags, and the variables that were set in front.
-    split: Callable[[Sequence[str], Path | None], tuple[str | None, dict[str, Any], dict[str, str]]]
+    job_keys: Callable[[PastedLine, Path | None], dict[str, Any]]  # It is also given the kit's folder.
     takes_bare_flags: bool = False  # Flags that follow no program's name are its own. Only one backend may say so.
 
 
-def job_from(words: Sequence[str], kit: Path | None) -> dict[str, Any]:
-    """The job keys that the words stand for. They may be just the name of a model."""
-    reader = _reader_of(words)
-    if reader is None:
-        if len(words) > 1:
-            raise InputError(f"unexpected argument '{words[1]}'", "Give one model; put a program's own flags after --.")
-        return {"model": words[0]} if words else {}
-    model, options, env = reader.split(words, kit)
-    keys = {"model": model, "runtime": options and reader.runtime, "options": options, "env": env}
-    return {key: value for key, value in keys.items() if value}
+def job_from(line: str | Sequence[str], kit: Path | None) -> tuple[dict[str, Any], str | None]:
+    """The job keys that shell text or its words stand for, and the URL of the device that they name.
 
-
-def _reader_of(words: Sequence[str]) -> CommandLine | None:
+    They may be just the name of a model.
+    """
     readers = [backend.command_line for backend in registry.backends() if backend.command_line]
-    for reader in readers:
-        if re.search(rf"(^|[\s/]){re.escape(reader.program)}([\s\\]|$)", " ".join(words)):
-            return reader
-    has_flags = any(word.startswith("-") for word in words)
-    return next((reader for reader in readers if reader.takes_bare_flags and has_flags), None)
+    text = line if isinstance(line, str) else " ".join(line)
+    if reader := next((one for one in readers if _names(text, one.program)), None):
+        pasted = read_line(line, reader.program)
+    else:
+        words = words_in(line)
+        has_flags = any(word.startswith("-") for word in words)
+        reader = next((one for one in readers if one.takes_bare_flags and has_flags), None)
+        if reader is None:
+            if len(words) > 1:
+                fix = "Give one model; put a program's own flags after --."
+                raise InputError(f"unexpected argument '{words[1]}'", fix)
+            return {"model": words[0]} if words else {}, None
+        pasted = PastedLine(words)
+    keys = {"env": pasted.env, **reader.job_keys(pasted, kit)}
+    keys["runtime"] = keys.get("options") and reader.runtime
+    return {key: value for key, value in keys.items() if value}, pasted.device
+
+
+def _names(text: str, program: str) -> bool:
+    """A flag's value does not count, as in `--model_dir=x/PROGRAM`."""
+    return bool(re.search(rf"(^|\s)(?!-)(\S*[/;&'\"])?{re.escape(program)}([\s\\;'\"]|$)", text))

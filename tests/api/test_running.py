@@ -179,10 +179,10 @@ def test_an_empty_inventory_is_not_taken_for_none():
 
 
 def test_a_pasted_line_goes_to_the_backend_whose_program_it_names(monkeypatch):
-    other = registry.Backend(command_line=CommandLine("timer", "other", lambda *_: (None, {"x": "1"}, {})))
+    other = registry.Backend(command_line=CommandLine("timer", "other", lambda *_: {"options": {"x": "1"}}))
     backends = [other, *registry.backends()]
     monkeypatch.setattr(registry, "backends", lambda: backends)
-    assert job_from(["./timer", "--x=1"], None)["runtime"] == "other"
+    assert job_from(["./timer", "--x=1"], None)[0]["runtime"] == "other"
     for words in (["./benchmark_bin", "--threads=2"], ["--threads=2"]):
-        assert job_from(words, None)["runtime"] == "paddle-lite"
-    assert job_from(["timer.onnx"], None) == {"model": "timer.onnx"}
+        assert job_from(words, None)[0]["runtime"] == "paddle-lite"
+    assert job_from(["timer.onnx"], None) == ({"model": "timer.onnx"}, None)

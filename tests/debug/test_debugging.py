@@ -13,7 +13,6 @@ from contextlib import contextmanager
 import pytest
 
 import orchestrator
-from orchestrator.backends.paddle.pasted import split_arguments
 from tests.backends.paddle.support import MODELS, RUNS, STAND_IN, given, replay
 from tests.support import doubling_model, eventually, workdir_of
 
@@ -186,18 +185,6 @@ def test_a_pasted_command_line_works_as_it_is(project, android):
     shutil.copy(f"{result.artifacts}/result.txt", f"{result.artifacts}/given-flags")
     assert result.facts.os == "android"
     assert given(result, "flags").items() >= {"warmup": "3", "show_output_elem": "true", "backend": "x86"}.items()
-
-
-@pytest.mark.parametrize("prefix", [[], ["adb", "shell"]])
-def test_a_pasted_line_may_be_in_quotes(prefix):
-    line = "GLOG_v=4 /tmp/benchmark_bin \\\n --threads=2 --nnadapter_context_properties='A=1;B=2'"
-    flags = {"threads": "2", "nnadapter_context_properties": "A=1;B=2"}
-    assert split_arguments([*prefix, line], None) == (None, flags, {"GLOG_v": "4"})
-
-
-def test_a_command_in_front_of_a_pasted_line_is_refused_and_not_dropped():
-    with pytest.raises(orchestrator.InputError, match="'taskset f0' cannot come before"):
-        split_arguments(["taskset", "f0", "./benchmark_bin", "--threads=2"], None)
 
 
 def test_a_data_file_may_have_an_equals_sign_in_its_path(project):

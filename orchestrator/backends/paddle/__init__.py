@@ -5,7 +5,7 @@ from __future__ import annotations
 from orchestrator.backends.paddle import kits, nnadapter
 from orchestrator.backends.paddle.formats.inference import PADDLE_FORMAT
 from orchestrator.backends.paddle.formats.nb import NB_FORMAT
-from orchestrator.backends.paddle.pasted import split_arguments
+from orchestrator.backends.paddle.pasted import job_keys
 from orchestrator.backends.paddle.steps import OPT_TARGETS, STEPS
 from orchestrator.backends.paddle.support import support_on
 from orchestrator.devices.bundle.kits import KitLayout
@@ -44,7 +44,7 @@ BACKEND = Backend(
     runtimes={"paddle-lite": "orchestrator.backends.paddle.runtime:PaddleLite"},
     kit_layout=KitLayout(kits.BINARY, kits.recognises, kits.pick),
     operator_support=OperatorSupport(OPT_TARGETS, support_on),
-    command_line=CommandLine("benchmark_bin", "paddle-lite", split_arguments, takes_bare_flags=True),
+    command_line=CommandLine("benchmark_bin", "paddle-lite", job_keys, takes_bare_flags=True),
     device_modules=["paddlelite"],
     library_sources={
         "libc++_shared.so": "It is in the Android NDK, and in PaddleLite-generic-demo.",

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -12,7 +14,7 @@ from orchestrator.backends.paddle.formats.nb import nb_kernels
 from orchestrator.models.building.steps import Step
 from orchestrator.models.model import Model
 from orchestrator.models.toolchains.tools import Tool
-from orchestrator.spec.fields import choose, one_of
+from orchestrator.spec.fields import Many, Text, choose, one_of
 from orchestrator.spec.steps import StepOptions, as_words
 
 _WORKERS = "orchestrator.backends.paddle.workers"
@@ -21,6 +23,8 @@ PADDLE_NPUS = [
     "verisilicon_timvx", "android_nnapi", "cambricon_mlu", "eeasytech_npu", "kunlunxin_xtcl", "qualcomm_qnn",
 ]  # fmt: skip
 OPT_TARGETS = ["arm", "x86", "opencl", "x86_opencl", "metal", "xpu", "host", *PADDLE_NPUS]
+PARTITION_FILE_VARIABLES = ("SUBGRAPH_PARTITION_CONFIG_FILE", "SUBGRAPH_CUSTOM_PARTITION_CONFIG_FILE")
+PARTITION_TEXT_VARIABLE = "SUBGRAPH_PARTITION_CONFIG_BUFFER"
 
 
 def _paddle_target(value: Any) -> str:
@@ -41,6 +45,22 @@ class PaddleOpt(StepOptions):
     quant_type: Annotated[str, one_of("QUANT_INT8", "QUANT_INT16")] | None = Field(
         None, description="Store weights as `QUANT_INT8` or `QUANT_INT16`. They still run as floats."
     )
+    cpu_operators: Many[Text] = Field(
+        [], description="Operators to keep off the NPU, as lines of a [partition file](paddle-lite.md#placement)."
+    )
+
+    def for_worker(self) -> dict[str, Any]:
+        """What opt would take from this machine's variables is read here, so that the build cache knows of it."""
+        file = Path(os.environ.get(PARTITION_FILE_VARIABLES[0], ""))
+        inherited = file.read_text(errors="replace") if file.is_file() else os.environ.get(PARTITION_TEXT_VARIABLE, "")
+        return {**super().for_worker(), "cpu_operators": self.cpu_operators or inherited.split()}
+
+
+def _review(built: Model, options: PaddleOpt) -> list[str]:
+    notes = _left_to_the_cpu(built, options)
+    if options.enable_fp16 and not any(kernel.is_arm_fp16 for kernel in nb_kernels(built.path)):
+        notes.append("enable_fp16 was not applied: the model has no ARM fp16 kernel")
+    return notes
 
 
 def _left_to_the_cpu(built: Model, options: PaddleOpt) -> list[str]:
@@ -79,7 +99,7 @@ STEPS = [
         Tool("paddlelite", f"{_WORKERS}.lite:optimize", ("paddlelite",)),
         PaddleOpt,
         known_crashes=_OPT_CRASHES,
-        review=_left_to_the_cpu,
+        review=_review,
         rounding=lambda options: "fp16" if options.enable_fp16 else None,
     ),
 ]

@@ -44,7 +44,7 @@ class JobReader:
             files = self._gather(tuple(spec.files))
         if not runtime.formats:
             return runtime, Job(cell.name, cell.params, spec, options, files)
-        model = self._model(cell, options.weights_file)
+        model = options.restate_model(self._model(cell, options.weights_file))
         with spec.blame("prepare" if spec.prepare else "runtime"):
             route = plan_route(model, spec.prepare, runtime.formats)
         with spec.blame("inputs"):

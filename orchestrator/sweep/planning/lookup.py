@@ -8,8 +8,9 @@ from typing import Any
 
 from orchestrator import transports
 from orchestrator.errors import InputError
-from orchestrator.spec.document import Map, Place
+from orchestrator.spec.document import Map, Place, Source
 from orchestrator.spec.inventory import Device, Inventory, Kit, load_inventory, make_device
+from orchestrator.transports.address import parse_address
 
 DEFAULT_INVENTORY = Path("lab.yaml")
 THIS_MACHINE = "this-machine"
@@ -44,6 +45,17 @@ def device_at(url: str, settings: Mapping[str, Any] | None = None) -> Device:
         kits[str(entry["kit"])] = Kit.parse(Map(ARGUMENTS, {"root": entry["kit"]}), Path())
     device = make_device("", entry, Path(), kits)
     return Device(device.spec.url.host or THIS_MACHINE, device.spec, device.kit)
+
+
+def named_in(inventory: Source | None, url: str) -> str:
+    """The inventory's name for the device at `url`, which then has its kit and settings. Else the URL itself."""
+    wanted = parse_address(url)
+    for device in load_inventory(inventory).devices if inventory is not None else []:
+        has = device.spec.url
+        is_there = (has.scheme, has.host, has.port or 22) == (wanted.scheme, wanted.host, wanted.port or 22)
+        if is_there and wanted.user in (None, has.user):
+            return device.name
+    return url
 
 
 def has_default_inventory() -> bool:

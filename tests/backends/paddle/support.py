@@ -3,6 +3,7 @@ from pathlib import Path
 TESTS = Path(__file__).parents[2]
 MODELS, NB, RUNS = (TESTS / "fixtures/paddle" / name for name in ("models", "nb", "runs"))
 STAND_IN = TESTS / "stand_ins/benchmark_bin"
+ARM_PHONE = {"ro.product.cpu.abi": "arm64-v8a", "ro.product.cpu.abilist": "arm64-v8a,armeabi-v7a"}
 
 # What Paddle 2.6 computes for the `tiny` model from an input of ones.
 TINY_OF_ONES = [0.21894613, 0.64934325, 0.01705871, 0.11465186]

@@ -7,12 +7,10 @@ import pytest
 
 import orchestrator
 from orchestrator.backends.paddle.nnadapter import nnadapter_devices
-from orchestrator.backends.paddle.runtime.report import read_report
-from tests.backends.paddle.support import MODELS, NB, given, replay
+from tests.backends.paddle.support import ARM_PHONE, MODELS, NB, given, replay
 from tests.support import output_of, workdir_of
 
 TINY = {"model": MODELS / "tiny"}
-ARM_PHONE = {"ro.product.cpu.abi": "arm64-v8a", "ro.product.cpu.abilist": "arm64-v8a,armeabi-v7a"}
 TRANSPORTS = {
     "huawei_kirin_npu": "android",
     "mediatek_apu": "android",
@@ -114,7 +112,7 @@ def test_what_the_binary_would_accept_silently_is_refused_on_the_host(project, j
 def test_an_older_binary_is_asked_once_and_driven_in_its_own_way(project, dropbear):
     old = {"LACKS_FLAGS": "output_data_path input_data_type"}
     result = replay(project, dropbear, "show_elem", {**TINY, "launches": 3}, **old)
-    assert given(result, "flags")["show_output_elem"] == "true"
+    assert result.warnings == []
     assert output_of(result)[0, 1] == pytest.approx(0.649343)
     assert (workdir_of(dropbear) / "help-calls").read_text() == "asked\n"
     error = replay(project, dropbear, "data_types", {"model": MODELS / "ints"}, **old).error
@@ -135,6 +133,38 @@ def test_opencl_caches_are_kept_for_each_model_and_said_to_be_cold_or_warm(proje
     assert caches(MODELS / "tiny") == ["cold", "warm"]
     assert caches(MODELS / "tiny") == ["warm", "warm"]
     assert caches(MODELS / "conv") == ["cold", "warm"]
+
+
+POCL = "Portable Computing Language, FULL_PROFILE; OpenCL 3.0 PoCL HSTR: "
+
+
+def test_opencl_on_a_cpu_is_caught_by_its_kernel_cache_where_there_are_no_logs(project, any_device):
+    job = {**TINY, "options": {"backend": "opencl,x86"}}
+    stand_in = {"CONVERTS_TO": "tiny_v213_opencl.nb", "OPENCL_PLATFORM": f"{POCL}pthread-x86_64-pc-linux-gnu"}
+    result = replay(project, any_device, "ok_combined", job, **stand_in)
+    assert (result.error.code, result.verdict.placement) == ("cpu-fallback", "fallback")
+    assert "OpenCL found no GPU" in result.error.message
+
+
+def test_opencl_on_a_gpu_names_its_platform(project):
+    job = {**TINY, "options": {"backend": "opencl,x86"}}
+    stand_in = {"CONVERTS_TO": "tiny_v213_opencl.nb", "OPENCL_PLATFORM": f"{POCL}CUDA-sm_61"}
+    result = replay(project, None, "ok_combined", job, **stand_in)
+    assert result.status == "ok", result.error
+    assert result.evidence.placement.reasons[-1].endswith("Language, OpenCL 3.0 PoCL HSTR: CUDA-sm_61")
+
+
+def test_fp16_draws_a_warning_unless_the_converted_model_has_such_a_kernel(project, start_device):
+    phone = start_device("android", props=ARM_PHONE)
+    halved = (NB / "tiny_v213_arm.nb").read_bytes().replace(b"conv2d/def/4/1/1", b"conv2d/def/4/5/1")
+    job = {**TINY, "options": {"cpu_precision": "fp16"}, "files": project.write("fp16.nb", halved)}
+
+    def warnings(device, converted):
+        return replay(project, device, "ok_combined", job, CONVERTS_TO=converted, OUTPUT_VALUES="1 2 3 4").warnings
+
+    assert warnings(phone, "fp16.nb") == []
+    assert "--with_arm82_fp16=ON" in warnings(phone, "tiny_v213_arm.nb")[0]
+    assert warnings(None, "tiny.nb") == ["cpu_precision has no effect with the backend x86"]
 
 
 def test_a_binary_without_opencl_is_caught_by_the_model_that_it_converted(project, any_device):
@@ -174,7 +204,7 @@ def test_a_model_for_another_target_is_refused_before_anything_is_pushed(project
     ("recording", "status", "code", "culprit"),
     [
         ("nn_no_ddk", 134, "missing-library", "libfake_ddk.so was not found"),
-        ("nn_compile_fails", 134, "bad-model", "AVERAGE_POOL_2D"),
+        ("nn_compile_fails", 134, "bad-model", "on the CPU: elementwise_add, relu, pool2d"),
         ("bad_unsupported_op", 134, "crashed", "--with_profile=ON"),
         ("nothing", 139, "crashed", "libnnadapter.so"),
         ("nothing", 0, "incomplete-output", "without all its timings"),
@@ -203,16 +233,6 @@ def test_show_prints_profiles_and_memory(project, recording, shown):
     assert shown in project.orch("show").stdout
 
 
-def test_threads_beyond_the_big_cores_draw_a_warning(project, start_device):
-    clocks = {
-        f"/sys/devices/system/cpu/cpu{n}/cpufreq/cpuinfo_max_freq": b"%d\n" % khz
-        for n, khz in enumerate([1800000, 1800000, 2400000])
-    }
-    phone = start_device("android", props=ARM_PHONE, files=clocks)
-    result = replay(project, phone, "ok_nb", {**TINY, "options": {"threads": 2}})
-    assert "only 1 of the 2 threads ran" in " ".join(result.warnings)
-
-
 def test_an_opencl_model_uses_the_gpu_even_beside_an_npu(project, start_device):
     phone = start_device("android", props=ARM_PHONE)
     result = replay(
@@ -221,13 +241,33 @@ def test_an_opencl_model_uses_the_gpu_even_beside_an_npu(project, start_device):
     assert given(result, "flags")["backend"] == "opencl,arm"
 
 
-@pytest.mark.parametrize(("second", "top_2"), [("0.800", 0.8), ("0.100", 0.8)])
-def test_validation_figures_are_cumulative_in_old_and_new_builds(second, top_2):
-    report = read_report(f"======= Accurancy Info =======\nTop-1 Accurancy: 0.700\nTop-2 Accurancy: {second}\n")
-    assert report.sections["validation"]["top_k"] == [0.7, top_2]
-
-
 def test_an_output_that_could_not_be_compared_keeps_the_job_unchecked(project):
-    golden = [project.write("sum.txt", "101.5 102.25 130.125 104"), project.write("argmax.txt", "77")]
-    result = replay(project, None, "data_types", {"model": MODELS / "ints", "check": {"golden": golden}})
+    sums = "101.5 102.25 130.125 104"
+    check = {"golden": [project.write("sum.txt", sums), project.write("argmax.txt", "77")]}
+    result = replay(project, None, "data_types", {"model": MODELS / "ints", "check": check}, OUTPUT_VALUES=sums)
     assert (result.verdict.accuracy, result.evidence.accuracy.max_error) == ("unchecked", 0)
+
+
+def test_the_layer_table_tells_two_rows_of_one_operator_apart(project, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    replay(project, None, "armlog_tiny", TINY)
+    rows = [" ".join(line.split()) for line in project.orch("show").stdout.splitlines()]
+    assert "1 conv2d NotImplForConv x86/float/NCHW 1x3x8x8 * 8x3x3x3 (3x3p1s1g1d1unk) 0.002 25.0%" in rows
+    assert [row.split()[::4] for row in rows if " reshape2 - " in row] == [["2", "8"], ["5", "1x8x1x1"]]
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [("tiny/inference.pdmodel", "tiny"), ("tiny_dir/__model__", "tiny_dir"), ("../nb/two.nb", "two"), ("two", "two")],
+)
+def test_a_model_with_a_stock_file_name_is_named_after_its_folder(model, name):
+    assert orchestrator.bench(MODELS / model, device="local://", dry_run=True)[0]["job"] == name
+
+
+@pytest.mark.parametrize("named", ["old", "old/__model__.nb", "old/param.nb"])
+def test_the_old_two_file_form_is_refused_as_what_it_is(project, named):
+    project.write("old/__model__.nb", (1).to_bytes(8, "little") + bytes(4) + b"\xff" * 4 + b"\2" + bytes(7) + b"\4feed")
+    project.write("old/param.nb", (2).to_bytes(8, "little") + b"weights" * 9)
+    with pytest.raises(orchestrator.InputError, match="old two-file form") as caught:
+        orchestrator.bench(project.folder / named, device="local://", dry_run=True)
+    assert "source model" in caught.value.fix

@@ -77,3 +77,10 @@ def test_inspect_lists_what_a_target_cannot_run(toolchain, project):
     assert support["unsupported"] == ["lgamma"]
     support = model_json(project, "inspect", PADDLE / "models/conv_argmax", "--target", "rockchip_npu,arm")["support"]
     assert (support["unsupported"], support["on_cpu"]) == ([], ["arg_max", "cast"])
+
+
+@pytest.mark.parametrize("target", ["arm", "x86"])
+def test_opt_says_when_fp16_was_not_applied(toolchain, target):
+    toolchain("paddlelite")
+    (step,) = build(PADDLE / "models/tiny", {"paddle-opt": {"target": target, "enable_fp16": True}}, to="nb").steps
+    assert any("enable_fp16 was not applied" in note for note in step.notes) == (target == "x86")

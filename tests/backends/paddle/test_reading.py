@@ -5,7 +5,7 @@ import pytest
 from orchestrator.backends.paddle.formats.nb import Kernel
 from orchestrator.backends.paddle.runtime.failures import warnings_in
 from orchestrator.backends.paddle.runtime.launch import known_flags
-from orchestrator.backends.paddle.runtime.placement import judge_placement
+from orchestrator.backends.paddle.runtime.placement import judge_opencl_device, judge_placement
 from orchestrator.backends.paddle.runtime.profiles import layers_of, read_layer_values, read_tables
 from orchestrator.backends.paddle.runtime.reading import read_run
 from orchestrator.backends.paddle.runtime.report import looks_like_integers, read_report
@@ -381,3 +381,25 @@ def test_placement_follows_the_most_direct_witness(case):
     offload, left, *wanted = PLACEMENTS[case]
     placement, evidence = judge_placement(offload, **{"stdout": "", "stderr": "", "kernels": [], "layers": [], **left})
     assert [placement, evidence.cpu_operators, evidence.reasons] == wanted
+
+
+@pytest.mark.parametrize(
+    ("stderr", "stamp", "placement"),
+    [
+        ("[I 1/ 2 cl_runtime.cc:9] device_type:CPU", "", "fallback"),
+        ("", "Precision: FP32; Intel(R) CPU Runtime for OpenCL(TM), FULL_PROFILE; OpenCL 2.1; 18; ", "fallback"),
+        ("[I 1/ 2 cl_runtime.cc:9] device_type:GPU", "", "accelerator"),
+        ("", "", "accelerator"),
+    ],
+)
+def test_opencl_kernels_count_as_offloaded_unless_their_device_is_a_cpu(stderr, stamp, placement):
+    measurement, _ = read_run(0, FINISHED, stderr, "opencl", kernels(conv2d="opencl"))
+    judge_opencl_device(measurement, stderr, stamp)
+    assert measurement.placement == placement
+
+
+@pytest.mark.parametrize(("top_2", "is_suspect"), [(0.8, False), (0.1, True)])
+def test_validation_figures_are_kept_as_printed(top_2, is_suspect):
+    measurement = measured(f"======= Accurancy Info =======\nTop-1 Accurancy: 0.7\nTop-2 Accurancy: {top_2}\n{TIMES}")
+    assert measurement.details["validation"]["top_k"] == [0.7, top_2]
+    assert any("not accuracies" in warning for warning in measurement.warnings) == is_suspect

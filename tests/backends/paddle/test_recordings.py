@@ -157,7 +157,10 @@ def test_a_slip_on_the_command_line_is_mended(project, name):
 
 def test_the_help_lists_exactly_the_options():
     for name in ("help", "profile_help"):
-        assert set(Options.model_fields) - known_flags((RUNS / f"{name}.out").read_text()) == {"device_id"}
+        assert set(Options.model_fields) - known_flags((RUNS / f"{name}.out").read_text()) == {
+            "device_id",
+            "inputs_as_pasted",
+        }
     assert known_flags((RUNS / "version.out").read_text()) is None
 
 
@@ -203,7 +206,7 @@ def test_published_special_reports():
     assert (integers.outputs[0].count, looks_like_integers(integers.outputs[0])) == (262144, True)
     assert integers.times["avg"] == 267.246
     validation = read_report(published("paddle_opencl_validation_tail"))
-    assert (validation.sections["validation"]["top_k"], validation.times["avg"]) == ([0.739, 0.86], 7.785)
+    assert (validation.sections["validation"]["top_k"], validation.times["avg"]) == ([0.739, 0.121], 7.785)
     cut = read_report(published("paddle_memory_monitor_cut"))
     assert cut.sections["cpu_usage_percent"] == [105.7, 100.6, 100.6, 100.6, 35]
     assert cut.times == {"init": 11.588, "first": 36.625}

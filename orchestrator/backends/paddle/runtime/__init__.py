@@ -6,12 +6,19 @@ from dataclasses import replace
 from functools import partial
 
 from orchestrator.backends.paddle.kits import BINARY
-from orchestrator.backends.paddle.runtime.hardware import accelerator_of, check_model, choose_hardware, unapplied
+from orchestrator.backends.paddle.runtime.hardware import accelerator_of, check_model, choose_hardware
 from orchestrator.backends.paddle.runtime.launch import benchmark_bundle, known_flags, text_file
 from orchestrator.backends.paddle.runtime.options import Options
+from orchestrator.backends.paddle.runtime.partition import (
+    partition_variables,
+    partition_warnings,
+    partitioned_on_the_host,
+)
 from orchestrator.backends.paddle.runtime.reading import read_launch
+from orchestrator.backends.paddle.runtime.threads import thread_warnings
 from orchestrator.backends.paddle.runtime.wheel import read_wheel_launch, wheel_bundle
 from orchestrator.devices.artifacts import LaunchFiles
+from orchestrator.devices.bundle.files import File
 from orchestrator.errors import InputError
 from orchestrator.runtimes.base import Binding, Job, Measurement, Question, Runtime, Target
 from orchestrator.spec.inventory import Device
@@ -36,19 +43,25 @@ class PaddleLite(Runtime[Options]):
     def bind(self, job: Job[Options], target: Target, answer: str | None) -> Binding:
         accelerator = accelerator_of(job, target.device, target.facts)
         files = target.files_for(job, accelerator)
-        job = target.prepare(job, choose_hardware(job, target.device, target.facts).opt_target)
-        if job.options.cpu_precision == "fp16":
-            job = replace(job, roundings=(*job.roundings, "fp16"))
+        hardware = choose_hardware(job, target.device, target.facts)
+        # The variables matter here only for the partition file, and that only for an NPU.
+        env = {**target.device.kit.env, **target.device.spec.env, **job.spec.env} if hardware.npus else {}
+        job = target.prepare(partitioned_on_the_host(job, env, files), hardware.opt_target)
         # It is chosen again, because a job that names no backend follows the kernels of the model that was built.
         hardware = choose_hardware(job, target.device, target.facts)
+        if job.options.cpu_precision == "fp16" and hardware.cpu == "arm":
+            job = replace(job, roundings=(*job.roundings, "fp16"))
         preflight = partial(check_model, job, hardware)
         if BINARY not in files:
             return Binding(job, wheel_bundle(job, target, hardware), read_wheel_launch, accelerator, preflight)
+        program = entry.source if isinstance(entry := files[BINARY], File) else None
 
         def read(launch: LaunchFiles) -> Measurement:
             measurement = read_launch(job, hardware, launch)
-            measurement.warnings += unapplied(job, hardware, target.facts, profiled=bool(measurement.profile))
+            measurement.warnings += thread_warnings(job, hardware, target.facts, program, launch)
+            measurement.warnings += partition_warnings(job, env, files)
             return measurement
 
         bundle = benchmark_bundle(job, target, hardware, known_flags(answer), files)
+        bundle.env += partition_variables(env)
         return Binding(job, bundle, read, accelerator, preflight)

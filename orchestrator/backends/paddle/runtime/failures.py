@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
+from orchestrator.backends.paddle.runtime.partition import refusal
 from orchestrator.backends.paddle.runtime.report import Printout
 from orchestrator.errors import JobError
 from orchestrator.runtimes.failures import Sign, exit_failure, first_sign, last_words, loader_failure, quoting
@@ -65,10 +67,12 @@ _ROUTINE = re.compile(
 )
 
 
-def check_run(status: int, report: Printout, stdout: str, stderr: str, *, uses_npu: bool) -> None:
+def check_run(
+    status: int, report: Printout, stdout: str, stderr: str, *, uses_npu: bool, operators: Iterable[str] = ()
+) -> None:
     """Success needs status 0 and a complete, finite report. Warnings alone are never a failure."""
     if status != 0:
-        raise known_failure(stderr) or _unknown_failure(status, stdout, stderr, uses_npu=uses_npu)
+        raise known_failure(stderr, stdout, operators) or _unknown_failure(status, stdout, stderr, uses_npu=uses_npu)
     if unread := re.search(r"Open input image (.*) error", stderr):
         problem = f"the binary could not open {unread[1]}, and ran on unset memory"
         raise JobError("wrong-output", problem, "If it is wrapped in a script, have that stay in the job's folder.")
@@ -79,19 +83,21 @@ def check_run(status: int, report: Printout, stdout: str, stderr: str, *, uses_n
         if stdout.rstrip().endswith("Aborted"):  # A wrapper script lost the status.
             raise _unknown_failure(134, stdout, stderr, uses_npu=uses_npu)
         problem = quoting("the binary ended without all its timings", _reason(stderr))
-        raise known_failure(stderr) or JobError("incomplete-output", problem, "See the launch's logs.")
+        raise known_failure(stderr, stdout, operators) or JobError(
+            "incomplete-output", problem, "See the launch's logs."
+        )
     if not all(value is not None and value >= 0 for value in report.times.values()):
         raise JobError("incomplete-output", "the binary's timings are not numbers", "Keep 'repeats' at 1 or more.")
 
 
-def known_failure(stderr: str) -> JobError | None:
+def known_failure(stderr: str, stdout: str = "", operators: Iterable[str] = ()) -> JobError | None:
+    """`operators` are those of the model."""
     if hal := re.search(r"HAL library for '(\w+)' from ([^\s,]+),(.*)", stderr):
         # The HAL is what NNAdapter blames. The loader's reason, at the end of the line, names the real culprit.
         cause = loader_failure(hal[3]) or JobError("missing-library", hal[3].strip(), "Check the kit's HAL and DDK.")
         return JobError(cause.code, f"the {hal[1]} HAL would not load: {cause.message}", cause.fix)
     if refused := dict.fromkeys(re.findall(r"Unsupported operation\((\w+)\)", stderr)):
-        fix = "Keep those operators on the CPU: list them in a file that SUBGRAPH_PARTITION_CONFIG_FILE names."
-        return JobError("bad-model", f"the NPU's HAL refused {', '.join(refused)}", fix)
+        return refusal(refused, stdout, operators)
     if error := first_sign(_SIGNS, stderr):
         return error
     if fatal := re.search(r"^(?:\[F |F\d{4})[^\]]*\]\s*(.*)", stderr, re.MULTILINE):

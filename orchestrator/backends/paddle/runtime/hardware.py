@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from orchestrator.backends.paddle.formats.nb import Kernel
 from orchestrator.backends.paddle.nnadapter import nnadapter_devices
 from orchestrator.backends.paddle.runtime.options import Options
 from orchestrator.devices.accelerators import Accelerator, find_accelerator
@@ -81,10 +82,9 @@ def check_model(job: Job[Options], hardware: Hardware) -> list[str]:
     return warnings
 
 
-def unapplied(job: Job[Options], hardware: Hardware, facts: Facts, *, profiled: bool) -> list[str]:
+def unapplied(job: Job[Options], hardware: Hardware, kernels: list[Kernel] | None, *, profiled: bool) -> list[str]:
     """Warnings about options that the binary accepts, and even echoes, without applying them."""
     options = job.options
-    threads = job.options.threads or 1
     given = options.model_dump(exclude_defaults=True)
     idle = {name for name in given if name.startswith(("opencl_", "gpu_")) and hardware.offload != "opencl"}
     idle |= {name for name in given if name.startswith(("nnadapter_", "device_id")) and not hardware.npus}
@@ -92,14 +92,7 @@ def unapplied(job: Job[Options], hardware: Hardware, facts: Facts, *, profiled: 
         name for name in ("threads", "power_mode") if given.get(name, 0) > (name == "threads") and hardware.cpu != "arm"
     }
     warnings = [f"{name} has no effect with the backend {hardware.flag}" for name in sorted(idle)]
-    if hardware.cpu == "arm" and threads > (cores := _usable_cores(options.power_mode or 0, facts) or threads):
-        warnings.append(
-            f"only {cores} of the {threads} threads ran: power_mode {options.power_mode or 0} has no more cores"
-        )
-    if job.model.format == "nb" and options.cpu_precision:
-        warnings.append(
-            "cpu_precision has no effect on a model that is already converted; see paddle-opt's enable_fp16"
-        )
+    warnings += _unapplied_precision(job, hardware, kernels)
     if options.enable_op_time_profile and not profiled:
         warnings.append("a time profile needs a build with --with_profile=ON")
     if options.validation_set:
@@ -109,13 +102,16 @@ def unapplied(job: Job[Options], hardware: Hardware, facts: Facts, *, profiled: 
     return warnings
 
 
-def _usable_cores(power_mode: int, facts: Facts) -> int | None:
-    """Paddle Lite calls the cores with the lowest top clock little, and the rest big."""
-    little = facts.core_mhz.count(min(facts.core_mhz, default=0))
-    big = len(facts.core_mhz) - little
-    if not big or power_mode in (2, 3):
-        return facts.cores
-    return big if power_mode in (0, 4) else little
+def _unapplied_precision(job: Job[Options], hardware: Hardware, kernels: list[Kernel] | None) -> list[str]:
+    if job.model.format == "nb" and job.options.cpu_precision:
+        return ["cpu_precision has no effect on a model that is already converted; see paddle-opt's enable_fp16"]
+    if job.options.cpu_precision != "fp16":
+        return []
+    if hardware.cpu != "arm":
+        return [f"cpu_precision has no effect with the backend {hardware.flag}"]
+    if kernels is not None and not any(kernel.is_arm_fp16 for kernel in kernels):
+        return ["cpu_precision fp16 was not applied to any kernel: it needs a build with --with_arm82_fp16=ON"]
+    return []
 
 
 def _targets(job: Job[Options]) -> set[str]:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from shlex import quote
+from shlex import join, quote
 from typing import Any
 
 from orchestrator.backends.paddle.kits import BINARY
 from orchestrator.backends.paddle.nnadapter import DEVICE_IDS_PROPERTIES
 from orchestrator.backends.paddle.runtime.hardware import Hardware
 from orchestrator.backends.paddle.runtime.options import RESTATED, Options
+from orchestrator.backends.paddle.runtime.outputs import UNTIMED_LOG, output_flags
+from orchestrator.backends.paddle.runtime.threads import note_chip, pinning_flags
 from orchestrator.devices.artifacts import OUT
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import PRIVATE, File, Tree, fingerprint
@@ -23,9 +25,11 @@ from orchestrator.runtimes.base import Job, Target
 
 CONVERTED = f"{PRIVATE}/opt.nb"
 TOPOLOGY = "topology.nb"  # This is the part of the converted model that names its kernels.
+OPENCL_STAMP = "opencl-stamp.txt"  # This is the line of the kernel cache that says which platform compiled it.
 CACHES = ("opencl_cache", "opencl_tuning_cache")
 
 _DTYPES = ("float32", "int32", "int64")
+_ONLY_WHEN_TIMED = ("model_file", "param_file", "uncombined_model_dir", "result_path", "enable_memory_profile")
 _SAVE_TOPOLOGY = (
     f"size=$(od -An -tu4 -j18 -N4 {CONVERTED} 2>/dev/null)\n"
     f"head -c $((${{size:-4000000}} + 26)) {CONVERTED} >{OUT}/{TOPOLOGY} 2>/dev/null ||\n"
@@ -36,13 +40,6 @@ _SAVE_TOPOLOGY = (
 def known_flags(help_text: str | None) -> set[str] | None:
     """`None` if the help was not read or lists no flags, as with some wrapper scripts."""
     return set(re.findall(r"^\s+--?(\w+) \(", help_text or "", re.MULTILINE)) or None
-
-
-def output_files(job: Job[Options]) -> list[str]:
-    """Where the binary writes each output, from the job's folder."""
-    own = [f"{OUT}/output-{index}.txt" for index in range(len(job.model.outputs or []))]
-    named = job.options.output_data_path
-    return [*named, *own[len(named) :]]
 
 
 def benchmark_bundle(
@@ -57,15 +54,17 @@ def benchmark_bundle(
     flags |= options.model_dump(exclude={*RESTATED, "device_id"}, exclude_defaults=True)
     flags |= {"backend": hardware.flag, "warmup": job.spec.warmup, "repeats": job.spec.repeats}
     _add_inputs(job, target, flags, files)
-    if (known is None or "output_data_path" in known or options.output_data_path) and output_files(job):
-        flags["output_data_path"] = ":".join(output_files(job))
-    else:  # Before v2.13, printing the values is the only way to get them.
-        flags.setdefault("show_output_elem", True)
+    timed, untimed = output_flags(job, known)
+    flags |= timed | pinning_flags(job, hardware)
     flags.pop("nnadapter_device_names", None)
     if hardware.npus:
         flags |= _nnadapter(options, hardware)
-    before = _opencl_cache(job, target, flags, beside) if hardware.offload == "opencl" else []
-    after = [_SAVE_TOPOLOGY] if hardware.offload and job.model.format == "paddle" else []
+    before, after = _opencl_cache(job, target, flags, beside) if hardware.offload == "opencl" else ([], [])
+    after += note_chip(job, hardware)
+    if job.model.format == "paddle" and (hardware.offload or options.cpu_precision == "fp16"):
+        after.append(_SAVE_TOPOLOGY)
+    if untimed:
+        after.append(_untimed_run(flags | untimed, known))
     collect = [*options.output_data_path, *filter(None, [options.result_path])]
     if options.optimized_model_file not in (None, job.spec.model):
         collect.append(Path(str(options.optimized_model_file)).name)
@@ -76,9 +75,16 @@ def benchmark_bundle(
     return bundle
 
 
+def _untimed_run(flags: dict[str, Any], known: set[str] | None) -> str:
+    """One inference after the first launch, of the `.nb` that the launch used. It leaves the launch's files alone."""
+    once = {name: value for name, value in flags.items() if name not in _ONLY_WHEN_TIMED} | {"warmup": 0, "repeats": 1}
+    command = join([f"./{BINARY}", *_arguments(once, known)])
+    return f'[ "$status$ORCH_LAUNCH" = 01 ] && {command} >{OUT}/{UNTIMED_LOG} 2>{OUT}/outputs-stderr.log'
+
+
 def _arguments(flags: dict[str, Any], known: set[str] | None) -> list[str]:
     if known and "optimized_model_path" in known:  # The flag had this name up to v2.10-rc.
-        flags["optimized_model_path"] = flags.pop("optimized_model_file")
+        flags = {name.replace("optimized_model_file", "optimized_model_path"): value for name, value in flags.items()}
     if lacking := [name for name in flags if known and name not in known]:
         fix = "Remove the option, or use a newer build. Integer inputs and output files need v2.13."
         raise JobError("unsupported-option", f"this benchmark_bin has no --{lacking[0]}", fix)
@@ -144,8 +150,13 @@ def _nnadapter(options: Options, hardware: Hardware) -> dict[str, str]:
     return {name: value for name, value in flags.items() if value}
 
 
-def _opencl_cache(job: Job[Options], target: Target, flags: dict[str, Any], beside: Tree) -> list[str]:
-    """By default all models would share one pair of files. Returns the lines that note whether ours exist yet."""
+def _opencl_cache(
+    job: Job[Options], target: Target, flags: dict[str, Any], beside: Tree
+) -> tuple[list[str], list[str]]:
+    """By default all models would share one pair of files.
+
+    Returns the shell lines that note whether ours exist before the launch, and which platform made them after it.
+    """
     tuning = [flags.get(name) for name in ("backend", "input_shape", "gpu_precision", "opencl_tune_mode")]
     key = key_of(
         fingerprint(model_files(job.model)),
@@ -159,7 +170,9 @@ def _opencl_cache(job: Job[Options], target: Target, flags: dict[str, Any], besi
         flags.setdefault("opencl_kernel_cache_file", f"{key}.bin"),
         flags.setdefault("opencl_tuned_file", f"{key}.params"),
     ]
-    return [
+    before = [
         f"mkdir -p -- {folder}",
         *(f"[ -s {folder}/{name} ] || : >{OUT}/cold-{cache}" for name, cache in zip(names, CACHES, strict=True)),
     ]
+    stamp = f"LC_ALL=C grep -a -o 'Precision: FP[ -~]*place_holder' -- {folder}/{names[0]}"
+    return before, [f"{stamp} >{OUT}/{OPENCL_STAMP} 2>/dev/null"]

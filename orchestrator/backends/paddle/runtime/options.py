@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from orchestrator.backends.paddle.nnadapter import nnadapter_devices
 from orchestrator.errors import InputError
+from orchestrator.models.model import Model, TensorInfo
 from orchestrator.runtimes.base import RuntimeOptions
 from orchestrator.spec.fields import (
     Count,
@@ -129,6 +131,11 @@ class Options(RuntimeOptions):
     input_shape: Annotated[list[Shape], split_at(":")] = Field([], description="The shapes of `inputs`: `1,3,8,8:1,2`.")
     input_data_path: Annotated[list[ExistingPath], split_at(":")] = Field([], description="The data of `inputs`.")
     input_data_type: Annotated[list[Dtype], split_at(":")] = Field([], description="The dtypes of `inputs`.")
+    inputs_as_pasted: bool | None = Field(
+        None,
+        description="Read the `input_*` options as the binary does: inputs of ones, and an `input_shape` that need not "
+        "be the model's. It is not a flag: a [pasted line](#pasted-lines) sets it.",
+    )
     warmup: Count | None = Field(None, description="The same as the job's key.")
     repeats: Positive | None = Field(None, description="The same as the job's key.")
 
@@ -143,11 +150,19 @@ class Options(RuntimeOptions):
         update |= {"model": _model(spec, self), "inputs": _inputs(spec, self)}
         return spec.model_copy(update={key: value for key, value in update.items() if value is not None})
 
+    def restate_model(self, model: Model) -> Model:
+        if not (self.inputs_as_pasted and self.input_shape and model.inputs):
+            return model
+        inputs = [*map(_resized, model.inputs, self.input_shape), *model.inputs[len(self.input_shape) :]]
+        if inputs == model.inputs:
+            return model
+        return replace(model, inputs=inputs, outputs=[replace(info, shape=None) for info in model.outputs or []])
+
 
 # Options that orch acts on itself, instead of passing them on as they are.
 RESTATED = {
     "optimized_model_file", "model_file", "param_file", "uncombined_model_dir",
-    "input_shape", "input_data_path", "input_data_type", "warmup", "repeats",
+    "input_shape", "input_data_path", "input_data_type", "inputs_as_pasted", "warmup", "repeats",
 }  # fmt: skip
 
 
@@ -172,4 +187,19 @@ def _inputs(spec: JobSpec, options: Options) -> list[InputSpec] | None:
         raise InputError("the inputs are given twice", "Keep either 'inputs' or the input_* options.")
     if len(set(map(len, given.values()))) > 1:
         raise InputError("the input_* options list different numbers of inputs", "Give each one entry for each input.")
+    if options.inputs_as_pasted and not options.input_data_path:
+        given["range"] = [(1, 1)] * len(next(iter(given.values())))
     return [InputSpec(**dict(zip(given, row, strict=True))) for row in zip(*given.values(), strict=True)]
+
+
+def _resized(declared: TensorInfo, shape: tuple[int, ...]) -> TensorInfo:
+    """The binary runs any shape. With other channels than the weights have, it silently reads past their end."""
+    if declared.shape is None or len(declared.shape) != len(shape):
+        return declared
+    sizes: list[int | str | None] = [
+        size if size == given else None for size, given in zip(declared.shape, shape, strict=True)
+    ]
+    if len(sizes) == 4:
+        channels = 3 if declared.shape[3] in range(1, 5) and declared.shape[1] not in range(1, 5) else 1
+        sizes[channels] = declared.shape[channels]
+    return replace(declared, shape=tuple(sizes))

@@ -10,11 +10,15 @@ from dataclasses import dataclass
 from orchestrator.backends.paddle.formats.nb import Kernel
 from orchestrator.backends.paddle.runtime.hardware import OFFLOADS
 from orchestrator.results.types import Layer, Placement, PlacementEvidence
+from orchestrator.runtimes.base import Measurement
 
 # These move data between devices and layouts; they are not the model's own work.
 _PLUMBING = re.compile(r"feed|fetch|(io_copy|layout|calib)(_once|_inplace)?")
 _GRAPH_NODE = re.compile(r'label="(\w+?)_\d+_op(_subgraph_\d+)?"')
 _NO_DEVICE = ("The device list for nnadapter is null!", "No avaliable device found for nnadapter")
+# A kernel cache's stamp holds the build, the precision, the platform, and the versions of the device and its driver.
+_OPENCL_STAMP = re.compile(r"Precision: \w+; (.*?), \w+_PROFILE; (.*?); ")
+_CPU_PLATFORM = re.compile(r"HSTR: (cpu|pthread|basic)\b|CPU Runtime")
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,18 @@ def judge_placement(
         return "fallback", PlacementEvidence(reasons=[f"the binary said: {sign}"])
     evidence.reasons.append("no kernel list, partition dump or profile shows what was left on the CPU")
     return "unknown", evidence
+
+
+def judge_opencl_device(measurement: Measurement, stderr: str, stamp: str) -> None:
+    """Where OpenCL has no GPU, Paddle Lite takes a CPU device instead, and its kernels still count as OpenCL's."""
+    reasons = measurement.evidence.reasons
+    platform = ", ".join(found.groups()) if (found := _OPENCL_STAMP.search(stamp)) else ""
+    if platform:
+        reasons.append(f"the OpenCL platform is {platform}")
+    logged = re.search(r"\bdevice_type:(\w+)", stderr)
+    if logged[1] == "CPU" if logged else _CPU_PLATFORM.search(platform):
+        measurement.placement = "fallback"
+        reasons.insert(0, "OpenCL found no GPU, and ran its kernels on the CPU")
 
 
 def _witnesses(stdout: str, kernels: list[Kernel] | None, layers: list[Layer]) -> Iterator[_Witness]:

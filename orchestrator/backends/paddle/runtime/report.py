@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import re
 from dataclasses import dataclass, field
@@ -66,9 +65,15 @@ def read_report(stdout: str) -> Printout:
     for shape, count, mean, std in _OUTPUT.findall(bodies.get("Model", "")):
         sizes = [int(size[:18]) for size in shape.split()]
         report.outputs.append(Output(shape=sizes, count=int(count), mean=number(mean), std=number(std)))
-    for index, value in re.findall(r"^out\[(\d{1,9})\]\[\d+\]:(\S+)", stdout, re.MULTILINE):
-        report.values.setdefault(int(index), []).append(value)
+    report.values = printed_values(stdout)
     return report
+
+
+def printed_values(stdout: str) -> dict[int, list[str]]:
+    values: dict[int, list[str]] = {}
+    for index, value in re.findall(r"^out\[(\d{1,9})\]\[\d+\]:(\S+)", stdout, re.MULTILINE):
+        values.setdefault(int(index), []).append(value)
+    return values
 
 
 def _pairs(body: str) -> dict[str, str]:
@@ -76,9 +81,8 @@ def _pairs(body: str) -> dict[str, str]:
 
 
 def _validation(body: str) -> dict[str, Any]:
-    """Builds before v2.11 count hits at exactly rank K, which shows as a "Top-K" that falls. Later ones sum them."""
-    printed = [number(value) or 0 for value in re.findall(r"^Top-\d+ Accurancy: (\S+)", body, re.MULTILINE)]
-    top_k = printed if printed == sorted(printed) else [round(total, 6) for total in itertools.accumulate(printed)]
+    """Every release counts a hit at one rank for all later ranks too, so the figures are cumulative as printed."""
+    top_k = [number(value) or 0 for value in re.findall(r"^Top-\d+ Accurancy: (\S+)", body, re.MULTILINE)]
     return {**{key: value for key, value in _pairs(body).items() if not key.startswith("top_")}, "top_k": top_k}
 
 

@@ -24,6 +24,8 @@ def optimize(request: Request) -> None:
         opt.set_quant_type(options["quant_type"])
     opt.set_model_type("naive_buffer")
     opt.set_optimize_out(request.output[: -len(".nb")])
+    os.environ.pop("SUBGRAPH_PARTITION_CONFIG_FILE", None)  # It would win over the text.
+    os.environ["SUBGRAPH_PARTITION_CONFIG_BUFFER"] = "\n".join(options["cpu_operators"])
     opt.run()
 
 

@@ -1,0 +1,69 @@
+"""Pasted shell text as the words of its commands. It is only ever read: no shell sees it."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Final
+
+from orchestrator.errors import InputError
+
+_PIECE = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|<>'"\\]"""
+# A flag's value may be a list such as `A=1;B=2`, whose quotes an outer shell has used up.
+_TOKEN = re.compile(
+    rf"(?P<end>;|&&|\n)|\s|#[^\n]*|(?P<word>-(?:{_PIECE}|;(?=\w+=))*|(?:{_PIECE})+)|(?P<other>.)", re.DOTALL
+)
+_END: Final = None  # It stands between two commands.
+
+
+def commands_in(line: str | Sequence[str], program: str) -> list[list[str]]:
+    """`line` is shell text, or words that a shell has split. A word that is itself a line for `program` is opened."""
+    commands: list[list[str]] = []
+    has_ended = True
+    for word in _opened(list(_tokens(line)) if isinstance(line, str) else _with_ends(line), program):
+        if word is _END:
+            has_ended = True
+            continue
+        # A flag continues the command before it, because copying often loses a line's last backslash.
+        if has_ended and not (commands and word.startswith("-")):
+            commands.append([])
+        commands[-1].append(word)
+        has_ended = False
+    return commands
+
+
+def words_in(line: str | Sequence[str]) -> list[str]:
+    """The words of a line that names no program, such as a model and some flags."""
+    return [word for word in (_tokens(line) if isinstance(line, str) else _with_ends(line)) if word is not _END]
+
+
+def _with_ends(words: Sequence[str]) -> list[str | None]:
+    return [_END if word in (";", "&&") else word for word in words if word.strip("\\ \n")]
+
+
+def _opened(words: Sequence[str | None], program: str) -> Iterator[str | None]:
+    for word in words:
+        if word and _is_line_for(program, word):
+            yield from _opened(list(_tokens(word)), program)
+        else:
+            yield word
+
+
+def _is_line_for(program: str, word: str) -> bool:
+    if word.startswith("-") or program not in word:
+        return False
+    return bool(re.search(rf"{re.escape(program)}[\s\\]+-|;|&&|\n", word))
+
+
+def _tokens(text: str) -> Iterator[str | None]:
+    for token in _TOKEN.finditer(re.sub(r"\\\r?\n", " ", text)):
+        if token["end"]:
+            yield _END
+        elif token["word"]:
+            yield shlex.split(token["word"])[0]
+        elif token["other"] in ("|", "&", "<", ">"):
+            fix = "Leave out pipes and redirections: the logs are kept with the result."
+            raise InputError(f"a pasted line cannot hold '{token['other']}'", fix)
+        elif token["other"]:
+            raise InputError(f"cannot read the pasted line: its {token['other']} is not closed", "Check its quotes.")
