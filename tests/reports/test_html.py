@@ -81,7 +81,7 @@ def test_a_result_shows_its_evidence_and_charts(open_report):
     expect(part(page, "Latency distribution")).to_contain_text("12 samples")
     expect(part(page, "Temperature")).to_contain_text("91 °C at 77 s")
     assert part(page, "Temperature").locator(".dot").count() <= 120
-    expect(page.locator(".layers li")).to_have_text(["conv 3 ms75.0%", "relu 1 ms25.0%"])
+    expect(page.locator(".layers li")).to_have_text(["2 conv 3 ms75.0%", "1 relu 1 ms25.0%"])
     expect(part(page, "History").locator(".marker")).to_have_text("+25.0%")
 
 
