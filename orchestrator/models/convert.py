@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orchestrator import registry
 from orchestrator.errors import InputError, suggest
-from orchestrator.models.building.route import PlannedStep, plan_route
+from orchestrator.models.building.route import PlannedStep, aim_route, plan_route
 from orchestrator.models.model import Model
 from orchestrator.spec.prepare import StepSpec
 
@@ -32,7 +32,7 @@ def plan_conversion(
         raise InputError("no step here would use --target", "Remove it.")
     if aimless and not target:
         raise InputError(f"{aimless[0]} needs to know what the model will run on", "Add --target.")
-    return [planned.aimed_at(target, "--target") for planned in route]
+    return aim_route(route, target, "--target")
 
 
 def write_model(model: Model, output: Path) -> None:

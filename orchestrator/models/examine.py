@@ -13,7 +13,7 @@ from orchestrator.models.building.matching import InputMatcher, ModelWithInputs
 from orchestrator.models.checking.agreement import TOLERANCES, Agreement
 from orchestrator.models.checking.detections import compare_with_detections, detection_axes
 from orchestrator.models.checking.reference import TIMEOUT_S, NoReference, reference_outputs
-from orchestrator.models.model import Model
+from orchestrator.models.model import Model, TensorInfo
 from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.models.toolchains.request import model_fields
 from orchestrator.models.toolchains.tools import call
@@ -42,8 +42,12 @@ class Checked:
     agreement: Agreement | None = None
 
 
+def _described(end: TensorInfo) -> dict[str, Any]:
+    return {key: value for key, value in asdict(end).items() if key != "default_shape" or value}
+
+
 def summary(model: Model) -> dict[str, Any]:
-    inputs, outputs = (None if ends is None else list(map(asdict, ends)) for ends in (model.inputs, model.outputs))
+    inputs, outputs = (None if ends is None else list(map(_described, ends)) for ends in (model.inputs, model.outputs))
     return {
         "path": str(model.path),
         "format": model.format,

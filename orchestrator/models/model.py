@@ -17,6 +17,7 @@ class TensorInfo:
     name: str
     dtype: str | None = None
     shape: tuple[int | str | None, ...] | None = None
+    default_shape: tuple[int, ...] | None = None  # The file itself names this choice for its dynamic dimensions.
 
 
 @dataclass(frozen=True)

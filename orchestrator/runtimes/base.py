@@ -107,6 +107,7 @@ class Measurement:
 
     latency: Latency = field(default_factory=Latency)
     samples_ms: list[float] = field(default_factory=list)
+    throughput_per_s: float | None = None  # It is given where inferences overlap, so that latency does not tell it.
     peak_memory_mb: float | None = None
     outputs: list[Output] = field(default_factory=list)
     tensors: list[Array | None] = field(default_factory=list)  # An output whose values did not come back has None.

@@ -73,7 +73,8 @@ class Builder:
             "output": planned.file_name,
         }
         if isinstance(planned.options, Calibrated) and planned.options.calibration:
-            request["samples"] = calibration_samples(planned.options, source.required_inputs())
+            inputs = planned.step.calibrates_on(source.required_inputs(), planned.options)
+            request["samples"] = calibration_samples(planned.options, inputs)
         if source.model.inputs is None:
             request["inputs"] = self.matcher.hints()
         elif planned.step.needs_shapes or planned.step.runs_its_output or "samples" in request:
@@ -122,6 +123,8 @@ class Builder:
     def _agreement(
         self, planned: PlannedStep, source: ModelWithInputs, built: ModelWithInputs, outcome: ToolResult
     ) -> Agreement:
+        if reason := outcome.report.get("unchecked"):
+            raise NoReference(reason)
         if planned.step.runs_its_output:
             actual = outputs_of(outcome)
         else:

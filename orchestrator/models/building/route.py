@@ -78,6 +78,17 @@ def plan_route(model: Model, asked: Sequence[StepSpec], ends: Sequence[str]) -> 
     return route
 
 
+def aim_route(route: Sequence[PlannedStep], target: str | None, source: str) -> list[PlannedStep]:
+    """Each step gets `target` if it lacks one, and an exporter whose `opset` was not given fits the steps after it."""
+    aimed = [planned.aimed_at(target, source) for planned in route]
+    for index, planned in enumerate(route):
+        limits = [limit for later in aimed[index + 1 :] if (limit := later.step.newest_opset(later.options))]
+        is_free = "opset" not in planned.options.model_fields_set
+        if limits and is_free and getattr(planned.options, "opset", 0) > min(limits):
+            aimed[index] = replace(planned, options=aimed[index].options.model_copy(update={"opset": min(limits)}))
+    return aimed
+
+
 def _conversions(start: str, ends: Sequence[str], need: str) -> list[PlannedStep]:
     """The shortest chain, found breadth first."""
     steps = registry.steps()

@@ -36,5 +36,9 @@ class Step:
     review: Callable[[Model, Any], list[str]] = lambda _built, _options: []
     # It gives an input in the form that the built model takes.
     adapt: Callable[[Input, Any], Input] = lambda one, _options: one
+    # It gives the inputs whose shapes the calibration samples must have.
+    calibrates_on: Callable[[list[Input], Any], list[Input]] = lambda inputs, _options: inputs
+    # It gives the newest ONNX opset that the tool reads, which exporters earlier in the route then keep to.
+    newest_opset: Callable[[Any], int | None] = lambda _options: None
     # It names the arithmetic that the step brings in, "int8" or "fp16", which loosens the check of the outputs.
     rounding: Callable[[Any], str | None] = lambda _options: None

@@ -62,7 +62,7 @@ class Input:
 
 def resolve_inputs(specs: Sequence[InputSpec], declared: Sequence[TensorInfo] | None, seed: int) -> list[Input]:
     """One input for each that the model declares, in the model's order."""
-    if declared is None:
+    if declared is None or (specs and not any(info.name for info in declared)):
         if not specs:
             raise InputError("this model does not declare its inputs", "Give each a shape under 'inputs', or --shape.")
         declared = [TensorInfo(spec.name or "") for spec in specs]
@@ -120,6 +120,8 @@ def _shape(spec: InputSpec, info: TensorInfo, stored: tuple[int, ...] | None) ->
         shape = spec.shape
     elif stored is not None and (declared is None or len(stored) == len(declared)):
         shape = stored
+    elif info.default_shape:
+        shape = info.default_shape
     elif declared is not None and all(isinstance(size, int) for size in declared[1:]):
         shape = tuple(size if isinstance(size, int) else 1 for size in declared)
     else:  # A guess would time a model that nobody runs.

@@ -10,7 +10,7 @@ from typing import Any
 from orchestrator.errors import JobError
 from orchestrator.models.building.build import Builder
 from orchestrator.models.building.matching import InputMatcher
-from orchestrator.models.building.route import plan_route
+from orchestrator.models.building.route import aim_route, plan_route
 from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.runtimes.base import Job
 from orchestrator.sweep.planning.plan import Task
@@ -26,7 +26,7 @@ def prepare(
 ) -> Job[Any]:
     """The job with the model that will run, and inputs to suit it. `job` is the task's, as its runtime adapted it."""
     route = plan_route(job.model, job.spec.prepare, task.runtime.formats)
-    route = [planned.aimed_at(target, task.device.name) for planned in route]
+    route = aim_route(route, target, task.device.name)
     if not route:
         return job
     for planned in route:

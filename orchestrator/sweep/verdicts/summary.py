@@ -23,7 +23,8 @@ _WORST_FIRST: list[Placement] = ["fallback", "partial", "accelerator", "cpu", "u
 def summarise(result: Result, measurements: list[Measurement], spec: JobSpec) -> None:
     result.latency_ms = combine(result.launches)
     if result.latency_ms.avg:
-        result.throughput_per_s = 1000 / result.latency_ms.avg
+        counted = over(fmean, (one.throughput_per_s for one in measurements))
+        result.throughput_per_s = counted or 1000 / result.latency_ms.avg
     result.peak_memory_mb = over(max, (launch.peak_memory_mb for launch in result.launches))
 
     first = measurements[0]

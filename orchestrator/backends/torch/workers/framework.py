@@ -14,6 +14,9 @@ from torch.utils import _pytree as pytree
 
 from orchestrator.models.toolchains.workers.protocol import Refusal, Report, Request, Tensor, user_function
 
+# The dynamo exporter writes opset 18, and silently keeps it when it cannot convert that. Below this, it seldom can.
+_OLDEST_DYNAMO_OPSET = 13
+
 
 def export(request: Request) -> None:
     options = request.options
@@ -24,6 +27,8 @@ def export(request: Request) -> None:
     axes = _dynamic_axes(options["dynamic_axes"], names, is_program)
     if isinstance(model, torch.jit.ScriptModule):  # The dynamo exporter does not take TorchScript.
         settings.update(dynamo=False, dynamic_axes=axes)
+    elif options["opset"] < _OLDEST_DYNAMO_OPSET and not is_program:
+        settings.update(dynamo=False, dynamic_axes=axes, kwargs=keywords)
     else:
         shapes = tuple(axes.get(name) for name in names) if axes else None
         settings.update(dynamo=True, dynamic_shapes=shapes, external_data=False, kwargs=keywords)
