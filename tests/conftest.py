@@ -44,6 +44,7 @@ def pytest_sessionstart(session):
         "python37": old_python.fetch,
         "busybox": dialects.fetch,
         "arm": arm.fetch,
+        "arm compiler": arm.fetch_compiler,
         "environments": provisioning.fetch,
     }
     for name, step in {**downloads, "network": network.confine}.items():
@@ -190,6 +191,21 @@ def any_dialect(request, start_dialect):
 def start_arm(start_device, pytestconfig):
     """`start_arm(name)` gives one of the emulated boards. A launch of the agent takes it about 10 s."""
     return lambda name, **options: start_device("dropbear", arm=_prepared(pytestconfig, "arm")[name], **options)
+
+
+@pytest.fixture
+def arm_library(pytestconfig, tmp_path):
+    """`arm_library(source)` compiles a C file, and gives a shared library for the aarch64 boards."""
+    compiler = _prepared(pytestconfig, "arm compiler")
+
+    def build(source):
+        library = tmp_path / f"{source.stem}.so"
+        compiler.run(
+            "aarch64-linux-gnu-gcc-12", f"--sysroot={compiler.root}", "-shared", "-fPIC", "-o", library, source
+        )
+        return library
+
+    return build
 
 
 @pytest.fixture

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import sys
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -31,48 +35,119 @@ def find_api(toolkit: int) -> Any:
 
 
 class Rknn(Engine):
-    def __init__(self, job: dict[str, Any]) -> None:
+    """It has a context for each of the job's core masks, and times the first."""
+
+    def __init__(self, job: dict[str, Any], **logging: bool) -> None:
         super().__init__(job)
         self.api = find_api(job["toolkit"])
-        self.rknn: Any = None
+        self.logging = logging
+        self.contexts: list[Any] = []
 
     def versions(self) -> dict[str, str]:
         return {"numpy": np.__version__}
 
     def load(self) -> None:
-        # No `target`: that names a board attached to a PC.
-        settings = {"core_mask": self.job["core_mask"]} if self.job["core_mask"] else {}
-        with failing_as("crashed", "RKNNLite cannot start", SEE_THE_LOGS):
-            self.rknn = self.api()
-            if self.rknn.load_rknn(self.job["model"]) != 0:
-                raise EngineError("bad-model", "RKNNLite cannot read the model", SEE_THE_LOGS)
-            if self.rknn.init_runtime(**settings) != 0:
-                raise EngineError("crashed", "RKNNLite cannot put the model on the NPU", SEE_THE_LOGS)
+        for mask in self.job["core_masks"]:
+            # No `target`: that names a board attached to a PC.
+            settings = {"core_mask": mask} if mask else {}
+            with failing_as("crashed", "RKNNLite cannot start", SEE_THE_LOGS):
+                context = self.api(**self.logging)
+                self.contexts.append(context)
+                if context.load_rknn(self.job["model"]) != 0:
+                    raise EngineError("bad-model", "RKNNLite cannot read the model", SEE_THE_LOGS)
+                if context.init_runtime(**settings) != 0:
+                    raise EngineError("crashed", "RKNNLite cannot put the model on the NPU", SEE_THE_LOGS)
 
     def feed(self) -> None:
         self.arrays = [load_tensor(tensor) for tensor in self.job["inputs"]]
-        self.settings = {}
-        if self.job["toolkit"] == 1:  # It takes one type for all inputs, and assumes uint8 unless told.
-            if len({array.dtype for array in self.arrays}) > 1:
-                self.arrays = [array.astype("float32") for array in self.arrays]
-            self.settings = {"data_type": self.arrays[0].dtype.name}
+        # Toolkit 1 takes one type for all inputs, and assumes uint8 unless told.
+        self.settings = {"data_type": self.arrays[0].dtype.name} if self.job["toolkit"] == 1 else {}
 
     def run(self) -> None:
-        self.results = self.rknn.inference(inputs=self.arrays, **self.settings)
-        if self.results is None:
+        self.results = self.infer(self.contexts[0])
+
+    def infer(self, context: Any) -> Any:
+        results = context.inference(inputs=self.arrays, **self.settings)
+        if results is None:
             fix = "Check the inputs' shapes: images are NHWC, and the batch is the model's rknn_batch_size."
             raise EngineError("crashed", "RKNNLite's inference failed", fix)
+        return results
 
     def save_outputs(self) -> list[dict[str, Any]]:
         return [save_array(index, None, array) for index, array in enumerate(self.results)]
 
     def details(self) -> dict[str, Any]:
-        print(self.rknn.get_sdk_version() or "")  # The host reads all versions from the log.
+        print(self.contexts[0].get_sdk_version() or "")  # The host reads all versions from the log.
         return {}
 
     def close(self) -> None:
-        if self.rknn is not None:
-            self.rknn.release()
+        for context in self.contexts:
+            context.release()
 
 
-create = Rknn
+class OnEachCore(Rknn):
+    """While the first context is timed, each of the others runs without a pause in a thread of its own."""
+
+    def __init__(self, job: dict[str, Any]) -> None:
+        super().__init__(job)
+        self.threads = ThreadPoolExecutor(len(job["core_masks"]))
+        self.running = threading.Barrier(len(job["core_masks"]))
+        self.done = threading.Event()
+        self.others: list[Future[list[tuple[float, float]]]] = []
+        self.spans: list[tuple[float, float]] = []
+
+    def timed_run(self) -> float:
+        if not self.others:
+            self.others = [self.threads.submit(self.keep_busy, context) for context in self.contexts[1:]]
+            self.running.wait()
+        started = time.perf_counter()
+        elapsed_ms = super().timed_run()
+        self.spans.append((started, time.perf_counter()))
+        return elapsed_ms
+
+    def keep_busy(self, context: Any) -> list[tuple[float, float]]:
+        """When each inference started and ended."""
+        spans = []
+        self.running.wait()
+        while not self.done.is_set():
+            started = time.perf_counter()
+            self.infer(context)
+            spans.append((started, time.perf_counter()))
+        return spans
+
+    def details(self) -> dict[str, Any]:
+        self.done.set()
+        timed = self.spans[self.job["warmup"] :]
+        with failing_as("crashed", "inference failed", SEE_THE_LOGS):
+            everyone = [timed, *(other.result() for other in self.others)]
+        return {**super().details(), "contexts_per_s": [rate(spans, timed[0][0], timed[-1][1]) for spans in everyone]}
+
+    def close(self) -> None:
+        self.done.set()
+        self.threads.shutdown()
+        super().close()
+
+
+def rate(spans: list[tuple[float, float]], start: float, end: float) -> float:
+    """Inferences a second between two moments. One that crosses either counts by the share of it that lies within."""
+    shares = (max(min(stop, end) - max(begin, start), 0) / (stop - begin) for begin, stop in spans)
+    return sum(shares) / (end - start)
+
+
+def create(job: dict[str, Any]) -> Engine:
+    return OnEachCore(job) if len(job["core_masks"]) > 1 else Rknn(job)
+
+
+def profile(runs: int) -> None:
+    """The whole of a second process, in which the runtime logs each layer's time."""
+    with open(".orch/job.json", encoding="utf-8") as file:
+        job = json.load(file)
+    # RKNNLite lowers RKNN_LOG_LEVEL unless it is verbose.
+    engine = Rknn({**job, "core_masks": job["core_masks"][:1]}, verbose=True)
+    try:
+        engine.load()
+        engine.feed()
+        for _ in range(runs):
+            engine.run()
+    finally:
+        engine.close()

@@ -59,6 +59,11 @@ def fetch():
     }
 
 
+def fetch_compiler():
+    packages = ["gcc-12-aarch64-linux-gnu", "libc6-dev-arm64-cross"]
+    return debian.fetch_extra("arm64-gcc-1", {debian.RELEASE: packages})
+
+
 def _build_bare(architecture, root):
     packages = debian.fetch()
     shutil.copytree(images.board(packages), root, symlinks=True, dirs_exist_ok=True, ignore=_NOT_THE_MARK)

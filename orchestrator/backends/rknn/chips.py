@@ -18,6 +18,7 @@ class Generation:
     families: tuple[tuple[str, ...], ...]  # The chips of a family run the same files.
     dtypes: tuple[str, ...]  # The default is first.
     algorithms: tuple[str, ...]
+    newest_opset: int
 
     @property
     def chips(self) -> tuple[str, ...]:
@@ -31,6 +32,7 @@ TOOLKIT_1 = Generation(
     families=(("rk3399pro", "rk1806", "rk1808"), ("rv1109", "rv1126")),
     dtypes=("asymmetric_quantized-u8", "dynamic_fixed_point-i8", "dynamic_fixed_point-i16"),
     algorithms=("normal", "mmse", "kl_divergence", "moving_average"),
+    newest_opset=12,
 )
 TOOLKIT_2 = Generation(
     "toolkit 2",
@@ -42,6 +44,7 @@ TOOLKIT_2 = Generation(
     ),
     dtypes=("w8a8", "w8a16", "w4a16", "w16a16i", "w16a16i_dfp"),
     algorithms=("normal", "mmse", "kl_divergence", "gdq"),
+    newest_opset=19,
 )
 GENERATIONS = (TOOLKIT_1, TOOLKIT_2)
 ALGORITHMS = sorted({*TOOLKIT_1.algorithms, *TOOLKIT_2.algorithms})
@@ -75,6 +78,8 @@ VENDOR_KEYS = {
     "mean_values": "Did you mean 'mean'?",
     "std_values": "Did you mean 'std'?",
     "target_platform": "Did you mean 'target'?",
+    "channel_mean_value": "Did you mean 'mean' and 'std'?",
+    "quant_img_RGB2BGR": "Did you mean 'channels: bgr'?",
 }
 
 
@@ -95,7 +100,9 @@ def dtype_named(value: Any) -> str:
     return choose([*_COUNTERPARTS], _DTYPE_ALIASES.get(str(value).lower(), value))
 
 
-def check_build(chip: str, dtype: str | None, algorithm: str | None, *, quantizes: bool, analyses: bool) -> None:
+def check_build(
+    chip: str, dtype: str | None, algorithm: str | None, *, quantizes: bool, analyses: bool, is_dynamic: bool
+) -> None:
     generation = generation_of(chip)
     uses = f"{chip} uses {generation.name}, which has no"
     if dtype and dtype not in generation.dtypes:
@@ -104,5 +111,7 @@ def check_build(chip: str, dtype: str | None, algorithm: str | None, *, quantize
         raise Problem(f"{uses} quantized_algorithm '{algorithm}'", f"Choose from: {', '.join(generation.algorithms)}.")
     if analyses and generation is TOOLKIT_1:
         raise Problem(f"{uses} analysis that orch can read", "Remove 'accuracy_analysis'.")
+    if is_dynamic and generation is TOOLKIT_1:
+        raise Problem(f"{uses} dynamic shapes", "Remove 'dynamic_input', and build once for each shape.")
     if chip in _INT8_ONLY and not quantizes:
         raise Problem(f"{chip} runs only quantized models", "Give the rknn step 'calibration'.")

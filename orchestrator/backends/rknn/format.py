@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.backends.rknn.chips import TOOLKIT_2
+from orchestrator.backends.rknn.workers.layout import as_nhwc
 from orchestrator.models.model import Model, TensorInfo
 from orchestrator.models.reading.formats import Format, Reader
 from orchestrator.models.reading.identify import Kind
@@ -24,17 +25,32 @@ def read_rknn(path: Path) -> Model:
         version, description = _description(data)
         chips = [chip.lower() for chip in description.get("target_platform", [])]
         source = _source_notes(data)
-        ends = sorted(source.get("attrs", {}).items(), key=lambda pair: pair[1]["idx"])
-        inputs = [_input(name, end) for name, end in ends if not end["is_output"]]
+        toolkit = 2 if set(chips) & set(TOOLKIT_2.chips) or source else 1
+        notes = source.get("attrs", {})
+        ends = sorted(notes.items(), key=lambda pair: pair[1]["idx"])
+        compiled = _compiled_inputs(description)
+        shapes = {
+            name: [
+                as_nhwc(shape, end["layout"]) for shape in source.get("dynamic_shapes", {}).get(name) or [end["shape"]]
+            ]
+            for name, end in ends
+            if not end["is_output"]
+        }
+        inputs = [_input(name, notes[name]["dtype"], shapes[name]) for name in shapes]
+        inputs = inputs or [_undescribed_input(tensor, toolkit, description) for tensor in compiled]
         outputs = [TensorInfo(name, None, tuple(end["shape"])) for name, end in ends if end["is_output"]]
+        sets = [list(one) for one in zip(*shapes.values(), strict=True)]
+        bits = list(map(_bits, compiled))
         quantized = any(map(_is_quantized, description["norm_tensor"]))
     except (struct.error, ValueError, SyntaxError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise Malformed("it is cut short or damaged") from error
     details = {
-        "toolkit": 2 if set(chips) & set(TOOLKIT_2.chips) or source else 1,
+        "toolkit": toolkit,
         "toolkit_version": description.get("version"),
         "format_version": version,
         "chips": chips,
+        "input_bits": bits,
+        **({"dynamic_shapes": sets} if len(sets) > 1 else {}),
     }
     return Model("rknn", path, {path.name: path}, inputs or None, outputs or None, quantized=quantized, details=details)
 
@@ -47,19 +63,38 @@ def _description(data: memoryview) -> tuple[int, dict[str, Any]]:
 
 
 def _source_notes(data: memoryview) -> dict[str, Any]:
-    """Recent toolkits describe the source model in a Python literal. Only this tells an input's layout."""
+    """Recent toolkits describe the source model in a Python literal. Up to 1.4, it has only the outputs."""
     found = re.search(rb"\{'attrs': \{[^\0]*", data)
     return dict(ast.literal_eval(found[0].decode())) if found else {}
 
 
-def _input(name: str, end: dict[str, Any]) -> TensorInfo:
+def _compiled_inputs(description: dict[str, Any]) -> list[dict[str, Any]]:
+    tensors = {tensor.get("tensor_id"): tensor for tensor in description["norm_tensor"]}
+    links = [link for link in description.get("graph", []) if link["left"] == "input"]
+    return [tensors[link["right_tensor_id"]] for link in sorted(links, key=lambda link: link["left_tensor_id"])]
+
+
+def _input(name: str, dtype: str, shapes: list[list[int]]) -> TensorInfo:
     """As the NPU takes it: images are NHWC, floats may come as any type, and `rknn_batch_size` is not recorded."""
-    shape = list(end["shape"])
-    if len(shape) == 4 and end["layout"] == "nchw":
-        shape.append(shape.pop(1))
+    shape: list[int | str | None] = [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes, strict=True)]
     if shape[:1] == [1]:
         shape[0] = "batch"
-    return TensorInfo(name, None if end["dtype"].startswith("float") else end["dtype"], tuple(shape))
+    default = tuple(shapes[0]) if len(shapes) > 1 else None
+    return TensorInfo(name, None if dtype.startswith("float") else dtype, tuple(shape), default)
+
+
+def _undescribed_input(tensor: dict[str, Any], toolkit: int, description: dict[str, Any]) -> TensorInfo:
+    """From the compiled graph, which gives no layout. Toolkit 1 keeps no names either, and lists sizes backwards."""
+    size = list(map(int, tensor["size"][:: -1 if toolkit == 1 else 1]))
+    may_be_nhwc = re.match("tensorflow|tflite|keras", description.get("ori_network_platform", ""), re.IGNORECASE)
+    name = str(tensor["url"]) if toolkit == 2 else ""
+    return _input(name, "float32", [as_nhwc(size, None if may_be_nhwc else "nchw")])
+
+
+def _bits(tensor: dict[str, Any]) -> int | None:
+    """Of a quantized tensor's integers."""
+    width = re.search(r"int(8|16)$", tensor["dtype"].get("vx_type", ""), re.IGNORECASE)
+    return int(width[1]) if width and _is_quantized(tensor) else None
 
 
 def _is_quantized(tensor: dict[str, Any]) -> bool:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from orchestrator.backends.rknn.chips import (
     ALGORITHMS,
@@ -16,21 +17,30 @@ from orchestrator.backends.rknn.chips import (
     check_build,
     chip_named,
     dtype_named,
+    generation_of,
 )
 from orchestrator.errors import InputError
 from orchestrator.host.cache import cached, key_of
-from orchestrator.lazy import np
+from orchestrator.lazy import Array, np
 from orchestrator.models.building.build import Builder
 from orchestrator.models.building.steps import Step
 from orchestrator.models.data.inputs import Input
 from orchestrator.models.examine import Support
 from orchestrator.models.model import Model
 from orchestrator.models.toolchains.tools import Tool
-from orchestrator.spec.fields import Positive, Problem, one_of
+from orchestrator.spec.fields import Positive, Problem, Shape, as_list, one_of
 from orchestrator.spec.steps import Calibrated, Numbers
 
 _TOOL = Tool(TOOLKIT_2.toolchain, "orchestrator.backends.rknn.workers.build:with_toolkit_2", ("rknn-toolkit2",))
 _OLD_TOOL = Tool(TOOLKIT_1.toolchain, "orchestrator.backends.rknn.workers.build:with_toolkit_1", ("rknn-toolkit",))
+
+
+def _one_for_each_input(value: Any) -> Any:
+    """A model with one input may have a bare shape in place of a list of one."""
+    return [value] if all(isinstance(size, int) for size in as_list(value)) else as_list(value)
+
+
+ShapeSet = Annotated[list[Shape], BeforeValidator(_one_for_each_input)]
 
 
 class OnnxToRknn(Calibrated):
@@ -49,6 +59,10 @@ class OnnxToRknn(Calibrated):
     )
     rknn_batch_size: Positive = Field(1, description="How many inputs one inference takes.")
     accuracy_analysis: bool = Field(False, description="Compare each layer with the float model's; toolkit 2 only.")
+    dynamic_input: list[ShapeSet] = Field(
+        [], description="The shapes that one file is to take, in the source's layout; toolkit 2 only."
+    )
+    config: dict[str, JsonValue] = Field({}, description="Other arguments for the toolkit's `config()`.")
 
     @property
     def quantizes(self) -> bool:
@@ -56,7 +70,25 @@ class OnnxToRknn(Calibrated):
 
     @classmethod
     def _fix_for(cls, key: str) -> str:
-        return VENDOR_KEYS.get(key) or super()._fix_for(key)
+        return VENDOR_KEYS.get(key) or f"{super()._fix_for(key)} The toolkit's other arguments go under 'config'."
+
+    def for_worker(self) -> dict[str, Any]:
+        return {**super().for_worker(), "newest_opset": _newest_opset(self)}
+
+    @field_validator("dynamic_input")
+    @classmethod
+    def _largest_first(cls, sets: list[list[tuple[int, ...]]]) -> list[list[tuple[int, ...]]]:
+        """The toolkit puts them in this order, and calibrates on the first."""
+        distinct = [shapes for index, shapes in enumerate(sets) if shapes not in sets[:index]]
+        return sorted(distinct, key=lambda shapes: -sum(map(math.prod, shapes)))
+
+    @field_validator("config")
+    @classmethod
+    def _leaves_the_steps_own(cls, config: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        for key in config:
+            if key in VENDOR_KEYS or key in cls.model_fields:
+                raise Problem(f"the step sets '{key}' itself", VENDOR_KEYS.get(key, "Move it out of 'config'."))
+        return config
 
     @model_validator(mode="after")
     def _is_consistent(self) -> OnnxToRknn:
@@ -66,9 +98,17 @@ class OnnxToRknn(Calibrated):
             raise Problem("'std' and 'scale' say the same thing", "Keep one of them.")
         if 0 in (self.std or self.scale):
             raise Problem("'std' and 'scale' cannot be 0", "Use 1 to leave a channel as it is.")
+        if self.dynamic_input and self.rknn_batch_size > 1:
+            raise Problem("'dynamic_input' already gives the batch", "Remove 'rknn_batch_size'.")
         if self.target:
-            settings = (self.quantized_dtype, self.quantized_algorithm)
-            check_build(self.target, *settings, quantizes=self.quantizes, analyses=self.accuracy_analysis)
+            check_build(
+                self.target,
+                self.quantized_dtype,
+                self.quantized_algorithm,
+                quantizes=self.quantizes,
+                analyses=self.accuracy_analysis,
+                is_dynamic=bool(self.dynamic_input),
+            )
         return self.model_copy(update={"std": None, "scale": [1 / one for one in self.std]}) if self.std else self
 
 
@@ -76,16 +116,31 @@ def _other_tool(options: OnnxToRknn) -> Tool | None:
     return _OLD_TOOL if options.target in TOOLKIT_1.chips else None
 
 
+def _newest_opset(options: OnnxToRknn) -> int:
+    return generation_of(options.target).newest_opset
+
+
+def _largest_inputs(inputs: list[Input], options: OnnxToRknn) -> list[Input]:
+    largest = next(iter(options.dynamic_input), [])
+    if len(largest) != len(inputs):  # The worker refuses a set of the wrong length.
+        return inputs
+    return [replace(one, shape=shape) for one, shape in zip(inputs, largest, strict=True)]
+
+
 def _npu_input(one: Input, options: OnnxToRknn) -> Input:
     from orchestrator.backends.rknn.workers.inputs import for_npu  # It imports numpy, which is slow.
 
-    settings = options.model_dump(include={"mean", "scale", "rknn_batch_size"})
-    array = for_npu(one.array(), settings)
+    settings = options.model_dump(include={"mean", "scale", "layout", "rknn_batch_size"})
+    return holding(one, for_npu(one.array(), settings), settings)
+
+
+def holding(one: Input, array: Array, how: Any) -> Input:
+    """The input with other values, which `how` tells apart from all others made from it."""
 
     def write(folder: Path) -> None:
         np.save(folder / "input.npy", array)
 
-    file = cached("inputs", key_of(one.key, "rknn", settings), write) / "input.npy"
+    file = cached("inputs", key_of(one.key, "rknn", how), write) / "input.npy"
     return replace(one, dtype=array.dtype.name, shape=array.shape, data=file)
 
 
@@ -120,4 +175,6 @@ STEP = Step(
     other_tool=_other_tool,
     review=_review,
     adapt=_npu_input,
+    calibrates_on=_largest_inputs,
+    newest_opset=_newest_opset,
 )

@@ -4,10 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from device_agents.engines.rknn import rate
 from orchestrator.backends.rknn.runtime.benchmark import BenchmarkLog, read_benchmark, read_report
-from orchestrator.backends.rknn.runtime.logs import known_failure, read_versions, read_warnings
+from orchestrator.backends.rknn.runtime.logs import known_failure, read_versions, read_warnings, require_core_mask
+from orchestrator.backends.rknn.runtime.profile import read_profile
 from orchestrator.devices.artifacts import LaunchFiles
-from orchestrator.errors import JobError
+from orchestrator.errors import JobError, NotApplicable
 from orchestrator.results.types import Output
 from orchestrator.spec.playbook import JobSpec
 
@@ -140,3 +142,41 @@ def test_a_models_custom_string_is_not_taken_for_the_complaint(project):
     project.write("stdout.log", "custom string: never fail!\ninput missing!\n")
     with pytest.raises(JobError, match="said 'input missing!'"):
         read_benchmark(None, LaunchFiles(project.folder))
+
+
+@pytest.mark.parametrize(
+    ("prefix", "said"),
+    [
+        ("E RKNN: [01:02:03.456] ", "Not support core mask: 7, fallback to single core auto mode"),
+        ("01-02 03:04:05.678  9  9 W RKNN    : ", "This model has not multicore config, fallback single core"),
+        ("E RKNN: [01:02:03.456] ", "core mask = 1 is invalid for batch size: 4, fall back to CORE_AUTO mode"),
+        ("", "failed to set core mask"),
+        ("\x1b[1;33m", 'W "NPU_CORE_2" is not supported and will be automatically replaced with "NPU_CORE_0".'),
+    ],
+)
+def test_each_way_of_ignoring_a_core_mask_is_quoted(prefix, said):
+    with pytest.raises(NotApplicable) as caught:
+        require_core_mask(f"{BENCHMARK}{prefix}{said}\n")
+    assert caught.value.message == f"the runtime did not apply the core mask: {said}"
+    require_core_mask(f"custom string: {said}")
+
+
+def old_table(microseconds):
+    return f"""\
+ID OpType DataType Target InputShape OutputShape DDR Cycles NPU Cycles Total Cycles Time(us) MacUsage(%) FullName
+1  InputOperator UINT8 CPU \\ (1,3,8,8)  0  0  0  7  \\  0.0%/0.0%/0.0% - Up:0.0%  0  0  1.00  InputOperator:a::b
+2  Conv UINT8 NPU (1,3,8,8),(4) (1,4,8,8)  90  10  90  {microseconds}  2.47  100.0%/0.0%/0.0% - Up:0.0%  3  0  5.75
+"""
+
+
+def test_a_profile_averages_its_whole_tables_after_the_first():
+    cut = old_table(1).rpartition("2  Conv")[0]
+    first, conv = read_profile(old_table(9000) + old_table(100) + old_table(300) + cut)
+    assert (first.name, first.details) == ("a::b", {"index": 1, "dtype": "UINT8", "output": "(1,3,8,8)"})
+    assert (conv.operator, conv.name, conv.place, conv.avg_ms) == ("Conv", None, "NPU", 0.2)
+    assert read_profile(old_table(9000))[1].avg_ms == 9
+    assert read_profile(BENCHMARK) == []
+
+
+def test_an_inference_at_the_edge_of_the_timed_window_counts_in_part():
+    assert rate([(0, 1), (1, 3), (3, 4), (4, 8), (8, 9)], 2, 6) == (0.5 + 1 + 0.5) / 4

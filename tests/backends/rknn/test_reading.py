@@ -1,5 +1,7 @@
 """`.rknn` files, and what Rockchip's programs print."""
 
+import json
+import struct
 import subprocess
 from statistics import fmean
 
@@ -9,7 +11,9 @@ from orchestrator.backends.rknn.runtime.benchmark import read_report
 from orchestrator.backends.rknn.runtime.logs import known_failure, read_versions
 from orchestrator.backends.rknn.runtime.monitor import monitored, read_monitor
 from orchestrator.errors import InputError
+from orchestrator.models.data.inputs import resolve_inputs
 from orchestrator.models.reading.opening import open_model
+from orchestrator.spec.playbook import InputSpec
 from tests.backends.rknn.support import rknn_bytes
 from tests.support import needs_recordings, published
 
@@ -19,6 +23,32 @@ def test_a_file_tells_its_chip_and_the_inputs_that_the_npu_takes(project, method
     model = open_model(project.write("net.rknn", rknn_bytes("RK3576", method)))
     assert (model.details["chips"], model.quantized) == (["rk3576"], quantized)
     assert (model.inputs[0].shape, model.outputs[0].shape) == (("batch", 4, 2, 3), (1, 3, 4, 2))
+
+
+def inputs_of(model, **spec):
+    return [(one.name, one.shape) for one in resolve_inputs([InputSpec(**spec)] if spec else [], model.inputs, 0)]
+
+
+def test_an_early_file_tells_its_inputs_by_its_compiled_graph(project):
+    model = open_model(project.write("net.rknn", rknn_bytes(method="layer", early=True)))
+    assert (inputs_of(model), model.details["input_bits"]) == ([("x", (1, 4, 2, 3))], [8])
+
+
+@pytest.mark.parametrize(("origin", "size"), [("tensorflow", [3, 8, 6, 1]), ("onnx", [8, 6, 3, 1])])
+def test_a_file_of_toolkit_1_tells_shapes_and_leaves_a_jobs_own_inputs_alone(project, origin, size):
+    tensors = [{"tensor_id": 0, "size": size, "dtype": {"qnt_type": "VSI_NN_QNT_TYPE_NONE"}}]
+    links = [{"left": "input", "left_tensor_id": 0, "right_tensor_id": 0}]
+    text = json.dumps({"ori_network_platform": origin, "norm_tensor": tensors, "graph": links}).encode()
+    model = open_model(project.write("net.rknn", struct.pack("<8sQQQ", b"RKNN", 2, 0, len(text)) + text))
+    assert inputs_of(model) == [(None, (1, 6, 8, 3))]
+    assert inputs_of(model, name="image", shape=[6, 8, 3]) == [("image", (6, 8, 3))]
+
+
+def test_a_dynamic_file_takes_its_largest_shape_unless_given_another(project):
+    model = open_model(project.write("net.rknn", rknn_bytes(shapes=[(1, 3, 4, 2), (1, 3, 2, 2)])))
+    assert model.details["dynamic_shapes"] == [[[1, 4, 2, 3]], [[1, 2, 2, 3]]]
+    assert inputs_of(model) == [("x", (1, 4, 2, 3))]
+    assert inputs_of(model, shape=[1, 2, 2, 3]) == [("x", (1, 2, 2, 3))]
 
 
 @pytest.mark.parametrize(

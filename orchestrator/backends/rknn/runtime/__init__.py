@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import shlex
 from functools import partial
 
-from orchestrator.backends.rknn.runtime import monitor
-from orchestrator.backends.rknn.runtime.benchmark import BENCHMARK, benchmark_bundle, read_benchmark
-from orchestrator.backends.rknn.runtime.logs import known_failure, read_versions, read_warnings
+from orchestrator.backends.rknn.runtime import feeding, monitor, profile
+from orchestrator.backends.rknn.runtime.benchmark import BENCHMARK, benchmark_argv, benchmark_bundle, read_benchmark
+from orchestrator.backends.rknn.runtime.logs import known_failure, read_versions, read_warnings, require_core_mask
 from orchestrator.backends.rknn.runtime.npu import Npu
-from orchestrator.backends.rknn.runtime.options import Options
+from orchestrator.backends.rknn.runtime.options import AUTO, Options
 from orchestrator.devices.accelerators import find_accelerator
 from orchestrator.devices.artifacts import LaunchFiles
+from orchestrator.devices.bundle.files import PRIVATE
 from orchestrator.devices.provision.choice import Wanted
-from orchestrator.errors import InputError, NotApplicable
+from orchestrator.errors import InputError, JobError, NotApplicable
 from orchestrator.lazy import np
 from orchestrator.models.model import Model
-from orchestrator.runtimes.agent import engine_bundle, has_python, read_engine_report
+from orchestrator.runtimes.agent import engine_bundle, has_python, read_engine_report, surround
 from orchestrator.runtimes.base import Binding, Job, Measurement, Runtime, Target
 from orchestrator.spec.inventory import Device
 
 _DTYPES = ("float32", "float16", "uint8", "int8", "int16", "int32", "int64", "bool")
+_PROFILER = (
+    f"import sys; sys.path.insert(0, '{PRIVATE}/agent.pyz'); "
+    f"from device_agents.engines.rknn import profile; profile({profile.RUNS})"
+)
 
 
 class Rknn(Runtime[Options]):
@@ -31,50 +37,88 @@ class Rknn(Runtime[Options]):
         for one in job.inputs:
             if one.dtype not in _DTYPES and job.model.format == "rknn":
                 raise InputError(f"RKNN cannot take an input of {one.dtype}", "Give the input 'dtype: float32'.")
+        if job.model.format == "rknn":
+            feeding.require_built_shapes(job.model, job.inputs)
 
     def bind(self, job: Job[Options], target: Target, answer: str | None) -> Binding:
         npu = Npu.of(target.device, target.facts)
-        core_mask = npu.core_mask(job.options.core_mask)
+        masks = npu.context_masks(job.options)
         accelerator = find_accelerator(npu.generation.accelerator)
         # Toolkit 1 has no such program, and a kit may serve boards of both generations.
         in_kit = BENCHMARK in target.files_for(job, accelerator) and npu.toolkit == 2
         wanted = Wanted(self.name, f"Or add {BENCHMARK} and librknnrt.so to the device's kit.", in_kit)
         environment = target.provision(wanted) if npu.toolkit == 2 else None
         uses_benchmark = in_kit and not environment
-        job = target.prepare(job, npu.chip)
+        job = feeding.with_npu_types(target.prepare(job, npu.chip), npu.toolkit)
         if uses_benchmark:
-            bundle = benchmark_bundle(job, target, core_mask)
+            bundle = benchmark_bundle(job, target, masks)
+            profiler = shlex.join(benchmark_argv(job, profile.RUNS, masks[0]))
         elif environment or has_python(target) or target.device.spec.python or npu.toolkit == 1:
-            bundle = engine_bundle(
-                job, target, "rknn", environment=environment, toolkit=npu.toolkit, core_mask=core_mask
-            )
+            bundle = engine_bundle(job, target, "rknn", environment=environment, toolkit=npu.toolkit, core_masks=masks)
+            profiler = f'"${{orch_python:-python3}}" -B -c {shlex.quote(_PROFILER)}'
         else:
             problem = f"the device has neither {BENCHMARK} nor Python"
             raise NotApplicable("not-applicable", problem, f"Add {BENCHMARK} and librknnrt.so to the device's kit.")
-        bundle.command = monitor.monitored(bundle.command)
+        on_android = target.facts.os == "android"
+        bundle.command = monitor.monitored(monitor.with_logcat(bundle.command) if on_android else bundle.command)
+        if job.options.profile and npu.toolkit == 2:
+            bundle.command = f"(\n{bundle.command}\n)"
+            surround(bundle, [], [f'[ "$status" = 0 ] && {profile.profiling(profiler, on_android=on_android)}'])
 
         def preflight() -> list[str]:
             npu.require_fit(job.model)
-            return []
+            warnings = [] if uses_benchmark else feeding.conversion_warnings(job)
+            if job.options.profile and npu.toolkit == 1:
+                warnings.append("'profile' has no effect, because toolkit 1's runtime logs no layers")
+            return warnings
 
-        return Binding(job, bundle, partial(_read, job, uses_benchmark), accelerator, preflight)
+        return Binding(job, bundle, partial(_read, job, masks, uses_benchmark), accelerator, preflight)
 
 
-def _read(job: Job[Options], uses_benchmark: bool, launch: LaunchFiles) -> Measurement:
+def _read(job: Job[Options], masks: list[int], uses_benchmark: bool, launch: LaunchFiles) -> Measurement:
     log = launch.stdout + launch.stderr
+    if masks != [AUTO]:
+        require_core_mask(log)
     if uses_benchmark:
         measurement = read_benchmark(job, launch)
     elif launch.exit_status != 0 and (failure := known_failure(log)):
         raise failure
     else:
         measurement = read_engine_report(launch)
-    sampled = launch.text(monitor.LOG)
-    measurement.versions |= read_versions(log + sampled)
+    measurement.versions |= read_versions(log + launch.text(monitor.LOG))
     measurement.warnings += read_warnings(log)
-    measurement.launch_details["npu"] = monitor.read_monitor(sampled)
+    measurement.details["input_types"] = [one.dtype for one in job.inputs]
+    if len(masks) > 1:
+        _add_contexts(measurement, masks, launch)
+    if (launch.folder / profile.LOG).exists():
+        measurement.profile = profile.read_profile(launch.text(profile.LOG))
+        if not measurement.profile:
+            measurement.warnings.append(f"the runtime logged no table of layers: see {launch.folder / profile.LOG}")
     _match_the_source(measurement, job.model)
-    _judge_placement(measurement, job.model)
+    profile.judge_placement(measurement, job.model)
+    _add_npu_readings(measurement, job.spec.warmup, launch)
     return measurement
+
+
+def _add_contexts(measurement: Measurement, masks: list[int], launch: LaunchFiles) -> None:
+    rates = launch.envelope["report"].get("contexts_per_s")
+    if not (isinstance(rates, list) and len(rates) == len(masks) and all(isinstance(one, float) for one in rates)):
+        raise JobError(
+            "incomplete-output", "the agent did not count each context's inferences", f"See {launch.folder}."
+        )
+    measurement.throughput_per_s = sum(rates)
+    measurement.launch_details["contexts"] = [
+        {"core_mask": mask, "throughput_per_s": rate} for mask, rate in zip(masks, rates, strict=True)
+    ]
+
+
+def _add_npu_readings(measurement: Measurement, warmup: int, launch: LaunchFiles) -> None:
+    busy_ms = sum(measurement.samples_ms) + warmup * min(measurement.samples_ms)
+    npu = measurement.launch_details["npu"] = monitor.read_monitor(launch.text(monitor.LOG), busy_ms)
+    if load := npu.get("peak_load_percent"):
+        measurement.evidence.reasons.append(f"the NPU's load peaked at {max(load)}%")
+    elif busy_ms < monitor.LOAD_NEEDS_MS:
+        measurement.evidence.reasons.append("the NPU's load needs 2 s of inference in a launch: raise 'repeats'")
 
 
 def _match_the_source(measurement: Measurement, model: Model) -> None:
@@ -84,18 +128,3 @@ def _match_the_source(measurement: Measurement, model: Model) -> None:
     copies = model.details.get("rknn_batch_size", 1)
     if copies > 1:
         measurement.tensors = [None if one is None else np.array_split(one, copies)[-1] for one in measurement.tensors]
-
-
-def _judge_placement(measurement: Measurement, model: Model) -> None:
-    """The compiler decides where each layer runs, and says so only while it builds."""
-    evidence = measurement.evidence
-    if places := model.details.get("layers_by_place"):
-        counts = {place: sum(operators.values()) for place, operators in places.items()}
-        total = sum(counts.values())
-        evidence.reasons += [f"the compiler put {n} of {total} layers on the {place}" for place, n in counts.items()]
-        evidence.cpu_operators = places.get("CPU", {})
-        measurement.placement = "accelerator" if "CPU" not in places else "partial" if len(places) > 1 else "fallback"
-    else:
-        evidence.reasons.append("only a toolkit 2 build made by the job itself tells which layers run on the CPU")
-    if load := measurement.launch_details["npu"].get("peak_load_percent"):
-        evidence.reasons.append(f"the NPU's load peaked at {max(load)}%")

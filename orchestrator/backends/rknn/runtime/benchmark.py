@@ -12,7 +12,7 @@ from orchestrator.backends.rknn.runtime.logs import known_failure
 from orchestrator.backends.rknn.runtime.options import Options
 from orchestrator.devices.artifacts import OUT, LaunchFiles
 from orchestrator.devices.bundle.contents import Bundle
-from orchestrator.devices.bundle.files import PRIVATE, File, Tree
+from orchestrator.devices.bundle.files import PRIVATE, File
 from orchestrator.errors import InputError, JobError, NotApplicable
 from orchestrator.host.cache import cached
 from orchestrator.lazy import Array, np
@@ -26,6 +26,7 @@ from orchestrator.runtimes.failures import process_failure
 
 BENCHMARK = "rknn_benchmark"
 
+_MODEL = f"{MODEL}/model.rknn"
 _OWN_WARMUP = 5
 _DTYPES = ("float32", "float16", "uint8", "int8", "int64")  # The program silently takes any other type for uint8.
 _KEEP_OUTPUTS = f'[ "$ORCH_LAUNCH" = 1 ] && mv rt_output*.npy {OUT}/ 2>/dev/null'
@@ -46,13 +47,34 @@ class BenchmarkLog:
     memory_bytes: dict[str, int]
 
 
-def benchmark_bundle(job: Job[Options], target: Target, core_mask: int) -> Bundle:
-    inputs: Tree = {f"{PRIVATE}/input-{index}.npy": File(_npy_file(one)) for index, one in enumerate(job.inputs)}
-    model = f"{MODEL}/model.rknn"
-    loops = _extra_warmup(job) + job.spec.repeats
-    # The mask is always given, because the program's own default is core 0.
-    argv = [f"./{BENCHMARK}", model, "#".join(inputs), str(loops), str(core_mask)]
-    return program_bundle(target, argv, {model: File(job.model.path), **inputs}, after=[_KEEP_OUTPUTS])
+def benchmark_bundle(job: Job[Options], target: Target, core_masks: list[int]) -> Bundle:
+    _require_support(job, core_masks)
+    inputs = {_input_file(index): File(_npy_file(one)) for index, one in enumerate(job.inputs)}
+    argv = benchmark_argv(job, _extra_warmup(job) + job.spec.repeats, core_masks[0])
+    return program_bundle(target, argv, {_MODEL: File(job.model.path), **inputs}, after=[_KEEP_OUTPUTS])
+
+
+def benchmark_argv(job: Job[Options], loops: int, core_mask: int) -> list[str]:
+    """The mask is always given, because the program's own default is core 0."""
+    inputs = "#".join(map(_input_file, range(len(job.inputs))))
+    return [f"./{BENCHMARK}", _MODEL, inputs, str(loops), str(core_mask)]
+
+
+def _input_file(index: int) -> str:
+    return f"{PRIVATE}/input-{index}.npy"
+
+
+def _require_support(job: Job[Options], core_masks: list[int]) -> None:
+    shapes = [list(one.shape) for one in job.inputs]
+    if len(core_masks) > 1:
+        problem = "runs only one context"
+    elif any(len(shape) > 4 for shape in shapes):  # It would write past the end of its array of four sizes.
+        problem = "cannot feed an input of more than 4 dimensions"
+    elif shapes != (first := job.model.details.get("dynamic_shapes", [shapes])[0]):
+        problem = f"runs a dynamic model only at its largest shapes, {first}"
+    else:
+        return
+    raise NotApplicable("not-applicable", f"{BENCHMARK} {problem}", "Run the job without that kit, for RKNNLite.")
 
 
 def _extra_warmup(job: Job[Options]) -> int:

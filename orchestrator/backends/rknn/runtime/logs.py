@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from orchestrator.errors import JobError
+from orchestrator.errors import JobError, NotApplicable
 from orchestrator.runtimes.failures import Sign, first_sign
 
 _VERSION = r"v?(\d+(?:\.\w+)+)"
@@ -53,6 +53,21 @@ _WARNINGS = {
     "not match with rknn runtime version": f"the model's toolkit and the runtime differ in version. {_UPDATE_RUNTIME}",
     "recommend to upgrade the driver": f"the runtime recommends a newer NPU driver. {_UPDATE_DRIVER}",
 }
+# The first four are the runtime's words, and the rest RKNNLite's.
+_MASK_IGNORED = re.compile(
+    r"^(?!custom string:)(?:.*\] |.*RKNN *: )?(.*(?:"
+    r"fallback to single core auto mode|fall back to \w*CORE_AUTO mode|has not multicore config|failed to set core mask"
+    r"|set core mask failed|when set npu core mode|will be automatically replaced with|core_mask is only supported by"
+    r"|core mode \S+ is not supported).*)",
+    re.MULTILINE | re.IGNORECASE,
+)
+
+
+def require_core_mask(log: str) -> None:
+    """The runtime carries on with cores of its own choice, and the result would bear a mask that it did not use."""
+    if said := _MASK_IGNORED.search(re.sub(r"\x1b\[[\d;]*m", "", log)):
+        fix = "Use 'core_mask: auto', or rebuild with a recent toolkit, without rknn_batch_size or single_core_mode."
+        raise NotApplicable("not-applicable", f"the runtime did not apply the core mask: {said[1].strip()}", fix)
 
 
 def read_versions(log: str) -> dict[str, str]:

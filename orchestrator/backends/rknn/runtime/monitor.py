@@ -8,6 +8,8 @@ from typing import Any
 from orchestrator.devices.artifacts import OUT
 
 LOG = "npu.log"
+# The driver works out its load over windows of a second, and only after two is one sure to have been filled.
+LOAD_NEEDS_MS = 2000
 
 # The files under /sys/kernel/debug are usually root's. What cannot be read is left out.
 _START = f"""\
@@ -32,10 +34,18 @@ def monitored(command: str) -> str:
     return "\n".join([_START, "(", command, ")", "status=$?", _STOP, "exit $status"])
 
 
-def read_monitor(log: str) -> dict[str, Any]:
+def with_logcat(command: str) -> str:
+    """On Android the runtime writes to logcat. This prints what it wrote there while `command` ran."""
+    since = "npu_since=$(date +%s.%N)"
+    return "\n".join(
+        [since, "(", command, ")", "status=$?", 'logcat -d -s RKNN -T "$npu_since" 2>/dev/null', "exit $status"]
+    )
+
+
+def read_monitor(log: str, busy_ms: float = LOAD_NEEDS_MS) -> dict[str, Any]:
     found: dict[str, Any] = {}
     loads = [list(map(int, re.findall(r"\b(\d{1,3})%", line))) for line in re.findall(r"NPU load:.*", log)]
-    if any(loads):
+    if any(loads) and busy_ms >= LOAD_NEEDS_MS:
         found["peak_load_percent"] = [max(core) for core in zip(*filter(None, loads), strict=False)]
     if clocks := re.findall(r"^frequency: (\d{1,18})\b ?(\w*)", log, re.MULTILINE):
         megahertz = [int(hertz) / 1e6 for hertz, _ in clocks]

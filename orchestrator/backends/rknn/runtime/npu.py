@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from orchestrator.backends.rknn.chips import GENERATIONS, TOOLKIT_1, Generation, family_of
-from orchestrator.backends.rknn.runtime.options import ALL, AUTO
+from orchestrator.backends.rknn.runtime.options import ALL, AUTO, Options
 from orchestrator.devices.accelerators import find_accelerator
 from orchestrator.errors import JobError, NotApplicable
 from orchestrator.models.model import Model
@@ -48,6 +48,18 @@ class Npu:
             problem = f"core_mask {asked} needs {asked.bit_length()} NPU cores, and {self.chip or 'it'} has {cores}"
             raise NotApplicable("not-applicable", problem, "Narrow the job's 'devices', or change the mask.")
         return asked if cores > 1 else AUTO
+
+    def context_masks(self, options: Options) -> list[int]:
+        """The mask of each context that the job runs."""
+        mask = self.core_mask(options.core_mask)
+        if not options.context_per_core:
+            return [mask]
+        if mask not in (AUTO, ALL):
+            return [core for core in (1, 2, 4) if core & mask]
+        if self.chip is None and self.toolkit == 2:
+            problem = "'context_per_core' needs the number of NPU cores, and the chip is not known"
+            raise NotApplicable("not-applicable", problem, "Name the cores in 'core_mask', such as 7 for three.")
+        return [1 << core for core in range(_CORES[self.chip])] if self.chip in _CORES else [AUTO]
 
     def require_fit(self, model: Model) -> None:
         chips, toolkit = model.details["chips"], model.details["toolkit"]

@@ -31,11 +31,17 @@ def _mask(value: Any) -> int:
 
 
 class Options(RuntimeOptions):
+    profile_option = "profile"
+
     core_mask: Annotated[int, BeforeValidator(_mask)] = Field(
         AUTO,
         description="A bit for each core: 1, 2 or 4 for one, 3 for two, 7 for three; or `all`, or `auto`, which is 0. "
         "Names like `NPU_CORE_0_1` work too.",
     )
+    context_per_core: bool = Field(
+        False, description="Run a copy of the model on each core of the mask at once, for throughput."
+    )
+    profile: bool = Field(False, description="Time and place each layer, in a separate process after the timed one.")
 
     @classmethod
     def _fix_for(cls, key: str) -> str:

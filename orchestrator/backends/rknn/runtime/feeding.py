@@ -1,0 +1,73 @@
+"""The type in which a model gets each input. An application feeds pixels, which an 8-bit model takes as they are."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from orchestrator.backends.rknn.step import holding
+from orchestrator.backends.rknn.workers.layout import IMAGE_CHANNELS
+from orchestrator.errors import InputError
+from orchestrator.lazy import Array, np
+from orchestrator.models.data.inputs import Input
+from orchestrator.models.model import Model
+from orchestrator.runtimes.base import Job
+
+# Rounding to whole numbers adds about 2% of noise to values that span this much, and less to wider ones.
+_LEAST_SPAN = 32
+
+
+def with_npu_types(job: Job[Any], toolkit: int) -> Job[Any]:
+    is_ready_file = job.build is None
+    inputs = list(job.inputs)
+    if not (is_ready_file and any(spec.dtype for spec in job.spec.inputs)):
+        for index in _floats_for_8_bits(job):
+            inputs[index] = _as_pixels(inputs[index], is_ready_file)
+    if toolkit == 1 and len({one.dtype for one in inputs}) > 1:  # Its RKNNLite takes one type for all inputs.
+        inputs = [holding(one, one.array().astype("float32"), "float32") for one in job.inputs]
+    return replace(job, inputs=inputs)
+
+
+def conversion_warnings(job: Job[Any]) -> list[str]:
+    """For the images that still go to RKNNLite as floats."""
+    fix = "Give the rknn step the model's 'mean' and 'std'" if job.build else "Give it 'dtype: uint8'"
+    return [
+        f"input '{job.inputs[index].name or index}' is fed as {job.inputs[index].dtype}, so each sample includes "
+        f"its conversion to 8 bits on the CPU. {fix}, with values that are pixels of 0 to 255."
+        for index in _floats_for_8_bits(job)
+    ]
+
+
+def require_built_shapes(model: Model, inputs: list[Input]) -> None:
+    """A dynamic model runs only the sets of shapes that it was built for."""
+    sets = model.details.get("dynamic_shapes")
+    if sets and (given := [list(one.shape) for one in inputs]) not in sets:
+        fix = f"Give one of these, under 'inputs' or with --shape: {'; '.join(map(_listed, sets))}."
+        raise InputError(f"{model.path.name} was not built for {_listed(given)}", fix)
+
+
+def _listed(shapes: list[list[int]]) -> str:
+    return " with ".join(map(str, shapes))
+
+
+def _floats_for_8_bits(job: Job[Any]) -> list[int]:
+    """The positions of the images that the job holds as floats, and the model as 8 bits."""
+    return [
+        index
+        for index, (one, bits) in enumerate(zip(job.inputs, job.model.details["input_bits"], strict=False))
+        if bits == 8 and one.dtype.startswith("float") and len(one.shape) == 4 and one.shape[3] in IMAGE_CHANNELS
+    ]
+
+
+def _as_pixels(one: Input, is_ready_file: bool) -> Input:
+    if is_ready_file and one.data is None and one.range is None:
+        return replace(one, dtype="uint8")
+    array = one.array()
+    return holding(one, array.round().astype("uint8"), "pixels") if _are_pixels(array) else one
+
+
+def _are_pixels(array: Array) -> bool:
+    rounded = array.round()
+    if not (array.size and rounded.min() >= 0 and rounded.max() <= 255):
+        return False
+    return bool(np.ptp(array, axis=(0, 1, 2)).min() >= _LEAST_SPAN or np.allclose(array, rounded, atol=1e-3))
