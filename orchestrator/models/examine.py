@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from orchestrator import registry
@@ -43,7 +43,7 @@ class Checked:
 
 
 def _described(end: TensorInfo) -> dict[str, Any]:
-    return {key: value for key, value in asdict(end).items() if key != "default_shape" or value}
+    return {"name": end.name, "dtype": end.dtype, "shape": end.shape}
 
 
 def summary(model: Model) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def read_rknn(path: Path) -> Model:
         inputs = inputs or [_undescribed_input(tensor, toolkit, description) for tensor in compiled]
         outputs = [TensorInfo(name, None, tuple(end["shape"])) for name, end in ends if end["is_output"]]
         sets = [list(one) for one in zip(*shapes.values(), strict=True)]
-        bits = list(map(_bits, compiled))
+        precisions = list(map(_precision, compiled))
         quantized = any(map(_is_quantized, description["norm_tensor"]))
     except (struct.error, ValueError, SyntaxError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise Malformed("it is cut short or damaged") from error
@@ -49,7 +49,7 @@ def read_rknn(path: Path) -> Model:
         "toolkit_version": description.get("version"),
         "format_version": version,
         "chips": chips,
-        "input_bits": bits,
+        "input_precisions": precisions,
         **({"dynamic_shapes": sets} if len(sets) > 1 else {}),
     }
     return Model("rknn", path, {path.name: path}, inputs or None, outputs or None, quantized=quantized, details=details)
@@ -91,10 +91,9 @@ def _undescribed_input(tensor: dict[str, Any], toolkit: int, description: dict[s
     return _input(name, "float32", [as_nhwc(size, None if may_be_nhwc else "nchw")])
 
 
-def _bits(tensor: dict[str, Any]) -> int | None:
-    """Of a quantized tensor's integers."""
+def _precision(tensor: dict[str, Any]) -> str:
     width = re.search(r"int(8|16)$", tensor["dtype"].get("vx_type", ""), re.IGNORECASE)
-    return int(width[1]) if width and _is_quantized(tensor) else None
+    return f"{width[1]}-bit" if width and _is_quantized(tensor) else "unquantized"
 
 
 def _is_quantized(tensor: dict[str, Any]) -> bool:

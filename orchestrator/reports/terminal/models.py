@@ -38,7 +38,9 @@ def _text(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, dict):
         return pairs(value)
-    return f"{value:,}" if isinstance(value, int) else ", ".join(value) if isinstance(value, list) else str(value)
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def _tensor(name: str, dtype: str | None, shape: Iterable[object] | None) -> str:

@@ -31,7 +31,7 @@ def inputs_of(model, **spec):
 
 def test_an_early_file_tells_its_inputs_by_its_compiled_graph(project):
     model = open_model(project.write("net.rknn", rknn_bytes(method="layer", early=True)))
-    assert (inputs_of(model), model.details["input_bits"]) == ([("x", (1, 4, 2, 3))], [8])
+    assert (inputs_of(model), model.details["input_precisions"]) == ([("x", (1, 4, 2, 3))], ["8-bit"])
 
 
 @pytest.mark.parametrize(("origin", "size"), [("tensorflow", [3, 8, 6, 1]), ("onnx", [8, 6, 3, 1])])
@@ -49,6 +49,12 @@ def test_a_dynamic_file_takes_its_largest_shape_unless_given_another(project):
     assert model.details["dynamic_shapes"] == [[[1, 4, 2, 3]], [[1, 2, 2, 3]]]
     assert inputs_of(model) == [("x", (1, 4, 2, 3))]
     assert inputs_of(model, shape=[1, 2, 2, 3]) == [("x", (1, 2, 2, 3))]
+
+
+@pytest.mark.slow
+def test_inspect_lists_a_dynamic_files_shapes(project):
+    done = project.orch("model", "inspect", project.write("net.rknn", rknn_bytes(shapes=[(1, 3, 4, 2), (1, 3, 2, 2)])))
+    assert (done.returncode, "[[1, 4, 2, 3]], [[1, 2, 2, 3]]" in done.stdout) == (0, True), done.stderr
 
 
 @pytest.mark.parametrize(

@@ -52,11 +52,16 @@ def _listed(shapes: list[list[int]]) -> str:
 
 def _floats_for_8_bits(job: Job[Any]) -> list[int]:
     """The positions of the images that the job holds as floats, and the model as 8 bits."""
+    precisions = job.model.details["input_precisions"]
     return [
         index
-        for index, (one, bits) in enumerate(zip(job.inputs, job.model.details["input_bits"], strict=False))
-        if bits == 8 and one.dtype.startswith("float") and len(one.shape) == 4 and one.shape[3] in IMAGE_CHANNELS
+        for index, (one, precision) in enumerate(zip(job.inputs, precisions, strict=False))
+        if precision == "8-bit" and one.dtype.startswith("float") and _is_an_image(one.shape)
     ]
+
+
+def _is_an_image(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 4 and shape[3] in IMAGE_CHANNELS
 
 
 def _as_pixels(one: Input, is_ready_file: bool) -> Input:
