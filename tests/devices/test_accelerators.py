@@ -61,18 +61,35 @@ def test_nnadapter_and_the_hal_are_loaded_by_name():
 
 @pytest.mark.skipif(Path("/usr/local/Ascend").exists(), reason="this machine has a real CANN")
 class TestCann:
-    def test_its_bash_script_is_used_from_a_plain_sh(self, tmp_path):
-        script = Path.home() / "Ascend/ascend-toolkit/set_env.sh"
+    @pytest.mark.parametrize("package", ["ascend-toolkit", "cann", "nnae", "nnrt"])
+    def test_its_bash_script_is_used_from_a_plain_sh(self, tmp_path, package):
+        script = Path.home() / "Ascend" / package / "set_env.sh"
         script.parent.mkdir(parents=True)
         script.write_text(SET_ENV)
         libraries, operators = printed(ASCEND, tmp_path, "LD_LIBRARY_PATH", "ASCEND_OPP_PATH")
         assert libraries.startswith(f"{tmp_path}:/cann/lib64:/usr/local/Ascend/driver/lib64:")
         assert operators == "/cann/odd dir/it's $here"
 
-    def test_without_the_script_the_documented_variables_are_set(self, tmp_path):
-        libraries, operators = printed(ASCEND, tmp_path, "LD_LIBRARY_PATH", "ASCEND_OPP_PATH")
-        assert "/usr/local/Ascend/ascend-toolkit/latest/acllib/lib64" in libraries.split(":")
-        assert operators == "/usr/local/Ascend/ascend-toolkit/latest/opp"
+    def test_the_toolkit_is_preferred_to_a_package_that_cannot_compile(self, tmp_path):
+        for package in ("cann", "nnrt"):
+            (Path.home() / "Ascend" / package).mkdir(parents=True)
+            (Path.home() / "Ascend" / package / "set_env.sh").write_text(f"export CHOSEN={package}")
+        assert printed(ASCEND, tmp_path, "CHOSEN") == ["cann"]
+
+    def test_without_the_script_the_documented_variables_are_set(self, tmp_path, monkeypatch):
+        monkeypatch.setenv("HOME", str(tmp_path / "my home"))
+        monkeypatch.setenv("TOOLCHAIN_HOME", "/own")
+        latest = Path.home() / "Ascend/ascend-toolkit/latest"
+        latest.mkdir(parents=True)
+        libraries, *folders = printed(ASCEND, tmp_path, "LD_LIBRARY_PATH", "ASCEND_OPP_PATH", "TOOLCHAIN_HOME")
+        assert f"{latest}/acllib/lib64" in libraries.split(":")
+        assert folders == [f"{latest}/opp", "/own"]
+
+    def test_without_a_toolkit_the_devices_own_variables_stay(self, tmp_path, monkeypatch):
+        names = ["ASCEND_OPP_PATH", "ASCEND_AICPU_PATH", "TOOLCHAIN_HOME", "PYTHONPATH"]
+        for name in names:
+            monkeypatch.setenv(name, "/opt/cann")
+        assert printed(ASCEND, tmp_path, *names) == ["/opt/cann"] * 4
 
 
 def test_the_manual_lists_every_row():
