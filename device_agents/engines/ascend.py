@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import time
 from contextlib import contextmanager
 from ctypes import byref, c_int, c_uint32, c_void_p
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, Iterator
 
 from device_agents.engines import Engine, EngineError, save_tensor
+from device_agents.engines.ascend_inputs import fit_inputs
 from device_agents.engines.ascend_library import AclError, Library
-from device_agents.engines.ascend_tensors import Tensor, describe, input_data
+from device_agents.engines.ascend_memory import Dataset
+from device_agents.engines.ascend_model import Model
+from device_agents.engines.ascend_tensors import Tensor
 
 RUNS_ON_DEVICE = 0  # In this aclrtRunMode the CPU is the chip's own, as on a developer board, and shares its memory.
-HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE = 1, 2, 3
-HUGE_PAGES_FIRST = 0
-
-
-class Buffer(NamedTuple):
-    tensor: Tensor
-    on_host: c_void_p
-    on_device: c_void_p
 
 
 @contextmanager
@@ -51,7 +45,7 @@ class Ascend(Engine):
         self.soc = self.acl.text("aclrtGetSocName")
         fix = f"Build the model for {self.soc or 'this chip'}, with an atc no newer than the device's CANN."
         with explained_as("bad-model", fix):
-            self.load_model()
+            self.model = Model(self.acl, self.job["model"])
 
     def open_device(self, config: str | None) -> None:
         acl = self.acl
@@ -73,79 +67,64 @@ class Ascend(Engine):
         acl.call("aclrtGetRunMode", byref(run_mode))
         self.shares_memory = run_mode.value == RUNS_ON_DEVICE
 
-    def load_model(self) -> None:
-        self.model = c_uint32()
-        self.acl.call("aclmdlLoadFromFile", os.fsencode(self.job["model"]), byref(self.model))
-        self.acl.on_release("aclmdlUnload", self.model)
-        self.description = self.acl.query("aclmdlCreateDesc")
-        self.acl.on_release("aclmdlDestroyDesc", self.description)
-        self.acl.call("aclmdlGetDesc", self.description, self.model)
-
     def feed(self) -> None:
-        tensors = describe(self.acl, self.description, "Input")
-        data = input_data(tensors, self.job["inputs"], self.job["seed"])
-        self.input_set, self.inputs = self.dataset(tensors)
-        self.output_set, self.outputs = self.dataset(describe(self.acl, self.description, "Output"))
-        for buffer, content in zip(self.inputs, data):
-            ctypes.memmove(buffer.on_host, content, len(content))
-        self.copy_in()
-
-    def dataset(self, tensors: list[Tensor]) -> tuple[int, list[Buffer]]:
-        dataset = self.acl.query("aclmdlCreateDataset")
-        buffers = []
-        self.acl.on_release("aclmdlDestroyDataset", dataset)
-        allocate_on_host = self.allocate_on_device if self.shares_memory else self.allocate_pinned
-        for tensor in tensors:
-            buffers.append(Buffer(tensor, allocate_on_host(tensor.size), self.allocate_on_device(tensor.size)))
-            handle = self.acl.query("aclCreateDataBuffer", buffers[-1].on_device, tensor.size)
-            self.acl.on_release("aclDestroyDataBuffer", handle)
-            self.acl.call("aclmdlAddDatasetBuffer", dataset, handle)
-        return dataset, buffers
-
-    def allocate_on_device(self, size: int) -> c_void_p:
-        address = c_void_p()
-        self.acl.call("aclrtMalloc", byref(address), size, HUGE_PAGES_FIRST)
-        self.acl.on_release("aclrtFree", address)
-        return address
-
-    def allocate_pinned(self, size: int) -> c_void_p:
-        address = c_void_p()
-        self.acl.call("aclrtMallocHost", byref(address), size)
-        self.acl.on_release("aclrtFreeHost", address)
-        return address
-
-    def copy_in(self) -> None:
-        kind = DEVICE_TO_DEVICE if self.shares_memory else HOST_TO_DEVICE
-        for tensor, on_host, on_device in self.inputs:
-            self.acl.call("aclrtMemcpy", on_device, tensor.size, on_host, tensor.size, kind)
-
-    def copy_out(self) -> None:
-        kind = DEVICE_TO_DEVICE if self.shares_memory else DEVICE_TO_HOST
-        for tensor, on_host, on_device in self.outputs:
-            self.acl.call("aclrtMemcpy", on_host, tensor.size, on_device, tensor.size, kind)
+        self.model.describe()
+        self.fitted = fit_inputs(self.model, self.job)
+        self.inputs = Dataset(self.acl, self.shares_memory)
+        data = {tensor.position: content for tensor, content in zip(self.fitted.tensors, self.fitted.data)}
+        for tensor in self.model.all_inputs:
+            # AscendCL itself writes the input that selects a gear.
+            content = data.get(tensor.position, b"")
+            self.inputs.add(len(content) if self.model.has_ranges else tensor.size, content)
+        self.inputs.copy_in()
+        if self.fitted.gear:
+            self.model.select(self.fitted.gear, self.inputs.handle)
+        elif self.model.has_ranges:
+            self.model.set_shapes(self.fitted.tensors, self.inputs.handle)
+        self.outputs = Dataset(self.acl, self.shares_memory)
+        for tensor in self.model.outputs:
+            self.outputs.add(tensor.size)
+        self.results: list[Tensor] = []
 
     def run(self) -> None:
-        self.acl.call("aclmdlExecute", self.model, self.input_set, self.output_set)
+        self.acl.call("aclmdlExecute", self.model.id, self.inputs.handle, self.outputs.handle)
+
+    def timed_run(self) -> float:
+        try:
+            elapsed = super().timed_run()
+        except AclError as error:
+            if self.model.has_ranges and not self.results:
+                error.fix = f"Check that the inputs' shapes lie in the ranges that atc was given. {error.fix}"
+            raise
+        if not self.results:  # Only an inference tells the outputs' shapes.
+            self.outputs.adopt_new_memory()
+            self.results = self.model.outputs_as_run(self.outputs.handle)
+            self.outputs.expect([tensor.data_size for tensor in self.results])
+        return elapsed
 
     def save_outputs(self) -> list[dict[str, Any]]:
-        self.copy_out()
-        saved = []
-        for index, (tensor, on_host, _) in enumerate(self.outputs):
-            data = ctypes.string_at(on_host, min(tensor.size, tensor.data_size))
-            saved.append(save_tensor(index, tensor.name, tensor.dtype, tensor.shape, data))
-        return saved
+        self.outputs.copy_out()
+        return [
+            save_tensor(tensor.position, tensor.name, tensor.dtype, tensor.shape, data)
+            for tensor, data in zip(self.results, self.outputs.contents())
+        ]
 
     def details(self) -> dict[str, Any]:
-        copies = {"to_device": self.copy_in, "from_device": self.copy_out}
-        details = {
+        copies = {"to_device": self.inputs.copy_in, "from_device": self.outputs.copy_out}
+        tensors = self.fitted.tensors
+        details: dict[str, Any] = {
             "soc": self.soc or None,
             "run_mode": "device" if self.shares_memory else "host",
             "device_count": self.device_count,
             "visible_devices": os.environ.get("ASCEND_RT_VISIBLE_DEVICES"),
-            "inputs": [{"name": one.name, "dtype": one.dtype, "shape": one.shape} for one, _, _ in self.inputs],
+            "inputs": [{"name": one.name, "dtype": one.dtype, "shape": one.shape} for one in tensors],
             "open_device_ms": self.open_ms,
             "copy_ms": {name: average_ms(copy, self.job["repeats"]) for name, copy in copies.items()},
         }
+        if self.model.gears:
+            details["gears"] = [gear.shapes for gear in self.model.gears]
+        if any(one.has_aipp for one in tensors):
+            details["aipp_inputs"] = [one.name for one in tensors if one.has_aipp]
         return {"ascend": details}
 
     def close(self) -> None:

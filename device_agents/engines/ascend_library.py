@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from ctypes import c_char_p, c_int, c_size_t, c_uint32, c_void_p
+from ctypes import c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any
 
 from device_agents.engines import EngineError
@@ -35,12 +35,24 @@ _COMMANDS: dict[str, list[Any]] = {
     "aclmdlDestroyDesc": [c_void_p],
     "aclmdlGetInputDims": [c_void_p, c_size_t, c_void_p],
     "aclmdlGetOutputDims": [c_void_p, c_size_t, c_void_p],
+    "aclmdlGetInputDimsV2": [c_void_p, c_size_t, c_void_p],
+    "aclmdlGetCurOutputDims": [c_void_p, c_size_t, c_void_p],
+    "aclmdlGetAippType": [c_uint32, c_size_t, c_void_p, c_void_p],
+    "aclmdlGetDynamicBatch": [c_void_p, c_void_p],
+    "aclmdlGetDynamicHW": [c_void_p, c_size_t, c_void_p],
+    "aclmdlGetInputDynamicGearCount": [c_void_p, c_size_t, c_void_p],
+    "aclmdlGetInputDynamicDims": [c_void_p, c_size_t, c_void_p, c_size_t],
+    "aclmdlSetDynamicBatchSize": [c_uint32, c_void_p, c_size_t, c_uint64],
+    "aclmdlSetDynamicHWSize": [c_uint32, c_void_p, c_size_t, c_uint64, c_uint64],
+    "aclmdlSetInputDynamicDims": [c_uint32, c_void_p, c_size_t, c_void_p],
+    "aclmdlSetDatasetTensorDesc": [c_void_p, c_void_p, c_size_t],
+    "aclGetTensorDescDimV2": [c_void_p, c_size_t, c_void_p],
     "aclmdlAddDatasetBuffer": [c_void_p, c_void_p],
     "aclmdlDestroyDataset": [c_void_p],
     "aclDestroyDataBuffer": [c_void_p],
     "aclmdlExecute": [c_uint32, c_void_p, c_void_p],
 }
-# The result and the arguments of those that return a value.
+# The result and the arguments of the others.
 _QUERIES: dict[str, tuple[Any, list[Any]]] = {
     "aclmdlCreateDesc": (c_void_p, []),
     "aclmdlCreateDataset": (c_void_p, []),
@@ -51,6 +63,11 @@ _QUERIES: dict[str, tuple[Any, list[Any]]] = {
     "aclmdlGetOutputSizeByIndex": (c_size_t, [c_void_p, c_size_t]),
     "aclmdlGetInputDataType": (c_int, [c_void_p, c_size_t]),
     "aclmdlGetOutputDataType": (c_int, [c_void_p, c_size_t]),
+    "aclGetDataBufferAddr": (c_void_p, [c_void_p]),
+    "aclCreateTensorDesc": (c_void_p, [c_int, c_int, c_void_p, c_int]),
+    "aclDestroyTensorDesc": (None, [c_void_p]),
+    "aclmdlGetDatasetTensorDesc": (c_void_p, [c_void_p, c_size_t]),
+    "aclGetTensorDescNumDims": (c_size_t, [c_void_p]),
 }
 
 # These codes mean that something else in the process made the call first.
@@ -79,25 +96,31 @@ class AclError(EngineError):
 class Library:
     def __init__(self) -> None:
         self._releases: list[tuple[str, tuple[Any, ...]]] = []
-        signatures = {**{name: (c_int, arguments) for name, arguments in _COMMANDS.items()}, **_QUERIES}
+        self._functions: dict[str, Any] = {}
         try:
             # It is loaded globally, because CANN's plugins look its symbols up.
             self._dll = ctypes.CDLL(LIBRARY, ctypes.RTLD_GLOBAL)
-            for name, signature in signatures.items():
-                function = getattr(self._dll, name)
-                function.restype, function.argtypes = signature
-        except (OSError, AttributeError) as error:
+        except OSError as error:
             fix = "Install CANN on the device, or add its lib64 folder to LD_LIBRARY_PATH in the device's env."
             raise EngineError("missing-library", f"cannot load {LIBRARY}: {error}", fix) from error
 
+    def function(self, name: str) -> Any:
+        """It is looked up on first use, so that an old CANN still runs the models that need none of the newer ones."""
+        if name not in self._functions:
+            if not hasattr(self._dll, name):
+                raise EngineError("missing-library", f"{LIBRARY} has no {name}", "Upgrade CANN on the device.")
+            function = self._functions[name] = getattr(self._dll, name)
+            function.restype, function.argtypes = _QUERIES.get(name) or (c_int, _COMMANDS[name])
+        return self._functions[name]
+
     def call(self, name: str, *arguments: Any) -> None:
-        status = getattr(self._dll, name)(*arguments)
+        status = self.function(name)(*arguments)
         if status and (name, status) not in _TOLERATED:
             known = f"ACL_ERROR_{_NAMES[status]}" if status in _NAMES else "error"
             raise self._error(f"{name} failed with {known} ({status})", out_of_memory=status in _OUT_OF_MEMORY)
 
     def query(self, name: str, *arguments: Any) -> int:
-        value: int | None = getattr(self._dll, name)(*arguments)
+        value: int | None = self.function(name)(*arguments)
         if value is None:
             raise self._error(f"{name} returned NULL", out_of_memory=True)
         return value

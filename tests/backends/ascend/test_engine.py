@@ -1,40 +1,16 @@
 """The agent alone against the stand-in library, which aborts on a call out of order."""
 
-import json
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from orchestrator.models.data.tensors import numpy_dtype
 
-ROOT = Path(__file__).parents[3]
 FAILURES = {
     "no-accelerator": "aclInit aclrtGetDeviceCount aclrtSetDevice aclrtCreateContext aclrtCreateStream aclrtGetRunMode",
     "bad-model": "aclmdlLoadFromFile aclmdlGetDesc",
     "crashed": "aclrtGetVersion aclmdlGetInputDims aclmdlGetOutputDims aclrtMalloc aclrtMallocHost aclrtMemcpy "
-    "aclmdlAddDatasetBuffer aclmdlExecute aclmdlCreateDesc aclmdlCreateDataset aclCreateDataBuffer",
+    "aclmdlGetAippType aclmdlAddDatasetBuffer aclmdlExecute aclmdlCreateDesc aclmdlCreateDataset aclCreateDataBuffer",
 }
-
-
-@pytest.fixture
-def agent(project, libascendcl):
-    """Runs a job with no inputs, checks that nothing leaked, and returns the envelope with `stderr` added."""
-
-    def run(tensors="x 0 16 2 1 4", seed=0, **env):
-        project.write("m.om", f"IMOD Ascend310P3 {tensors}")
-        job = {"engine": "ascend", "model": "m.om", "inputs": [], "seed": seed, "warmup": 1, "repeats": 2}
-        project.write(".orch/job.json", {**job, "acl_config": None, "options": {"device_id": 0}})
-        result = project.write(".orch/out/result.json", "")
-        env |= {"PYTHONPATH": str(ROOT), "LD_LIBRARY_PATH": str(libascendcl.parent)}
-        argv = [sys.executable, "-S", "-c", "from device_agents.agent import main; main()"]  # -S hides numpy
-        done = subprocess.run(argv, cwd=project.folder, env=env, capture_output=True, text=True)
-        assert done.stderr.endswith("leaked: 0\n"), done.stderr
-        return {**json.loads(result.read_text()), "stderr": done.stderr}
-
-    return run
 
 
 @pytest.mark.parametrize(("code", "call"), [(code, call) for code in FAILURES for call in FAILURES[code].split()])
@@ -81,6 +57,6 @@ def test_random_data_follows_the_seed(agent, project):
     assert output(1) == output(1) != output(2)
 
 
-@pytest.mark.parametrize(("tensors", "cause"), [("x 0 16 2 -1 4", "dynamic shape [-1, 4]"), ("x 13 8 1 1", "Type 13")])
+@pytest.mark.parametrize(("tensors", "cause"), [("x 0 0 2 4 -1", "dynamic shape [4, -1]"), ("x 13 8 1 1", "Type 13")])
 def test_a_model_that_cannot_be_fed_is_refused(agent, tensors, cause):
     assert cause in agent(tensors)["error"]["message"]

@@ -71,6 +71,32 @@ def test_an_om_runs_with_or_without_inputs_in_both_run_modes(project, atlas):
     assert np.array_equal(output_of(fed), [[2, 4, 6], [8, 10, 12]])
 
 
+def test_an_om_with_gears_runs_in_the_one_that_the_job_asks_for(project, atlas):
+    project.write("m.om", "IMOD Ascend310P3 x 0 32 2 -1 2 +batch 3 1 1 2 4")
+    given = {"inputs": [{"shape": [2, 2], "data": project.write("x.txt", "1 2 3 4")}]}
+    given["check"] = {"golden": project.write("y.txt", "2 4 6 8")}
+    chosen, bare = project.run({"chosen": job("m.om", **given), "bare": job("m.om")}, atlas.devices)
+    assert (chosen.verdict.accuracy, chosen.outputs[0].shape, chosen.warnings) == ("match", [2, 2], []), chosen.error
+    assert bare.details["gears"] == [[[1, 2]], [[2, 2]], [[4, 2]]]
+    assert "built for 3 sets of shapes, and ran with the smallest: x [1, 2]" in bare.warnings[0]
+
+
+def test_onnx_compiled_with_aipp_is_timed_on_pixels_and_not_compared(project, atlas):
+    doubling_model(project.folder / "m.onnx", (1, 3, 2, 4))
+    jobs = {
+        mode: job(
+            files=project.write(f"{mode}.cfg", f"aipp_op {{ aipp_mode: {mode} }}"),
+            options={"atc_flags": {"insert_op_conf": f"{mode}.cfg"}},
+        )
+        for mode in ("static", "dynamic")
+    }
+    static, dynamic = project.run(jobs, atlas.devices)
+    assert (static.status, static.verdict.accuracy) == ("ok", "unchecked"), static.error
+    assert static.details["inputs"] == [{"name": "x", "dtype": "uint8", "shape": [1, 2, 4, 3]}]
+    assert "AIPP makes x an image, so it was fed random pixels" in static.warnings[0]
+    assert (dynamic.error.code, "aipp_mode: static" in dynamic.error.fix) == ("bad-model", True)
+
+
 def test_failures_give_their_cause(project, atlas):
     project.write("m.om", OM)
     project.write("acl.json", "not JSON")

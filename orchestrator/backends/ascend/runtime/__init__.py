@@ -8,7 +8,7 @@ from orchestrator.backends.ascend.accelerator import ASCEND
 from orchestrator.backends.ascend.runtime import compiling
 from orchestrator.backends.ascend.runtime.npu_smi import NPU_SMI
 from orchestrator.backends.ascend.runtime.options import Options
-from orchestrator.backends.ascend.runtime.reading import NPU_SMI_LOG, read_launch
+from orchestrator.backends.ascend.runtime.reading import NPU_SMI_LOG, name_the_gear, read_launch, set_aside_aipp_outputs
 from orchestrator.devices.accelerators import find_accelerator
 from orchestrator.devices.artifacts import OUT, LaunchFiles
 from orchestrator.devices.bundle.files import PRIVATE, File
@@ -46,7 +46,8 @@ class Ascend(Runtime[Options]):
         files = model_files(job.model)
         config = job.options.acl_config
         om = build.om if build else next(iter(files))
-        bundle = engine_bundle(job, target, "ascend", model=om, seed=job.spec.seed, acl_config=config and _CONFIG)
+        settings = {"seed": job.spec.seed, "acl_config": config and _CONFIG, "came_compiled": came_compiled}
+        bundle = engine_bundle(job, target, "ascend", None, None, model=om, **settings)
         if len(files) > 1:  # External weights must lie beside the model's real path, so links will not do.
             bundle.files |= {name: replace(file, copy=True) for name, file in files.items() if isinstance(file, File)}
         if config:
@@ -58,6 +59,10 @@ class Ascend(Runtime[Options]):
         def read(launch: LaunchFiles) -> Measurement:
             compiling.require_compiled(launch)
             measurement = read_launch(launch, job.options.device_id)
+            if not came_compiled:
+                set_aside_aipp_outputs(measurement)
+            elif not job.inputs:
+                name_the_gear(measurement)
             if build:
                 build.record(measurement, launch)
             if came_compiled and (job.options.soc_version or job.options.atc_flags):

@@ -27,6 +27,25 @@ def read_launch(launch: LaunchFiles, device_id: int) -> Measurement:
     return measurement
 
 
+def set_aside_aipp_outputs(measurement: Measurement) -> None:
+    """With AIPP the chip was not given what the source model takes, so the two models' outputs cannot be compared."""
+    if names := measurement.details.get("aipp_inputs"):
+        measurement.tensors = [None] * len(measurement.tensors)
+        measurement.warnings.append(
+            f"AIPP makes {' and '.join(names)} an image, so it was fed random pixels and the outputs are unchecked; "
+            "to check them, run the .om file with an image's bytes as 'data', and 'golden' files"
+        )
+
+
+def name_the_gear(measurement: Measurement) -> None:
+    if gears := measurement.details.get("gears"):
+        shapes = ", ".join(f"{one['name']} {one['shape']}" for one in measurement.details["inputs"])
+        measurement.warnings.append(
+            f"the model was built for {len(gears)} sets of shapes, and ran with the smallest: {shapes}; "
+            "choose one under 'inputs', or with --shape"
+        )
+
+
 def _add_chips(measurement: Measurement, table: str, device_id: int) -> None:
     chips = read_chips(table)
     measurement.details["chips"] = list(map(asdict, chips))
