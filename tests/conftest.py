@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from tests.lab import KINDS, Lab, adb, arm, debian, dialects, network, provisioning
+from tests.lab import KINDS, Lab, adb, arm, debian, dialects, network, ort_wheels, provisioning
 from tests.lab import python37 as old_python
 from tests.lab.host import Unavailable
 from tests.lab.images import link_or_copy
@@ -42,6 +42,7 @@ def pytest_sessionstart(session):
     downloads = {
         "packages": debian.fetch,
         "python37": old_python.fetch,
+        "ort_wheels": ort_wheels.fetch,
         "busybox": dialects.fetch,
         "arm": arm.fetch,
         "arm compiler": arm.fetch_compiler,
@@ -125,6 +126,12 @@ def lab(pytestconfig, tmp_path_factory):
 def python37(pytestconfig):
     """The path of a Python 3.7 with numpy and onnxruntime, valid on the host and on an openssh device."""
     return _prepared(pytestconfig, "python37")
+
+
+@pytest.fixture(scope="session")
+def wheels(pytestconfig):
+    """A folder that holds `openvino`, an ONNX Runtime to put on `PYTHONPATH`, and `extensions`, custom operators."""
+    return _prepared(pytestconfig, "ort_wheels")
 
 
 @pytest.fixture(scope="session")

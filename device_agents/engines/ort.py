@@ -46,11 +46,21 @@ class OnnxRuntime(Engine):
         settings.graph_optimization_level = getattr(ort.GraphOptimizationLevel, LEVELS[self.options["optimization"]])
         settings.enable_profiling = profile
         settings.profile_file_prefix = os.path.join(OUT, "profile")
+        for key, value in self.options["session_config"].items():
+            with failing_as("unsupported-option", f"cannot set '{key}'", "Correct it in 'session_config'."):
+                settings.add_session_config_entry(key, value)
+        for name in self.job["libraries"]:
+            fix = f"Use one that was built for this device, and for ONNX Runtime {ort.__version__} or earlier."
+            with failing_as("missing-library", f"cannot load the custom operators in {name}", fix):
+                settings.register_custom_ops_library(os.path.abspath(name))
         # A provider that is absent is left out here, and the host reports the fallback.
         providers = [name for name in self.options["providers"] if name in ort.get_available_providers()]
         providers = providers or ["CPUExecutionProvider"]
         provider_options = [self.options["provider_options"].get(name, {}) for name in providers]
         fix = f"Check the model, and that ONNX Runtime {ort.__version__} supports its opset and IR version."
+        if self.options["session_config"]:
+            fix += " Check 'session_config' too."
+        fix += " A custom operator needs its library in 'custom_op_libraries'."
         with failing_as("bad-model", "ONNX Runtime cannot load the model", fix):
             session = ort.InferenceSession(self.job["model"], settings, providers, provider_options)
         session.disable_fallback()
@@ -123,7 +133,12 @@ class OnnxRuntime(Engine):
         return save_tensor(index, node.name, dtype, value.shape(), data)
 
     def details(self) -> dict[str, Any]:
-        details = {"providers": self.session.get_providers(), "io_binding": self.binding is not None}
+        details = {
+            "providers": self.session.get_providers(),
+            "available_providers": ort.get_available_providers(),
+            "device": ort.get_device(),
+            "io_binding": self.binding is not None,
+        }
         if self.job["profile_runs"] and os.environ.get("ORCH_LAUNCH", "1") == "1":
             # Profiling slows a session down, so it gets its own, after the timed one has been freed.
             self.session = self.binding = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from orchestrator.backends.onnx.builtin import mobilenet_v1
 from orchestrator.backends.onnx.format import FORMAT
+from orchestrator.backends.onnx.ort_format import FORMAT as ORT_FORMAT
 from orchestrator.backends.onnx.steps import STEPS
 from orchestrator.devices.provision.packages import NUMPY, DevicePackages
 from orchestrator.registry import Backend
@@ -30,7 +31,7 @@ _PACKAGES = DevicePackages(
 )
 
 BACKEND = Backend(
-    formats=[FORMAT],
+    formats=[FORMAT, ORT_FORMAT],
     steps=STEPS,
     runtimes={"onnxruntime": "orchestrator.backends.onnx.runtime:OnnxRuntime"},
     builtin_models={"mobilenet_v1": mobilenet_v1},

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from orchestrator.backends.onnx.operators import Graph, Node, has_selectors, is_quantized, selections
 from orchestrator.errors import InputError
 from orchestrator.models.model import SEQUENCE_OR_MAP, Model, TensorInfo
 from orchestrator.models.reading.formats import Format, Reader, copy_model
@@ -20,18 +21,11 @@ _NODE_INPUTS, _NODE_OUTPUTS, _OP_TYPE, _ATTRIBUTES = 1, 2, 4, 5  # NodeProto
 _TENSOR, _SUBGRAPH = 5, 6  # AttributeProto
 _DIMS, _TENSOR_NAME, _EXTERNAL_DATA = 1, 8, 13  # TensorProto
 
-_DTYPES = {
+DTYPES = {
     1: "float32", 2: "uint8", 3: "int8", 4: "uint16", 5: "int16", 6: "int32", 7: "int64", 8: "string", 9: "bool",
     10: "float16", 11: "float64", 12: "uint32", 13: "uint64", 14: "complex64", 15: "complex128", 16: "bfloat16",
     17: "float8_e4m3fn", 18: "float8_e4m3fnuz", 19: "float8_e5m2", 20: "float8_e5m2fnuz", 21: "uint4", 22: "int4",
 }  # fmt: skip
-_QUANTIZED_SIGNS = ("uantizeLinear", "QLinear", "Integer", "NBits", "QGemm")
-# Each selecting operator has the operators whose results are no longer a list of what it selected. `TopK` has many,
-# because it also routes experts and finds neighbours in the middle of a network.
-_SELECTORS = {
-    "NonMaxSuppression": ("Shape", "Size"),
-    "TopK": ("Shape", "Size", "Reduce", "Scatter", "Global", "OneHot", "ArgM", "MatMul", "Gemm", "Einsum", "Conv"),
-}
 
 
 def read_onnx(path: Path) -> Model:
@@ -56,8 +50,8 @@ def read_onnx(path: Path) -> Model:
         outputs=list(map(_tensor_info, graph.messages(_OUTPUTS))),
         operators=operators,
         parameters=sum(math.prod(tensor.integers(_DIMS)) for tensor in tensors),
-        quantized=any(sign in operator for operator in operators for sign in _QUANTIZED_SIGNS),
-        selections=_selections(graph, operators),
+        quantized=is_quantized(operators),
+        selections=selections(_outline(graph)) if has_selectors(operators) else (),
         details={
             "ir_version": root.integer(_IR_VERSION),
             "opsets": {opset.text(1) or "ai.onnx": opset.integer(2) for opset in root.messages(_OPSETS)},
@@ -74,25 +68,12 @@ def _graphs(graph: Message) -> Iterator[Message]:
                 yield from _graphs(subgraph)
 
 
-def _selections(graph: Message, operators: Counter[str]) -> tuple[int, ...]:
-    selected: set[str] = set()
-    for selector in _SELECTORS.keys() & operators.keys():
-        following: set[str] = set()
-        _follow(graph, selector, following)
-        selected |= following
-    return tuple(index for index, output in enumerate(graph.messages(_OUTPUTS)) if output.text(1) in selected)
+def _outline(graph: Message) -> Graph:
+    def node_of(node: Message) -> Node:
+        subgraphs = [_outline(one) for attribute in node.messages(_ATTRIBUTES) for one in attribute.messages(_SUBGRAPH)]
+        return Node(node.text(_OP_TYPE), node.texts(_NODE_INPUTS), node.texts(_NODE_OUTPUTS), subgraphs)
 
-
-def _follow(graph: Message, selector: str, following: set[str]) -> bool:
-    """Adds the values that follow `selector`, and says whether an output does. Nodes are stored in running order."""
-    for node in graph.messages(_NODES):
-        operator = node.text(_OP_TYPE)
-        subgraphs = [one for attribute in node.messages(_ATTRIBUTES) for one in attribute.messages(_SUBGRAPH)]
-        inside = [_follow(subgraph, selector, following) for subgraph in subgraphs]
-        is_fed = not following.isdisjoint(node.texts(_NODE_INPUTS)) and not operator.startswith(_SELECTORS[selector])
-        if operator == selector or is_fed or any(inside):
-            following.update(filter(None, node.texts(_NODE_OUTPUTS)))
-    return any(output.text(1) in following for output in graph.messages(_OUTPUTS))
+    return Graph(list(map(node_of, graph.messages(_NODES))), [output.text(1) for output in graph.messages(_OUTPUTS)])
 
 
 def _tensor_info(value: Message) -> TensorInfo:
@@ -101,7 +82,7 @@ def _tensor_info(value: Message) -> TensorInfo:
         return TensorInfo(name, SEQUENCE_OR_MAP if kind.has(4) or kind.has(5) else None)
     tensor = kind.message(1)
     shape = tuple(map(_dimension, tensor.message(2).messages(1))) if tensor.has(2) else None
-    return TensorInfo(name, _DTYPES.get(tensor.integer(1)), shape)
+    return TensorInfo(name, DTYPES.get(tensor.integer(1)), shape)
 
 
 def _dimension(dimension: Message) -> int | str | None:

@@ -9,6 +9,7 @@ from orchestrator.backends.onnx.runtime.perf_test import read_perf_test, read_su
 from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.errors import JobError
 from orchestrator.spec.playbook import JobSpec
+from tests.backends.onnx.support import as_ort
 from tests.support import doubling_model, needs_recordings, published
 
 STAND_IN = Path(__file__).parents[2] / "stand_ins/onnxruntime_perf_test"
@@ -31,6 +32,7 @@ def test_a_phone_without_python_gives_samples_less_the_warm_up(project, run):
     assert result.launches[0].samples_ms == pytest.approx([3, 4, 5, 6])
     assert (result.latency_ms.init, result.latency_ms.first, result.peak_memory_mb) == (250, 12, 50)
     assert (result.verdict.placement, result.verdict.accuracy) == ("cpu", "unchecked")
+    assert "cpu_percent" not in result.details["perf_test"]
     assert "-m times -e cpu -o 1 -x 2 -r 6" in Path(result.artifacts, "given-flags").read_text()
     tensor = onnx.load_tensor(Path(result.artifacts, data))
     assert tensor.name == "x"
@@ -49,6 +51,42 @@ def test_a_separate_profile_shows_where_it_ran(run, ran_on, placement):
 
 def test_a_provider_that_the_build_lacks_is_named(run):
     assert run(options={"providers": "qnn"}).error.message == "this build lacks QNN"
+
+
+def test_an_old_build_finds_its_inputs_and_says_which_flag_it_lacks(run):
+    assert run(env={"OLD_BUILD": 1}).status == "ok"
+    error = run(env={"OLD_BUILD": 1}, options={"session_config": {"a": 1}}).error
+    assert (error.code, error.message) == ("unsupported-option", "this build of onnxruntime_perf_test has no -C")
+
+
+def test_a_provider_that_the_program_has_dropped_is_named(run):
+    error = run(options={"providers": "rocm"}).error
+    assert (error.code, "does not take -e rocm" in error.message) == ("unsupported-option", True)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"providers": "cann"}, "use CANNExecutionProvider"),
+        ({"providers": "rknpu"}, "use RknpuExecutionProvider"),
+        ({"session_config": {"a": "b c|d"}}, "take the setting 'a: b c|d'"),
+        ({"custom_op_libraries": ["a.so", "b.so"]}, "load several libraries"),
+    ],
+)
+def test_what_the_program_cannot_take_skips_the_job(project, run, options, cause):
+    for name in ("a.so", "b.so"):
+        project.write(name, name)
+    result = run(options=options)
+    assert (result.status, cause in result.error.message) == ("skipped", True)
+
+
+def test_an_ort_model_session_entries_and_custom_operators_are_passed_on(project, run):
+    model = as_ort(doubling_model(project.folder / "source.onnx"))
+    library = project.write("lib/my ops.so", "operators")
+    result = run(model=model, options={"session_config": {"a.b": True, "c": "d;e"}, "custom_op_libraries": library})
+    assert result.status == "ok", result.error
+    flags = Path(result.artifacts, "given-flags").read_text()
+    assert "-C a.b|1 c|d;e -R ./my ops.so -r 6 -s .orch/model/orch-model.ort" in flags
 
 
 RECENT = """Session creation time cost: 0.5 s

@@ -9,8 +9,6 @@ import onnx
 import pytest
 from onnx import helper
 
-from orchestrator.backends.onnx.runtime.profile import CPU, judge_placement, read_profile
-from orchestrator.runtimes.base import Measurement
 from tests.support import doubling_model, output_of, save_onnx
 
 pytestmark = pytest.mark.slow
@@ -121,26 +119,20 @@ def test_a_missing_provider_is_never_silent(project, job):
     assert (allowed.status, allowed.verdict.placement) == ("ok", "fallback")
 
 
-@pytest.mark.parametrize(
-    ("asked", "places", "placement"),
-    [
-        (CUDA, [CUDA, CUDA], "accelerator"),
-        (CUDA, [CUDA, CPU], "partial"),
-        (CUDA, [CPU, CPU], "fallback"),
-        ("XnnpackExecutionProvider", ["XnnpackExecutionProvider", CPU], "cpu"),
-        ("XnnpackExecutionProvider", [CPU, CPU], "fallback"),
-    ],
-)
-def test_placement_follows_the_profile(asked, places, placement):
-    nodes = [*zip(["Conv", "ArgMax"], places, strict=True), ("MemcpyToHost", CUDA)]
-    events = [
-        {"cat": "Node", "name": f"{op}_kernel_time", "dur": 5, "args": {"op_name": op, "provider": place}}
-        for op, place in nodes
-    ]
-    measurement = Measurement()
-    judge_placement(measurement, [asked, CPU], [asked, CPU], read_profile(events))
-    assert measurement.placement == placement
-    assert ("ArgMax" in measurement.evidence.cpu_operators) == (placement != "accelerator")
+def test_session_entries_reach_the_session(project):
+    nodes = [helper.make_node("Neg", ["w"], ["minus"]), helper.make_node("Add", ["x", "minus"], ["y"])]
+    ends = {"x": ("FLOAT", [1])}, {"y": ("FLOAT", [1])}
+    model = save_onnx(project.folder / "m.onnx", nodes, *ends, {"w": np.ones(1, "f")})
+    entries = {
+        "unfolded": {"optimization.disable_specified_optimizers": "ConstantFolding"},
+        "refused": {"session.disable_cpu_ep_fallback": True},
+    }
+    jobs = {
+        name: {"model": model, "options": {"profile": True, "session_config": one}} for name, one in entries.items()
+    }
+    unfolded, refused = project.run({name: job | QUICK for name, job in jobs.items()})
+    assert [layer.operator for layer in unfolded.profile] == ["Neg", "Add"]
+    assert "Conflicting session configuration" in refused.error.message
 
 
 def test_a_model_that_the_runtime_refuses_is_a_bad_model(project):

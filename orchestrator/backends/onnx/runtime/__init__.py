@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from functools import partial
 
+from orchestrator.backends.onnx.runtime.custom_operators import with_libraries
 from orchestrator.backends.onnx.runtime.options import Options
 from orchestrator.backends.onnx.runtime.perf_test import PERF_TEST, perf_test_bundle, read_perf_test
-from orchestrator.backends.onnx.runtime.profile import CPU, judge_placement, read_profile
+from orchestrator.backends.onnx.runtime.placement import CPU, judge_placement
+from orchestrator.backends.onnx.runtime.profile import read_profile
 from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.devices.provision.choice import Wanted
 from orchestrator.runtimes.agent import engine_bundle, read_engine_report
@@ -18,17 +20,20 @@ _OTHERWISE = f"Or name a Python in the device's 'python', or add {PERF_TEST} to 
 class OnnxRuntime(Runtime[Options]):
     name = "onnxruntime"
     options_type = Options
-    formats = ("onnx",)
+    formats = ("onnx", "ort")
 
     def bind(self, job: Job[Options], target: Target, answer: str | None) -> Binding:
         in_kit = PERF_TEST in target.files_for(job)
         environment = target.provision(Wanted(self.name, _OTHERWISE, in_kit, _beyond_the_cpu(job.options)))
         has_perf_test = in_kit and not environment
-        job = target.prepare(job, None)
+        job = target.prepare(with_libraries(job, target.files_for(job)), None)
         if has_perf_test:
             bundle = perf_test_bundle(job, target)
         else:
-            bundle = engine_bundle(job, target, "ort", environment=environment, profile_runs=job.options.profile_runs)
+            more = {"profile_runs": job.options.profile_runs, "libraries": job.options.library_names}
+            bundle = engine_bundle(job, target, "ort", None, environment, **more)
+        if not environment:  # An environment has its own C library, of which preflight knows nothing.
+            bundle.loads += job.options.library_names
         bundle.env.append(("ORT_DISABLE_TELEMETRY", "1"))  # Recent builds report usage, from a thread of their own.
         return Binding(job, bundle, partial(_read, job, has_perf_test))
 
@@ -42,9 +47,9 @@ def _beyond_the_cpu(options: Options) -> str:
 
 def _read(job: Job[Options], has_perf_test: bool, launch: LaunchFiles) -> Measurement:
     measurement = read_perf_test(job, launch) if has_perf_test else read_engine_report(launch)
-    loaded = None if has_perf_test else launch.envelope["report"].get("providers", [])
+    report = {} if has_perf_test else launch.envelope["report"]
     layers = read_profile(launch.json("profile.json")) if (launch.folder / "profile.json").exists() else None
-    judge_placement(measurement, job.options.providers, loaded, layers)
+    judge_placement(measurement, job.options.providers, job.options.provider_options, report, layers)
     if job.options.profile and layers:
         measurement.profile = layers
     return measurement

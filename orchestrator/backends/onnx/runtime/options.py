@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationInfo
 
-from orchestrator.backends.onnx.runtime.profile import CPU
+from orchestrator.backends.onnx.runtime.placement import CPU
 from orchestrator.runtimes.base import RuntimeOptions
-from orchestrator.spec.fields import Count, Text, as_text, choose, one_of, split_at
+from orchestrator.spec.fields import Count, Problem, Text, as_text, choose, host_path, must_exist, one_of, split_at
+from orchestrator.spec.playbook import JobSpec
 
 PROFILE_RUNS = 10
 
@@ -32,6 +34,21 @@ def _level(value: Any) -> str:
     return _LEVELS.get(word, word)
 
 
+def _config_value(value: Any) -> Any:
+    """ONNX Runtime takes only 1 for true, and would silently take the word for false."""
+    return {"true": "1", "false": "0"}.get(text, text) if isinstance(text := as_text(value), str) else value
+
+
+def _library(value: Any, info: ValidationInfo) -> Path:
+    """A file on the host gives an absolute path. Any other bare name is left to be found in the job's folder."""
+    path = host_path(value, info)
+    if "/" not in as_text(value) and not path.exists():
+        return Path(path.name)
+    if not must_exist(path).is_file():
+        raise Problem(f"{path} is not a file", "Name the library's .so file.")
+    return path
+
+
 Provider = Annotated[str, BeforeValidator(_provider)]
 
 
@@ -47,10 +64,25 @@ class Options(RuntimeOptions):
         [CPU], description="Execution providers, best first: `cuda` or `CUDAExecutionProvider`."
     )
     provider_options: dict[Provider, dict[str, Text]] = Field({}, description="Each provider's own settings.")
+    session_config: dict[str, Annotated[str, BeforeValidator(_config_value)]] = Field(
+        {}, description="Session configuration entries, such as `{session.intra_op.allow_spinning: 0}`."
+    )
+    custom_op_libraries: Annotated[list[Annotated[Path, BeforeValidator(_library)]], split_at(",")] = Field(
+        [], description="Libraries of custom operators: files on the host, or the names of files in the device's kit."
+    )
     io_binding: bool | None = Field(
         None, description="Keep inputs and outputs in the provider's memory. Default: on for CUDA, TensorRT and ROCm."
     )
     profile: bool = Field(False, description="Time each operator, in a separate session after the timed one.")
+
+    def restate(self, spec: JobSpec) -> JobSpec:
+        from_host = [path for path in self.custom_op_libraries if path.is_absolute()]
+        return spec.model_copy(update={"files": [*spec.files, *from_host]}) if from_host else spec
+
+    @property
+    def library_names(self) -> list[str]:
+        """Of the custom operators' libraries, in the job's folder."""
+        return [path.name for path in self.custom_op_libraries]
 
     @property
     def profile_runs(self) -> int:

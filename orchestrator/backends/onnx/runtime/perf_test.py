@@ -7,7 +7,7 @@ import shlex
 from pathlib import Path
 
 from orchestrator.backends.onnx.runtime.options import Options
-from orchestrator.backends.onnx.runtime.profile import CPU
+from orchestrator.backends.onnx.runtime.placement import CPU
 from orchestrator.devices.artifacts import OUT, LaunchFiles
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import File
@@ -24,7 +24,14 @@ PERF_TEST = "onnxruntime_perf_test"
 SAMPLES = "samples.csv"
 
 _LEVELS = {"none": "0", "basic": "1", "extended": "2", "all": "99"}
+_WITHOUT_A_FLAG = ("CANNExecutionProvider", "RknpuExecutionProvider")  # No release's `-e` takes these.
 _SIGNS = [
+    Sign(
+        r"(?:invalid option --|Unknown command line flag) '?(\w)",
+        "unsupported-option",
+        f"this build of {PERF_TEST} has no -{{0}}",
+        "Build a later release: 'session_config' needs its -C, and 'custom_op_libraries' its -R.",
+    ),
     Sign(
         r"(\w+) is not supported in this build",
         "unsupported-option",
@@ -58,11 +65,12 @@ _FIGURES = [
 
 def perf_test_bundle(job: Job[Options], target: Target) -> Bundle:
     files = model_files(job.model)
-    model = f"{MODEL}/orch-model.onnx"  # The program goes by the extension.
+    model = f"{MODEL}/orch-model.{job.model.format}"  # The program goes by the extension.
     files[model] = files.pop(next(iter(files)))
     if any("/" in name for name in job.model.files):  # The program would take a subfolder for a set of inputs.
         raise _cannot("read weights from a subfolder")
-    files |= {f"{MODEL}/test_data_set_0/input_{index}.pb": File(_proto(one)) for index, one in enumerate(job.inputs)}
+    for index, one in enumerate(job.inputs):  # They are copies, because old builds pass over links.
+        files[f"{MODEL}/test_data_set_0/input_{index}.pb"] = File(_proto(one), copy=True)
     argv = [f"./{PERF_TEST}", "-m", "times", *_flags(job.options)]
     after = []
     if runs := job.options.profile_runs:  # Profiling slows a session down, so it gets a process of its own.
@@ -79,23 +87,46 @@ def _extra_warmup(job: Job[Options]) -> int:
     return max(job.spec.warmup - 1, 0)
 
 
-def _flags(options: Options) -> list[str]:
+def _provider(options: Options) -> str:
     providers = [name for name in options.providers if name != CPU] or [CPU]
-    if len(providers) > 1 or options.io_binding:
-        raise _cannot("use several providers" if len(providers) > 1 else "apply io_binding")
-    flags = ["-e", providers[0].removesuffix("ExecutionProvider").lower(), "-o", _LEVELS[options.optimization]]
+    if len(providers) > 1:
+        raise _cannot("use several providers")
+    if providers[0] in _WITHOUT_A_FLAG:
+        raise _cannot(f"use {providers[0]}")
+    return providers[0]
+
+
+def _flags(options: Options) -> list[str]:
+    provider = _provider(options)
+    if options.io_binding:
+        raise _cannot("apply io_binding")
+    if len(options.library_names) > 1:
+        raise _cannot("load several libraries of custom operators")
+    flags = ["-e", provider.removesuffix("ExecutionProvider").lower(), "-o", _LEVELS[options.optimization]]
     if options.threads:
         flags += ["-x", str(options.threads)]
     if (options.inter_op_threads or 0) > 1:
         flags += ["-P", "-y", str(options.inter_op_threads)]
-    settings = options.provider_options.get(providers[0], {})
-    # NNAPI's settings are bare words.
-    words = [
-        key if "_FLAG_" in key else f"{key}|{value}"
-        for key, value in settings.items()
-        if "_FLAG_" not in key or value == "true"
-    ]
-    return [*flags, "-i", " ".join(words)] if words else flags
+    if words := _words(options.provider_options.get(provider, {})):
+        flags += ["-i", words]
+    if words := _words(options.session_config):
+        flags += ["-C", words]
+    if options.library_names:
+        flags += ["-R", f"./{options.library_names[0]}"]
+    return flags
+
+
+def _words(settings: dict[str, str]) -> str:
+    """The program splits this text at spaces, and each word at its first bar. NNAPI's settings are bare words."""
+    words = []
+    for key, value in settings.items():
+        if not re.fullmatch(r"[^\s|]+", key) or re.search(r"\s", value):
+            raise _cannot(f"take the setting '{key}: {value}', because it splits settings at spaces and bars")
+        if "_FLAG_" not in key:
+            words.append(f"{key}|{value}")
+        elif value.lower() in ("true", "1"):
+            words.append(key)
+    return " ".join(words)
 
 
 def _cannot(what: str) -> NotApplicable:
@@ -117,14 +148,25 @@ def read_summary(stdout: str) -> dict[str, float]:
     found = {}
     for label, name, factor in _FIGURES:
         match = re.search(rf"^{label}: *(\S+)", stdout, re.MULTILINE)
-        if match and (value := number(match[1])) is not None:
+        if match and (value := number(match[1])) is not None and value >= 0:  # It prints -1 for what it cannot tell.
             found[name] = value * factor
     return found
 
 
+def _failure(job: Job[Options], launch: LaunchFiles) -> JobError:
+    said = launch.stderr + launch.stdout
+    if known := first_sign(_SIGNS, said):
+        return known
+    # For a provider that it has never heard of, or has dropped, it only points to its usage.
+    if re.search(r"perf_test (--help|\[options)", said):
+        problem = f"this build of {PERF_TEST} does not take {shlex.join(_flags(job.options))}"
+        return JobError("unsupported-option", problem, "See its --help for the providers that it has.")
+    return process_failure(launch, PERF_TEST)
+
+
 def read_perf_test(job: Job[Options], launch: LaunchFiles) -> Measurement:
     if launch.exit_status != 0:
-        raise first_sign(_SIGNS, launch.stderr + launch.stdout) or process_failure(launch, PERF_TEST)
+        raise _failure(job, launch)
     summary = read_summary(launch.stdout)
     # The CPU's load is -1 if the loop ended within one tick of the clock.
     seconds = map(number, re.findall(r"^.*,([^,\s]+),\d+,-?\d+,\d+\s*$", launch.text(SAMPLES), re.MULTILINE))
