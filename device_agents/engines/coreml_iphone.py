@@ -3,28 +3,31 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import tempfile
 from typing import Any
 
 import coremltools as ct
 from coremltools.models.ml_program.experimental.async_wrapper import MLModelAsyncWrapper
 from coremltools.models.ml_program.experimental.perf_utils import MLModelBenchmarker
-from coremltools.models.ml_program.experimental.remote_device import AppSigningCredentials, Device, DeviceType
+from coremltools.models.ml_program.experimental.remote_device import AppSigningCredentials
 
-from device_agents.engines import EngineError, failing_as
+from device_agents.engines import failing_as
 from device_agents.engines.coreml import LOAD_FIX, CoreML
+from device_agents.engines.coreml_xcode import UNLOCK, XCODE, find_iphone
 
 SIGNING = ("development_team", "bundle_identifier", "provisioning_profile_uuid")
-UNLOCK = "Unlock the iPhone, trust the Mac, and turn Developer Mode on."
 
 
-def find_iphone(name: str) -> Any:
-    with failing_as("missing-library", "cannot list the Mac's iPhones", "Install Xcode 15 or later on the Mac."):
-        phones = Device.get_connected_devices(device_type=DeviceType.IPHONE)
-    for phone in phones:
-        if name in (phone.name, phone.udid, phone.identifier):
-            return phone
-    fix = f"Choose from: {', '.join(phone.name for phone in phones)}." if phones else UNLOCK
-    raise EngineError("unreachable", f"no iPhone called '{name}' is connected to the Mac", fix)
+def as_package(path: str, units: Any) -> Any:
+    """The benchmarker insists on a folder of weights, which a `.mlmodel` lacks. So it is repacked with an empty one."""
+    model = ct.models.MLModel(path, compute_units=units, skip_model_load=True)
+    if model.weights_dir is not None:
+        return model
+    with tempfile.TemporaryDirectory() as no_weights:
+        package = os.path.join(tempfile.mkdtemp(dir=".orch"), "model.mlpackage")
+        ct.utils.save_spec(model.get_spec(), package, weights_dir=no_weights)
+    return ct.models.MLModel(package, compute_units=units, skip_model_load=True)
 
 
 class IPhone(CoreML):
@@ -34,11 +37,11 @@ class IPhone(CoreML):
         self.wait = loop.run_until_complete
         phone = find_iphone(self.options["iphone"])
         credentials = AppSigningCredentials(**{key: self.options[key] for key in SIGNING if self.options[key]})
-        fix = f"Check the signing options, and that Xcode is signed in. {UNLOCK}"
+        fix = f"Check the signing options, and that the Mac has {XCODE}, signed in. {UNLOCK}"
         with failing_as("crashed", f"cannot start coremltools' app on {phone.name}", fix):
             self.phone = self.wait(phone.prepare_for_model_debugging(credentials=credentials))
         with failing_as("bad-model", f"{phone.name} cannot load the model", LOAD_FIX):
-            self.model = ct.models.MLModel(self.job["model"], compute_units=self.units, skip_model_load=True)
+            self.model = as_package(self.job["model"], self.units)
             self.benchmarker = MLModelBenchmarker(self.model, device=self.phone)
             (self.load_ms,) = self.wait(self.benchmarker.benchmark_load(iterations=1)).samples
 

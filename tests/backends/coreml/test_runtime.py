@@ -1,3 +1,4 @@
+import os
 import subprocess
 from pathlib import Path
 
@@ -41,6 +42,20 @@ for module, classes in {**stand_in["MODULES"], "coremltools": [stand_in["Compute
                     assert ordered == list(known)[: len(ordered)], real
                     assert all(one.default is not one.empty for key, one in known.items() if key not in given), real
 """
+# This too runs with the real package, which can list phones and pack models without a Mac.
+REAL_PACKAGE = """
+import coremltools as ct
+from coremltools.models import datatypes, neural_network
+from device_agents.engines import coreml_iphone as engine
+
+phone = engine.find_iphone("UDID")
+builder = neural_network.NeuralNetworkBuilder([("x", datatypes.Array(4))], [("y", datatypes.Array(4))])
+builder.add_activation("relu", "RELU", "x", "y")
+ct.utils.save_spec(builder.spec, "net.mlmodel")
+model = engine.as_package("net.mlmodel", ct.ComputeUnit.CPU_ONLY)
+engine.MLModelAsyncWrapper.from_spec_or_path(model.get_spec(), model.weights_dir, device=phone)
+print(phone.state.value, model.get_spec() == builder.spec, model.compute_unit.name)
+"""
 
 
 def field(number, content):
@@ -59,6 +74,7 @@ def package(project):
 @pytest.fixture
 def mac(project, start_device):
     project.write("bin/uname", "#!/bin/sh\necho Darwin 23.4.0 arm64\n", 0o755)
+    (project.folder / "bin/xcrun").symlink_to(STAND_IN / "xcrun")
     device = start_device("openssh", daemon_args=["-o", f"SetEnv=PATH={project.folder}/bin:/usr/bin:/bin"])
     return {"mac": {**device.entry, "env": {"PYTHONPATH": str(STAND_IN)}}}
 
@@ -107,6 +123,22 @@ def test_an_iphone_gives_its_own_timings(project, mac, job):
     assert "signing" in unsigned.error.fix
 
 
+def test_an_idle_iphone_is_woken_and_an_unusable_one_is_explained(project, mac, job):
+    states = [{"TUNNEL": "disconnected"}, {"TUNNEL": "unavailable"}, {"DEVELOPER_MODE": "disabled"}, {"NO_XCODE": 1}]
+    jobs = {f"j{n}": job | {"options": IPHONE, "env": env} for n, env in enumerate(states)}
+    idle, away, locked, bare = project.run(jobs, mac)
+    assert idle.status == "ok", idle.error
+    assert "its tunnel is unavailable and did not open: ERROR: the device was not found" in away.error.message
+    assert locked.error.message == "Developer Mode is off on Test iPhone"
+    assert (bare.error.code, "Install Xcode 16 or later" in bare.error.fix) == ("missing-library", True)
+
+
+def test_an_mlmodel_runs_on_the_mac_and_on_an_iphone(project, mac, job, package):
+    job["model"] = package / "Data/com.apple.CoreML/model.mlmodel"
+    for result in project.run({"mac": job, "phone": job | {"options": IPHONE}}, mac):
+        assert (result.status, result.verdict.accuracy) == ("ok", "match"), result.error
+
+
 def test_any_other_device_is_skipped_before_the_model_is_built(project):
     result = project.result({"model": f"{project.write('net.py', NET)}:make", "runtime": "coreml"})
     assert (result.status, result.error.message) == ("skipped", "Core ML needs a Mac, and the device runs linux")
@@ -149,3 +181,12 @@ def test_the_stand_in_has_the_real_signatures(toolchain):
     command = [toolchain("coreml"), "-c", SAME_SIGNATURES, STAND_IN / "coremltools.py"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-1000:]
+
+
+@pytest.mark.toolchain
+def test_the_real_package_takes_an_idle_iphone_and_an_mlmodel(toolchain, project):
+    (project.folder / ".orch").mkdir()
+    env = {"PATH": f"{STAND_IN}:{os.defpath}", "PYTHONPATH": str(STAND_IN.parents[2]), "TUNNEL": "disconnected"}
+    command = [toolchain("coreml"), "-c", REAL_PACKAGE]
+    done = subprocess.run(command, cwd=project.folder, env=env, capture_output=True, text=True)
+    assert done.stdout == "connected True CPU_ONLY\n", done.stderr[-1000:]

@@ -6,7 +6,10 @@ and calls are noted in `calls`.
 
 import enum
 import itertools
+import json
 import os
+import shutil
+import subprocess
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +18,7 @@ from types import SimpleNamespace as Fields
 __version__ = "stand-in"
 ComputeUnit = enum.Enum("ComputeUnit", "ALL CPU_AND_GPU CPU_ONLY CPU_AND_NE")
 DeviceType = enum.Enum("DeviceType", "MAC IPHONE")
+DeviceState = enum.Enum("DeviceState", {one.upper(): one for one in ("connected", "disconnected", "unavailable")})
 
 
 def note(call, *details):
@@ -48,8 +52,10 @@ class MLComputePlan:
 class MLModel:
     def __init__(self, model, *, skip_model_load=False, compute_units=ComputeUnit.ALL):
         manifest = Path(model, "Manifest.json")
-        assert model.endswith(".mlpackage") and manifest.is_file() and not manifest.is_symlink()
-        self.compute_unit, self.weights_dir = compute_units, model
+        is_package = model.endswith(".mlpackage") and manifest.is_file() and not manifest.is_symlink()
+        assert is_package or (model.endswith(".mlmodel") and Path(model).is_file())
+        weights = Path(model, "Data/com.apple.CoreML/weights")
+        self.compute_unit, self.weights_dir = compute_units, str(weights) if weights.is_dir() else None
 
     def get_spec(self):
         return "spec"
@@ -61,6 +67,18 @@ class MLModel:
     def predict(self, data):
         note("predict")
         return {os.environ.get("OUTPUT", "y"): data["x"] * 2}
+
+
+def save_spec(spec, filename, *, weights_dir=None):
+    Path(filename).mkdir()
+    Path(filename, "Manifest.json").touch()
+    if weights_dir:
+        shutil.copytree(weights_dir, Path(filename, "Data/com.apple.CoreML/weights"))
+
+
+def require_weights(weights_dir):
+    if not isinstance(weights_dir, str):
+        raise TypeError('The "weights_dir" parameter must be of type "str"')
 
 
 @dataclass
@@ -76,13 +94,24 @@ class Device:
     identifier: str
     udid: str
     os_version: str
+    type: DeviceType
+    developer_mode_state: str
+    state: DeviceState
     session: object
 
     @staticmethod
-    def get_connected_devices(device_type):
-        return [Device("Test iPhone", "ID", "UDID", "18.1", None)] if device_type is DeviceType.IPHONE else []
+    def get_devices():
+        if not shutil.which("devicectl"):
+            raise ValueError("The 'devicectl' command is required.")
+        subprocess.run(["xcrun", "devicectl", "list", "devices", "-j", "devices.json"], check=True)
+        (one,) = json.loads(Path("devices.json").read_text())["result"]["devices"]
+        own, state = one["deviceProperties"], DeviceState(one["connectionProperties"]["tunnelState"])
+        names = own["name"], one["identifier"], one["hardwareProperties"]["udid"]
+        return [Device(*names, own["osVersionNumber"], DeviceType.IPHONE, own["developerModeStatus"], state, None)]
 
     async def prepare_for_model_debugging(self, credentials=None):
+        if self.state is not DeviceState.CONNECTED:
+            raise ValueError("The device cannot be used for model debugging.")
         note("sign", credentials.development_team, credentials.bundle_identifier)
         return replace(self, session="running")
 
@@ -92,6 +121,7 @@ class MLModelBenchmarker:
 
     def __init__(self, model, device=None):
         assert device.session
+        require_weights(model.weights_dir)
         self.clock = itertools.count(1)
 
     async def benchmark_load(self, iterations=1):
@@ -106,6 +136,7 @@ class MLModelAsyncWrapper:
     @staticmethod
     def from_spec_or_path(spec_or_path, weights_dir, compute_units=ComputeUnit.ALL, *, device=None):
         assert device.session
+        require_weights(weights_dir)
         wrapper = MLModelAsyncWrapper()
         wrapper.units = compute_units
         return wrapper
@@ -129,8 +160,14 @@ MODULES = {
     "coremltools.models.compute_plan": [MLComputePlan],
     "coremltools.models.ml_program.experimental.async_wrapper": [MLModelAsyncWrapper],
     "coremltools.models.ml_program.experimental.perf_utils": [MLModelBenchmarker],
-    "coremltools.models.ml_program.experimental.remote_device": [AppSigningCredentials, Device, DeviceType],
+    "coremltools.models.ml_program.experimental.remote_device": [
+        AppSigningCredentials,
+        Device,
+        DeviceState,
+        DeviceType,
+    ],
 }
 if __name__ == "coremltools":
     sys.modules.update({name: Fields(**{one.__name__: one for one in found}) for name, found in MODULES.items()})
     models = sys.modules["coremltools.models"]
+    utils = Fields(save_spec=save_spec)
