@@ -124,7 +124,7 @@ def test_session_entries_reach_the_session(project):
     ends = {"x": ("FLOAT", [1])}, {"y": ("FLOAT", [1])}
     model = save_onnx(project.folder / "m.onnx", nodes, *ends, {"w": np.ones(1, "f")})
     entries = {
-        "unfolded": {"optimization.disable_specified_optimizers": "ConstantFolding"},
+        "unfolded": "session.intra_op.allow_spinning=0 optimization.disable_specified_optimizers=ConstantFolding",
         "refused": {"session.disable_cpu_ep_fallback": True},
     }
     jobs = {

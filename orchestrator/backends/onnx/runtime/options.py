@@ -34,6 +34,15 @@ def _level(value: Any) -> str:
     return _LEVELS.get(word, word)
 
 
+def _entries(value: Any) -> Any:
+    """On a command line they are one text. Spaces part them, because values hold commas and semicolons."""
+    if not isinstance(value, str):
+        return value
+    if not all("=" in word for word in value.split()):
+        raise Problem(f"'{value}' is not a list of entries", "Write KEY=VALUE, with spaces between several.")
+    return dict(word.split("=", 1) for word in value.split())
+
+
 def _config_value(value: Any) -> Any:
     """ONNX Runtime takes only 1 for true, and would silently take the word for false."""
     return {"true": "1", "false": "0"}.get(text, text) if isinstance(text := as_text(value), str) else value
@@ -50,6 +59,7 @@ def _library(value: Any, info: ValidationInfo) -> Path:
 
 
 Provider = Annotated[str, BeforeValidator(_provider)]
+ConfigValue = Annotated[str, BeforeValidator(_config_value)]
 
 
 class Options(RuntimeOptions):
@@ -64,7 +74,7 @@ class Options(RuntimeOptions):
         [CPU], description="Execution providers, best first: `cuda` or `CUDAExecutionProvider`."
     )
     provider_options: dict[Provider, dict[str, Text]] = Field({}, description="Each provider's own settings.")
-    session_config: dict[str, Annotated[str, BeforeValidator(_config_value)]] = Field(
+    session_config: Annotated[dict[str, ConfigValue], BeforeValidator(_entries)] = Field(
         {}, description="Session configuration entries, such as `{session.intra_op.allow_spinning: 0}`."
     )
     custom_op_libraries: Annotated[list[Annotated[Path, BeforeValidator(_library)]], split_at(",")] = Field(
