@@ -21,7 +21,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/shellcheck --shell=sh device_agents/*.sh
+	$(BIN)/shellcheck --shell=sh device_agents/*.sh playbooks/*.sh
 
 # The tests have no network, so the environments come first. They last from one run to the next.
 test-toolchains: $(INSTALLED)
