@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import gc
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,6 +21,7 @@ def show(
 
     Example: orch show latest
     """
+    gc.disable()  # A large run is a million objects and no garbage, which the collector would search again and again.
     show_run(orchestrator.load_run(run, store=store), as_json=as_json, details=True)
 
 
@@ -34,8 +36,8 @@ def show_run(run: Run, *, as_json: bool, details: bool) -> None:
     from orchestrator.reports.terminal.tables import print_run
 
     console = make_console()
-    for result in run.results if details else []:
-        print_details(console, result)
+    if details:
+        print_details(console, run.results)
     print_run(console, run)
     if comparison:
         console.print()

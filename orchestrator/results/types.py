@@ -163,7 +163,7 @@ class Reading(Record):
     at_s: float = 0  # It counts from the start of the launch.
     temperature_c: float | None = None  # It is that of the hottest zone.
     zone: str | None = None
-    zones: dict[str, float] = Field({}, exclude=True)  # A phone has dozens, so only sensors.log keeps them all.
+    zones: dict[str, float] = Field(default_factory=dict, exclude=True)  # Only sensors.log keeps a phone's dozens.
     cpu_mhz: dict[str, float] = {}
     cpu_limit_mhz: dict[str, float] = {}
     gpu_mhz: float | None = None

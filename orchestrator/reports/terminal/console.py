@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
+from orchestrator.reports.terminal.columns import Cell, Column, Columns
 from orchestrator.reports.words import printable
 
 STYLES = {
@@ -55,14 +54,19 @@ def coloured(word: str) -> Text:
     return plain(word, STYLES.get(word, ""))
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Columns:
     """A header that starts with `>` is a column of numbers."""
-    built = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for header in headers:
-        numeric = header.startswith(">")
-        built.add_column(
-            header.removeprefix(">"), justify="right" if numeric else "left", overflow="fold", no_wrap=numeric
-        )
-    for row in rows:
-        built.add_row(*(cell if isinstance(cell, Text) else plain("-" if cell is None else cell) for cell in row))
-    return built
+    columns = [Column(one[1:], is_numeric=True, wraps=False) if one.startswith(">") else Column(one) for one in headers]
+    return Columns(columns, [list(map(_cell, row)) for row in rows])
+
+
+def heading(text: str) -> Columns:
+    return Columns([Column(style="bold")], [[printable(text)]])
+
+
+def labelled(rows: Iterable[tuple[str, object]]) -> Columns:
+    return Columns([Column(wraps=False, style="dim"), Column()], [list(map(_cell, row)) for row in rows])
+
+
+def _cell(value: object) -> Cell:
+    return value if isinstance(value, Text) else "-" if value is None else printable(str(value))

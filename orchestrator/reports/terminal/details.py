@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from rich.console import Console
-from rich.table import Table
+from rich.console import Console, Group, NewLine, RenderableType
 
 from orchestrator.reports.evidence import evidence
-from orchestrator.reports.terminal.console import plain, table
+from orchestrator.reports.terminal.console import heading, labelled, table
 from orchestrator.reports.terminal.tables import describe
 from orchestrator.reports.words import job_label, number, pairs
 from orchestrator.results.layers import slowest_layers
@@ -17,20 +16,19 @@ from orchestrator.results.types import Result
 SLOWEST_LAYERS = 15
 
 
-def print_details(console: Console, result: Result) -> None:
-    console.print(plain(f"{result.device}: {job_label(result.job, result.params)} ({result.runtime})", "bold"))
-    grid = Table.grid("", "", padding=(0, 2))
-    grid.columns[0].no_wrap = True
-    grid.columns[1].overflow = "fold"
-    for label, text in _lines(result):
-        if text:
-            grid.add_row(plain(f"  {label}", "dim"), plain(text))
-    console.print(grid)
+def print_details(console: Console, results: Iterable[Result]) -> None:
+    """They are printed in one call, which costs more than a result's own text does."""
+    console.print(Group(*(part for result in results for part in _parts(result))), crop=False)
+
+
+def _parts(result: Result) -> Iterator[RenderableType]:
+    yield heading(f"{result.device}: {job_label(result.job, result.params)} ({result.runtime})")
+    yield labelled((f"  {label}", text) for label, text in _lines(result) if text)
     if result.profile:
-        _print_profile(console, result)
+        yield from _profile(result)
     if result.layer_values:
-        _print_layer_values(console, result)
-    console.print()
+        yield from _layer_values(result)
+    yield NewLine()
 
 
 def _lines(result: Result) -> Iterator[tuple[str, object]]:
@@ -65,16 +63,16 @@ def _lines(result: Result) -> Iterator[tuple[str, object]]:
     yield "artefacts", result.artifacts
 
 
-def _print_profile(console: Console, result: Result) -> None:
+def _profile(result: Result) -> Iterator[RenderableType]:
     rows = [
         [index, layer.operator, layer.name, layer.place, shapes, number(layer.avg_ms), f"{share:.1%}"]
         for index, layer, shapes, share in slowest_layers(result.profile, SLOWEST_LAYERS)
     ]
-    console.print(f"\nthe {len(rows)} slowest of {len(result.profile)} layers")
-    console.print(table([">#", "operator", "name or kernel", "place", "shapes", ">avg ms", ">share"], rows))
+    yield f"\nthe {len(rows)} slowest of {len(result.profile)} layers"
+    yield table([">#", "operator", "name or kernel", "place", "shapes", ">avg ms", ">share"], rows)
 
 
-def _print_layer_values(console: Console, result: Result) -> None:
+def _layer_values(result: Result) -> Iterator[RenderableType]:
     rows = [[one.operator, one.tensor, one.shape, number(one.mean), number(one.std)] for one in result.layer_values]
-    console.print("\nwhat each layer produced")
-    console.print(table(["operator", "tensor", "shape", ">mean", ">std"], rows))
+    yield "\nwhat each layer produced"
+    yield table(["operator", "tensor", "shape", ">mean", ">std"], rows)

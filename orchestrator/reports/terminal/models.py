@@ -6,21 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rich.console import Console
-from rich.table import Table
 
 from orchestrator.models.examine import Checked, Support
-from orchestrator.reports.terminal.console import plain, table
+from orchestrator.reports.terminal.console import labelled, plain, table
 from orchestrator.reports.words import number, pairs, size
 from orchestrator.results.types import BuildStep
 
 
 def print_model(console: Console, summary: dict[str, Any], support: Support | None) -> None:
-    grid = Table.grid("", "", padding=(0, 2))
-    grid.columns[0].no_wrap = True
-    grid.columns[1].overflow = "fold"
-    for label, text in [*_lines(summary), *_support_lines(support)]:
-        grid.add_row(plain(label, "dim"), plain(text))
-    console.print(grid)
+    console.print(labelled([*_lines(summary), *_support_lines(support)]))
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
