@@ -15,11 +15,12 @@ _SIGNAL_FIXES = {
     "SIGILL": "The program uses instructions that this CPU lacks; build it for this device.",
     "SIGKILL": "The device may have run out of memory; see its dmesg.",
 }
+# A name is looked for only where a word starts. Otherwise the time grows with the square of a long word's length.
 _MISSING_LIBRARY = re.compile(
-    r'library "([^"]+)" not found|([^\s:,]+): cannot open shared object|Library not loaded: (\S+)'
+    r'library "([^"]+)" not found|(?<![^\s:,])([^\s:,]+): cannot open shared object|Library not loaded: (\S+)'
 )
 _MISSING_SYMBOL = re.compile(
-    r"(\S+): undefined symbol: (\w+)|cannot locate symbol \"(\w+)\" referenced by \"([^\"]+)\""
+    r"(?<!\S)(\S+): undefined symbol: (\w+)|cannot locate symbol \"(\w+)\" referenced by \"([^\"]+)\""
 )
 _MISSING_VERSION = re.compile(r"version [`'](\S+)' not found")
 _WRONG_ABI = re.compile(r"Exec format error|wrong ELF class|not executable: \d\d-bit ELF|is \d\d-bit instead of", re.I)

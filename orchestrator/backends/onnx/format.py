@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from orchestrator.backends.onnx.operators import Graph, Node, has_selectors, is_quantized, selections
 from orchestrator.errors import InputError
 from orchestrator.models.model import SEQUENCE_OR_MAP, Model, TensorInfo
-from orchestrator.models.reading.formats import Format, Reader, copy_model
+from orchestrator.models.reading.formats import Format, Reader, copy_model, element_count
 from orchestrator.models.reading.identify import Content, Kind
 from orchestrator.models.reading.protobuf import Malformed, Message
 from orchestrator.models.toolchains.tools import Tool
@@ -26,6 +26,7 @@ DTYPES = {
     10: "float16", 11: "float64", 12: "uint32", 13: "uint64", 14: "complex64", 15: "complex128", 16: "bfloat16",
     17: "float8_e4m3fn", 18: "float8_e4m3fnuz", 19: "float8_e5m2", 20: "float8_e5m2fnuz", 21: "uint4", 22: "int4",
 }  # fmt: skip
+_BYTE_COUNT = re.compile(r"\d{1,20}")
 
 
 def read_onnx(path: Path) -> Model:
@@ -49,7 +50,7 @@ def read_onnx(path: Path) -> Model:
         inputs=[info for info in map(_tensor_info, graph.messages(_INPUTS)) if info.name not in weights],
         outputs=list(map(_tensor_info, graph.messages(_OUTPUTS))),
         operators=operators,
-        parameters=sum(math.prod(tensor.integers(_DIMS)) for tensor in tensors),
+        parameters=sum(element_count(tensor.integers(_DIMS)) for tensor in tensors),
         quantized=is_quantized(operators),
         selections=selections(_outline(graph)) if has_selectors(operators) else (),
         details={
@@ -94,7 +95,7 @@ def _external_files(path: Path, tensors: list[Message]) -> dict[str, Path]:
     for tensor in tensors:
         entry = {pair.text(1): pair.text(2) for pair in tensor.messages(_EXTERNAL_DATA)}
         if "location" in entry:
-            end = sum(int(entry[key]) for key in ("offset", "length") if entry.get(key, "").isdecimal())
+            end = sum(int(entry[key]) for key in ("offset", "length") if _BYTE_COUNT.fullmatch(entry.get(key, "")))
             name = PurePosixPath(entry["location"]).as_posix()
             sizes[name] = max(end, sizes.get(name, 0))
     for name, size in sizes.items():

@@ -6,6 +6,8 @@ import struct
 
 from orchestrator.models.reading.protobuf import Malformed
 
+_MOST_READINGS = 16  # Each byte may be read this often, on average.
+
 
 def read_number(data: memoryview, position: int, code: str) -> int:
     """The little-endian integer at `position`; `code` is its type, as `struct` spells it."""
@@ -15,10 +17,23 @@ def read_number(data: memoryview, position: int, code: str) -> int:
     return value
 
 
+class _Allowance:
+    """Many offsets may lead to one vector, so a few kB can describe billions of elements. Real files share little."""
+
+    def __init__(self, size: int) -> None:
+        self._left = _MOST_READINGS * size
+
+    def spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise Malformed("it is damaged, and leads to the same data again and again")
+
+
 class Table:
-    def __init__(self, data: memoryview, pointer: int = 0) -> None:
+    def __init__(self, data: memoryview, pointer: int = 0, allowance: _Allowance | None = None) -> None:
         """The table that the offset at `pointer` leads to; by default, the root."""
         self._data = data
+        self._allowance = allowance or _Allowance(len(data))
         self._start = self._follow(pointer)
         self._vtable = self._start - read_number(data, self._start, "i")
 
@@ -37,11 +52,11 @@ class Table:
 
     def table(self, number: int, *deeper: int) -> Table | None:
         field = self._field(number)
-        found = None if field is None else Table(self._data, field)
+        found = None if field is None else Table(self._data, field, self._allowance)
         return found.table(*deeper) if found and deeper else found
 
     def tables(self, number: int) -> list[Table]:
-        return [Table(self._data, item) for item in self._items(self._field(number), 4)]
+        return [Table(self._data, item, self._allowance) for item in self._items(self._field(number), 4)]
 
     def _field(self, number: int) -> int | None:
         slot = 4 + 2 * number
@@ -60,6 +75,7 @@ class Table:
         end = first + size * read_number(self._data, first - 4, "I")
         if end > len(self._data):
             raise Malformed("it is cut short or damaged")
+        self._allowance.spend(end - first)
         return range(first, end, size)
 
     def _text(self, pointer: int | None) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,10 @@ from pathlib import Path
 
 from orchestrator.models.model import Model
 from orchestrator.models.reading.identify import Content, Kind
+from orchestrator.models.reading.protobuf import Malformed
 from orchestrator.models.toolchains.tools import Tool
+
+_MOST_DIMENSIONS = 64  # This is NumPy's limit.
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,13 @@ class Format:
     read_function: Callable[[Path, str], Model] | None = None  # It reads `file.py:function`.
     stray_suffixes: tuple[str, ...] = ()  # A folder that has only such a file is refused with that file's explanation.
     refuses_linked_weights: bool = False  # Its loader will not open a weights file that has a second hard link.
+
+
+def element_count(shape: Sequence[int]) -> int:
+    """Thousands of dimensions would give a number that takes minutes to work out, and that Python will not print."""
+    if len(shape) > _MOST_DIMENSIONS:
+        raise Malformed(f"it has a tensor of {len(shape):,} dimensions")
+    return math.prod(shape)
 
 
 def join_files(sources: Sequence[Path], destination: Path) -> None:

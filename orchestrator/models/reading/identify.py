@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import lzma
 import zipfile
 import zlib
 from contextlib import suppress
@@ -77,6 +78,8 @@ def identify(path: Path) -> Kind | None:
             with suppress(Malformed):
                 if kind := one.identify(content):
                     return kind
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OSError):
+        if not content.is_zip:
+            raise
         return CUT_ZIP
     return ZIP if content.is_zip else PICKLE if content.is_pickle else None

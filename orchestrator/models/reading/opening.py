@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator import registry
 from orchestrator.errors import InputError, suggest
-from orchestrator.models.model import Model
+from orchestrator.models.model import Model, TensorInfo
 from orchestrator.models.reading.archives import is_archive, unpacked
 from orchestrator.models.reading.formats import ModelFile, Reader
 from orchestrator.models.reading.identify import COPY_AGAIN, Kind, identify
@@ -45,19 +45,32 @@ def open_model(model: Path | str, weights: Path | None = None) -> Model:
         return _read(_reader(file), file)
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}", "Check its permissions.") from error
+    except RecursionError as error:
+        raise InputError(f"cannot read {path}: it is nested too deeply", COPY_AGAIN) from error
+    except MemoryError as error:
+        raise InputError(f"cannot read {path}: it needs more memory than there is", COPY_AGAIN) from error
 
 
 def _read(reader: Reader, file: ModelFile) -> Model:
     try:
         if reader.kinds and file.kind not in reader.kinds:
             raise Malformed("it is cut short, or in some other format")
-        return reader.read(file)
+        model = reader.read(file)
+        if not all(map(_is_sound, [*(model.inputs or []), *(model.outputs or [])])):
+            raise Malformed("its inputs or outputs are damaged")
+        return model
     except Malformed as error:
         problem = f"{file.path} is not {reader.description}"
         if file.kind and file.kind.description != reader.description:
             fix = f"Rename it to end in {file.kind.suffix}."
             raise InputError(f"{problem}: it is {file.kind.description}", fix) from error
         raise InputError(f"{problem}: {error}", COPY_AGAIN) from error
+
+
+def _is_sound(tensor: TensorInfo) -> bool:
+    """A format that describes its tensors in text can put a value of any type there."""
+    sizes = (isinstance(size, str | None) or (type(size) is int and abs(size) < 2**63) for size in tensor.shape or ())
+    return isinstance(tensor.name, str) and all(sizes)
 
 
 def _refuse_unusable(path: Path) -> Kind | None:

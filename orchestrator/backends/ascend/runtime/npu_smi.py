@@ -47,7 +47,7 @@ def read_version(text: str) -> str | None:
 
 
 def read_chips(text: str) -> list[Chip]:
-    rows = [_ROW.fullmatch(line) for line in text.splitlines()]
+    rows = [_ROW.fullmatch(" ".join(line.split())) for line in text.splitlines()]  # Runs of spaces slow the pattern.
     return [_chip(upper, lower) for upper, lower in pairwise(rows) if upper and lower and _is_chip(upper, lower)]
 
 

@@ -33,7 +33,7 @@ _SIGNS = [
         "Build a later release: 'session_config' needs its -C, and 'custom_op_libraries' its -R.",
     ),
     Sign(
-        r"(\w+) is not supported in this build",
+        r"\b(\w+) is not supported in this build",
         "unsupported-option",
         "this build lacks {0}",
         "Build it with that provider.",

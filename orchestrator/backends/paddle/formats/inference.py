@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 
 from orchestrator.backends.paddle.formats.nb import RUN_WITH_LITE
@@ -11,7 +10,7 @@ from orchestrator.errors import InputError
 from orchestrator.models.data.tensors import numpy_dtype
 from orchestrator.models.model import Model, TensorInfo
 from orchestrator.models.reading.flatbuffer import read_number
-from orchestrator.models.reading.formats import Format, Reader, join_files
+from orchestrator.models.reading.formats import Format, Reader, element_count, join_files
 from orchestrator.models.reading.identify import Content, Kind
 from orchestrator.models.reading.protobuf import Malformed, Message, mapped
 from orchestrator.models.toolchains.tools import Tool
@@ -106,7 +105,7 @@ def _end_of_tensor(data: memoryview, position: int) -> int:
     tensor = Message(data[start:end])
     if not tensor.has(_DTYPE) or tensor.integer(_DTYPE) not in DTYPES:
         raise Malformed("it is cut short or damaged")
-    end += math.prod(tensor.integers(_DIMS)) * numpy_dtype(DTYPES[tensor.integer(_DTYPE)]).itemsize
+    end += element_count(tensor.integers(_DIMS)) * numpy_dtype(DTYPES[tensor.integer(_DTYPE)]).itemsize
     if not start < end <= len(data):
         raise Malformed("it is cut short")
     return end

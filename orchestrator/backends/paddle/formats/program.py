@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from orchestrator.models.model import Model, TensorInfo
+from orchestrator.models.reading.formats import element_count
 from orchestrator.models.reading.protobuf import Malformed
 
 DENSE_TENSOR = 7
@@ -56,7 +56,7 @@ class Program:
             inputs=inputs,
             outputs=outputs,
             operators=Counter(operator.type for operator in operators),
-            parameters=sum(math.prod(size for size in shape if isinstance(size, int)) for shape in shapes),
+            parameters=sum(element_count([size for size in shape if isinstance(size, int)]) for shape in shapes),
             quantized=any("quantize" in one.type or one.attributes & _QUANTIZED_ATTRIBUTES for one in operators),
             details=details,
         )

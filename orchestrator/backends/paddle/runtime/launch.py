@@ -39,7 +39,7 @@ _SAVE_TOPOLOGY = (
 
 def known_flags(help_text: str | None) -> set[str] | None:
     """`None` if the help was not read or lists no flags, as with some wrapper scripts."""
-    return set(re.findall(r"^\s+--?(\w+) \(", help_text or "", re.MULTILINE)) or None
+    return set(re.findall(r"^[ \t]+--?(\w+) \(", help_text or "", re.MULTILINE)) or None
 
 
 def benchmark_bundle(

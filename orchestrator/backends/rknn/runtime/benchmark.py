@@ -30,7 +30,7 @@ _MODEL = f"{MODEL}/model.rknn"
 _OWN_WARMUP = 5
 _DTYPES = ("float32", "float16", "uint8", "int8", "int64")  # The program silently takes any other type for uint8.
 _KEEP_OUTPUTS = f'[ "$ORCH_LAUNCH" = 1 ] && mv rt_output*.npy {OUT}/ 2>/dev/null'
-_TENSOR = re.compile(r"^\s*index=\d+, name=(.*), n_dims=\d+, dims=\[([\d, ]*)\].* fmt=(\w+), type=(\w+)", re.MULTILINE)
+_TENSOR = re.compile(r"^ *index=\d+, name=(.*), n_dims=\d+, dims=\[([\d, ]*)\].* fmt=(\w+), type=(\w+)", re.MULTILINE)
 _COMPLAINT = re.compile(r"^.*(?:fail!|failed!|missing!|error!|run error).*", re.MULTILINE)
 _CODES = {
     -2: "a timeout", -3: "no NPU", -4: "no memory", -5: "a bad parameter", -6: "a bad model", -7: "a bad context",

@@ -10,8 +10,8 @@ from orchestrator.runtimes.failures import Sign, first_sign
 _VERSION = r"v?(\d+(?:\.\w+)+)"
 _VERSIONS = {
     "rknn-toolkit-lite2": rf"rknn-toolkit-lite2 version: {_VERSION}",
-    "rknn-runtime": rf"(?:rknnrt version|^\s*API): {_VERSION}",
-    "rknn-driver": rf"(?:Driver Information[:,] version|, driver version|RKNPU driver|^\s*DRV): {_VERSION}",
+    "rknn-runtime": rf"(?:rknnrt version|^[ \t]*API): {_VERSION}",
+    "rknn-driver": rf"(?:Driver Information[:,] version|, driver version|RKNPU driver|^[ \t]*DRV): {_VERSION}",
 }
 _UPDATE_RUNTIME = (
     "Replace librknnrt.so with the one from the toolkit's release: in /usr/lib for RKNNLite, or in the kit for "
