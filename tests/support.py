@@ -92,6 +92,13 @@ def stdout_of(result, launch=1):
     return Path(result.artifacts, f"launch-{launch}", "stdout.log").read_text()
 
 
+def unpacked(result):
+    """The result's folder, with the files that were packed when its run finished put back."""
+    folder = Path(result.artifacts)
+    subprocess.run(["tar", "-xzf", "launches.tar.gz"], cwd=folder.parent, check=True)
+    return folder
+
+
 def output_of(result, index=0):
     return np.load(Path(result.artifacts, f"output-{index}.npy"))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from orchestrator.results.documents import is_damaged
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
 
@@ -53,5 +54,7 @@ def folded(store: Store, run_ids: Sequence[str]) -> Run:
     run, *reruns = map(store.load, run_ids)
     again = {result.identity: result for rerun in reruns for result in rerun.results if result.status != "skipped"}
     run.results = [again.get(result.identity, result) for result in run.results]
+    # Left in, a damaged result would pass for a failure, and its job for one that has improved.
+    run.results = [result for result in run.results if not is_damaged(result)]
     run.reruns = [rerun.run_id for rerun in reruns]
     return run

@@ -10,12 +10,15 @@ import secrets
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from orchestrator.errors import InputError, OrchError
+from orchestrator.results.documents import decode, encode
 from orchestrator.results.names import Names
 from orchestrator.results.types import Identity, Point, Result, Run, RunSummary
 
@@ -34,19 +37,16 @@ MIGRATIONS = [
         "CREATE TABLE plans (run_id TEXT PRIMARY KEY REFERENCES runs (run_id), document TEXT NOT NULL)",
         "CREATE INDEX results_by_job ON results (device, job, params, status, avg_ms, run_id)",
     ],
+    [],  # A result's document may now be compressed, which an older orch could not read.
 ]
+# Reading a store of this format or a later one needs no migration, so it may be read-only or shared with an older orch.
+_OLDEST_READ_AS_IT_IS = 1
+# The file shrinks when rows are deleted. A document is a few kB, so it would leave much of a larger page empty.
+_FILE_LAYOUT = "PRAGMA page_size = 1024; PRAGMA auto_vacuum = FULL;"
 
 
 def now() -> str:
     return datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def _document(result: Result) -> str:
-    return (
-        json.dumps(result.model_dump(), ensure_ascii=False, separators=(",", ":"), default=str)
-        .encode(errors="replace")
-        .decode()
-    )
 
 
 def path_text(path: Path | None) -> str | None:
@@ -69,7 +69,8 @@ class Store:
             location = path if create or path.exists() else ":memory:"
             self._db = sqlite3.connect(location, timeout=60, check_same_thread=False)
             self._db.row_factory = sqlite3.Row
-            self._migrate()
+            if self._format() < (len(MIGRATIONS) if create else _OLDEST_READ_AS_IT_IS):
+                self._migrate()
         except (OSError, sqlite3.Error) as error:
             fix = "Name a writable folder with --store. If the database is damaged, move it aside."
             raise InputError(f"cannot open the results store {path}: {error}", fix) from error
@@ -104,7 +105,11 @@ class Store:
 
     def plan_of(self, run_id: str) -> Any:
         with self._transaction() as db:
-            return json.loads(db.execute("SELECT document FROM plans WHERE run_id = ?", (run_id,)).fetchone()[0])
+            row = db.execute("SELECT CAST(document AS BLOB) FROM plans WHERE run_id = ?", (run_id,)).fetchone()
+        try:
+            return json.loads(row[0] if row else "")
+        except ValueError as error:
+            raise self._damaged(f"the plan of run {run_id} cannot be read") from error
 
     def positions(self, run_id: str) -> set[int]:
         """Of the tasks that have a result."""
@@ -127,6 +132,10 @@ class Store:
         with self._transaction() as db:
             for table in ("results", "plans", "runs"):
                 db.execute(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
+        # A file that the first release made never shrinks until it is rewritten. If that fails, it is tried next time.
+        with self._lock, suppress(sqlite3.OperationalError):
+            if not self._db.execute("PRAGMA auto_vacuum").fetchone()[0]:
+                self._db.executescript(f"{_FILE_LAYOUT} VACUUM;")
 
     def artifact_folder(self, run_id: str, position: int, device: str, job: str) -> Path:
         label = "-".join(re.sub(r"[^\w.-]+", "_", name)[:32] for name in (device, job))
@@ -140,7 +149,7 @@ class Store:
         with self._transaction() as db:
             db.execute(
                 "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (run_id, position, *result.identity, result.status, result.latency_ms.avg, _document(stored)),
+                (run_id, position, *result.identity, result.status, result.latency_ms.avg, encode(stored)),
             )
 
     def find(self, reference: str) -> str:
@@ -150,13 +159,15 @@ class Store:
 
     def load(self, reference: str) -> Run:
         """The run with this id, this unique prefix or this name, or `latest`."""
+        query = "SELECT CAST(document AS BLOB), device, job, params FROM results WHERE run_id = ? ORDER BY position"
         with self._transaction() as db:
-            run = self._find(db, reference)
-            rows = db.execute("SELECT document FROM results WHERE run_id = ? ORDER BY position", (run["run_id"],))
-            results = [Result.model_validate_json(row["document"]) for row in rows]
-        for result in results:
-            result.artifacts = str(self.folder / result.artifacts)
-        return Run.model_validate({**run, "results": results})
+            row = self._find(db, reference)
+            run = Run.model_validate({**row, "results": []})
+            rows = db.execute(query, (run.run_id,)).fetchall()
+        run.results = [decode(row[0], row[1:]) for row in rows]
+        for result in run.results:
+            result.artifacts = result.artifacts and os.path.join(self.folder, result.artifacts)
+        return run
 
     def runs(self, limit: int | None = None) -> list[RunSummary]:
         """The newest runs first."""
@@ -201,13 +212,21 @@ class Store:
         try:
             with self._lock, self._db:
                 yield self._db
+        except ValidationError as error:
+            raise self._damaged(f"a run's {error.errors()[0]['loc'][0]} cannot be read") from error
         except sqlite3.Error as error:
+            if type(error) is sqlite3.DatabaseError:  # Every fault other than a corrupt file has a subclass.
+                raise self._damaged(str(error)) from error
             fix = "Check the disk's free space and the folder's permissions."
             raise OrchError(f"the results store {self.folder} failed: {error}", fix) from error
 
+    def _damaged(self, problem: str) -> OrchError:
+        fix = f"Restore {DATABASE} from a backup, or move the folder aside to start a new store."
+        return OrchError(f"the results store {self.folder} is damaged: {problem}", fix)
+
     def _migrate(self) -> None:
-        if self._format() == len(MIGRATIONS):
-            return
+        if self._format() == 0:
+            self._db.executescript(_FILE_LAYOUT)
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")  # Another process may be migrating, so read the format again.
             for statements in MIGRATIONS[self._format() :]:

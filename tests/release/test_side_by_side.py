@@ -85,13 +85,20 @@ def test_the_release_is_what_runs(released, source):
 def test_each_waits_for_the_others_lease(project, released, start, android, holder):
     first, second = (released, project) if holder == "released" else (project, released)
     project.describe({"a": held("a")}, android)
-    holding = start(first).until(lambda: started(android))
+    holding = start(first, "--store", "first").until(lambda: started(android))
     project.describe({"b": noted("b")}, android)
-    waiting = start(second).until_it_says(f"(run {orchestrator.list_runs()[-1].run_id}); waiting")
+    (run,) = orchestrator.list_runs(store=project.folder / "first")
+    waiting = start(second).until_it_says(f"(run {run.run_id}); waiting")
     assert started(android) == ["a"]
     let_go(android)
     assert (codes(holding.results()), codes(waiting.results()), started(android)) == (["ok"], ["ok"], ["a", "b"])
     assert_tidy(android)
+
+
+def test_the_release_asks_for_an_upgrade_once_today_has_written_to_its_store(project, released):
+    project.ok({"command": "true"})
+    done = released.orch("show")
+    assert (done.returncode, "Upgrade orch" in done.stderr) == (2, True)
 
 
 def test_the_job_of_a_killed_release_is_adopted(project, released, start, android):

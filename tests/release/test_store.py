@@ -44,6 +44,16 @@ def test_it_opens_whole(project, runs):
     assert "boom" in project.orch("report", runs[0], "--format", "md").stdout
 
 
+def test_reading_leaves_it_as_it_was_and_only_a_new_run_raises_its_format(project, runs):
+    database = project.folder / "store/orch.db"
+    before = [orchestrator.load_run(run) for run in runs]
+    assert database.read_bytes() == (FIXTURES / "project/store/orch.db").read_bytes()
+    project.ok({"command": "true"})
+    with closing(sqlite3.connect(database)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (2,)
+    assert [orchestrator.load_run(run) for run in runs] == before
+
+
 @pytest.mark.parametrize(
     ("job", "status", "said"), [("net", 0, '"samples_ms"'), ("tool", 0, "hello 7"), ("broken", 1, "boom")]
 )

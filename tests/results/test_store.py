@@ -2,6 +2,7 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -52,3 +53,40 @@ def test_a_newer_or_damaged_store_is_refused_and_left_alone(tmp_path):
     with pytest.raises(orchestrator.InputError, match="cannot open"):
         Store(tmp_path, create=True)
     assert (tmp_path / DATABASE).read_text() == "junk" * 100
+
+
+def change(statement):
+    with closing(sqlite3.connect(Path(os.environ["ORCH_STORE"], DATABASE))) as db, db:
+        db.execute(statement)
+
+
+@pytest.mark.parametrize("document", ["''", "'{\"device\": 1}'", "substr(document, 1, 99)", "CAST(x'7bff' AS TEXT)"])
+def test_a_damaged_result_costs_no_other_and_is_no_baseline(project, document):
+    _, whole = project.run({"hurt": {"command": "true"}, "whole": {"command": "true"}})
+    change(f"UPDATE results SET document = {document} WHERE job = 'hurt'")
+    damaged = orchestrator.load_run()
+    hurt = damaged.results[0]
+    assert (hurt.job, hurt.status, hurt.error.code, damaged.results[1]) == ("hurt", "failed", "damaged-result", whole)
+    assert all("damaged-result" in orchestrator.report(format=format) for format in ("csv", "junit", "md"))
+    assert damaged.run_id in orchestrator.report(format="html")
+    again = orchestrator.run(rerun_failed=damaged, baseline=damaged.run_id)
+    assert [(one.job, one.outcome) for one in again.comparison.differences] == [("hurt", "added"), ("whole", "missing")]
+
+
+@pytest.mark.parametrize(
+    "statement", ["UPDATE plans SET document = '{'", "DELETE FROM plans", "UPDATE runs SET state = 'fin'"]
+)
+def test_a_damaged_run_is_called_damaged(project, statement):
+    project.ok({"command": "true"})
+    change(statement)
+    with pytest.raises(orchestrator.OrchError, match=r"is damaged: .*\n.*backup"):
+        orchestrator.run(resume="latest")
+
+
+def test_a_damaged_file_is_called_damaged(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        store.begin_run(0, None, None)
+    content = (tmp_path / DATABASE).read_bytes()
+    (tmp_path / DATABASE).write_bytes(content[:2048] + content[2048:].replace(b"\x0d\0\0\0\x01", b"\xff" * 5))
+    with pytest.raises(orchestrator.OrchError, match="is damaged"):
+        orchestrator.list_runs(store=tmp_path)

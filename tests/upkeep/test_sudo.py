@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import orchestrator
-from tests.support import stdout_of
+from tests.support import stdout_of, unpacked
 from tests.sweep.verdicts.test_heat import GOVERNORS, governors, put
 from tests.upkeep.support import PASSWORD, diary, executed, with_keys
 
@@ -41,10 +41,12 @@ def test_the_password_is_in_no_command_line_log_file_or_environment(project, boa
     as_root = project.orch("exec", "--verbose", "--sudo", "-d", "dropbear", "--", look)
     assert (run.returncode, as_root.returncode, diary(board)) == (0, 0, ["0"]), run.stdout
     assert SECRET not in run.stdout + run.stderr + as_root.stdout + as_root.stderr
+    unpacked(orchestrator.load_run().results[0])
     folders = [board.home, board.home.parents[1] / "tmp", Path(os.environ["ORCH_STORE"])]
     files = [file for folder in folders for file in folder.rglob("*") if file.is_file()]
     assert {"seen", "sudo.log", "stdout.log", "orch.db"} <= {file.name for file in files}
     assert [file for file in files if SECRET.encode() in file.read_bytes()] == []
+    assert SECRET not in project.orch("show", "--json").stdout  # The database holds results compressed.
 
 
 def test_listing_the_shells_variables_does_not_show_the_password(project, board):

@@ -14,6 +14,7 @@ from orchestrator.host.open_files import make_room_for
 from orchestrator.host.threads import in_threads, taking_turns, wait_awake
 from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.results.baselines import note_baseline
+from orchestrator.results.packing import pack_launches
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
 from orchestrator.sweep import journal
@@ -80,6 +81,7 @@ def run_plan(
             queue = _remaining(plan, store, run_id, in_turns=at_once < devices)
             teardown_s = LINE_S * max((len(task.device.spec.teardown) for task in plan.tasks), default=0)
             _see_through(make_runners(plan.tasks, queue, context), queue, context, at_once, teardown_s)
+            pack_launches(store.run_folder(run_id), store.load(run_id).results)
             store.end_run(run_id, "finished")
         except KeyboardInterrupt:
             store.end_run(run_id, "interrupted")

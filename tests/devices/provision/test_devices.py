@@ -1,6 +1,7 @@
 """Real environments, on devices that have no Python. The tests have no network, so the host's cache must be enough."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -147,6 +148,17 @@ def test_a_job_is_replayed_and_exported_from_the_store_alone(project, provisione
     assert subprocess.run(reproduce, cwd=project.folder, env={"PATH": "/usr/bin:/bin"}).returncode == 0
     (report,) = project.folder.glob("*/**/.orch/out/result.json")
     assert json.loads(report.read_text())["versions"]["onnxruntime"] == PINNED
+
+
+def test_the_store_keeps_an_environment_once_and_until_its_last_run_goes(project, provisioned, job, android):
+    def environments():
+        return [file for file in Path(os.environ["ORCH_STORE"]).glob("files/*") if file.stat().st_size > 50e6]
+
+    project.run({"a": job, "b": job}, android)
+    project.ok(job, android)
+    (kept,) = environments()
+    assert (project.orch("clean", "--keep", "1").returncode, environments()) == (0, [kept])
+    assert (project.orch("clean", "--keep", "0").returncode, environments()) == (0, [])
 
 
 def test_a_replay_on_a_device_of_another_kind_gets_an_environment_for_it(project, provisioned, job, android, start_arm):
