@@ -157,6 +157,18 @@ def large_store(rig):
         yield from against(f"`orch {command.split()[0]}` with 100,000 results", timings, {"1,000": 2})
 
 
+def large_run(rig):
+    """One real result of a model job, copied until its run has 5,000."""
+    rig.wipe([])
+    rig.time(f"{ORCH} bench {doubling_model(rig.folder / 'tiny.onnx')} --device local://")
+    columns = "run_id, ?, device, job, params, status, avg_ms, document"
+    with closing(sqlite3.connect(rig.folder / "store/orch.db")) as db, db:
+        copy = f"INSERT INTO results SELECT {columns} FROM results WHERE position = 0"
+        db.executemany(copy, [(position,) for position in range(1, 5000)])
+    (timing,) = rig.race({"orch": f"{ORCH} show"}).values()
+    yield "`orch show` on a run of 5,000 results, against 2 s", f"{timing.seconds:.2f} s", timing.seconds / 2, 1
+
+
 def latency(rig):
     """A shared machine's speed drifts by more than 2%, so each launch is set against the bare loop that follows it."""
     from orchestrator.backends.onnx.builtin import mobilenet_v1
@@ -225,6 +237,7 @@ CASES = {
         scale,
         start_up,
         large_store,
+        large_run,
         latency,
         provisioned,
         farm,
