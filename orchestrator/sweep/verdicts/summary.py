@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 from orchestrator.devices.remote.zones import heat_doubts
 from orchestrator.errors import JobError
