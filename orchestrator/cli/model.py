@@ -82,7 +82,7 @@ def convert(
     inputs = inputs_from(shape=shape, data=data, dtype=dtype)
     opened, spec = _read(model, inputs=inputs, prepare=list(map(_step, step or [])), check=not no_check)
     build = _builder(spec, inventory).build(opened, plan_conversion(opened, spec.prepare, to, target, output))
-    write_model(build.result.model, output)
+    write_model(build.result.model, output, opened)
     if as_json:
         print_json({"output": str(output.absolute()), "format": build.result.model.format, "steps": build.steps})
     else:
@@ -144,7 +144,7 @@ def _step(text: str) -> Any:
 
 
 def _builder(spec: JobSpec, inventory: Path | None) -> Builder:
-    from orchestrator.host.cache import cache_root
+    from orchestrator.host.cache import cache_root, key_of
     from orchestrator.models.building.build import Builder
     from orchestrator.models.building.matching import InputMatcher
     from orchestrator.models.toolchains.environments import Toolchains, check_names
@@ -152,6 +152,5 @@ def _builder(spec: JobSpec, inventory: Path | None) -> Builder:
 
     named = load_inventory(inventory).toolchains if inventory else {}
     check_names(named)
-    return Builder(
-        InputMatcher(spec.inputs), Toolchains(named, notify), cache_root() / "logs", notify, spec.check is not False
-    )
+    logs = cache_root() / "logs" / key_of(Path.cwd(), spec.model)
+    return Builder(InputMatcher(spec.inputs), Toolchains(named, notify), logs, notify, spec.check is not False)

@@ -35,6 +35,15 @@ def plan_conversion(
     return aim_route(route, target, "--target")
 
 
-def write_model(model: Model, output: Path) -> None:
-    """The files that go with the main one are named after it, so that two models can share a folder."""
-    registry.formats()[model.format].write(model, output)
+def write_model(model: Model, output: Path, source: Model) -> None:
+    """The files that go with the main one are named after it, so that two models can share a folder.
+
+    The user named only `output`, so those may replace nothing but the weights of an earlier model of that name.
+    """
+    model_format = registry.formats()[model.format]
+    if len(model.files) > 1 and (weights := model_format.weights_beside(output)) and weights.exists():
+        if weights.resolve() in {path.resolve() for path in source.files.values()}:
+            raise InputError(f"{weights} would overwrite part of the source model", "Choose another --output.")
+        if not output.exists():
+            raise InputError(f"{weights} is in the way of the new model", "Move it, or choose another --output.")
+    model_format.write(model, output)

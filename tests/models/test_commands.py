@@ -30,6 +30,21 @@ def test_inspect_says_which_kernels_are_for_another_target(project):
     assert {"input x float32 [1, 3, 8, 8]", "cannot run subgraph"} <= set(lines)
 
 
+@pytest.mark.parametrize(
+    ("weights", "problem"), [("new.onnx.data", "part of the source model"), ("weights.bin", "is in the way")]
+)
+def test_a_converted_models_weights_replace_no_file_that_the_user_did_not_name(project, weights, problem):
+    other = project.folder / "new.onnx.data"
+    cnn(project.folder / "m.onnx", save_as_external_data=True, location=weights)
+    before = other.read_bytes() if other.exists() else project.write(other.name, "mine").read_bytes()
+    done = project.orch("model", "convert", "m.onnx", "--output", "new.onnx")
+    assert (done.returncode, problem in " ".join(done.stderr.split()), other.read_bytes()) == (2, True, before)
+
+
+def test_a_conversion_replaces_its_own_earlier_weights(project, model):
+    assert [project.orch("model", "convert", "m.onnx", "--output", "new.onnx").returncode for _ in "ab"] == [0, 0]
+
+
 def test_a_converted_model_is_checked_against_its_source(project, model):
     report = model_json(project, "convert", "m.onnx", "--step", "fp16", "--to", "onnx", "--output", "out/half.onnx")
     checked = model_json(project, "check", "m.onnx", "out/half.onnx")

@@ -118,13 +118,17 @@ def _identify(content: Content) -> Kind | None:
     return ONNX if content.protobuf.has(_IR_VERSION) and content.protobuf.message(_GRAPH).has(_OUTPUTS) else None
 
 
+def _weights_beside(output: Path) -> Path:
+    return output.with_name(f"{output.name}.data")
+
+
 def _write(model: Model, output: Path) -> None:
     if len(model.files) == 1:
         copy_model(model, output)
         return
     import onnx
 
-    weights = output.with_name(f"{output.name}.data")
+    weights = _weights_beside(output)
     whole = onnx.load(model.path)
     output.parent.mkdir(parents=True, exist_ok=True)
     weights.unlink(missing_ok=True)  # onnx would append to it.
@@ -142,6 +146,7 @@ FORMAT = Format(
     identify=_identify,
     file_name="model.onnx",
     write=_write,
+    weights_beside=_weights_beside,
     references=[Tool(None, "orchestrator.backends.onnx.workers.run:run", ("onnxruntime",))],
     checker=Tool(None, "orchestrator.backends.onnx.workers.edit:check", ("onnx",)),
     refuses_linked_weights=True,

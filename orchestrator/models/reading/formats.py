@@ -54,6 +54,7 @@ class Format:
     identify: Callable[[Content], Kind | None] = lambda _content: None
     file_name: str | None = None  # A step that makes such a model calls it this.
     write: Callable[[Model, Path], None] = copy_model
+    weights_beside: Callable[[Path], Path | None] = lambda _output: None  # `write` puts a second file here.
     may_be_folder: bool = False  # An output's name then need not end as `file_name` does.
     stock_names: tuple[str, ...] = ()  # Its tools give any model's files these names, so the folder names the model.
     references: Sequence[Tool] = ()  # Any of these runs it on the host's CPU.

@@ -112,7 +112,7 @@ def remove(name: str) -> bool:
     """Delete the environment, and those of earlier pins. False if there was none."""
     from filelock import FileLock
 
-    found = [folder for folder in _folder(name).parent.glob(f"{name}-{'[0-9a-f]' * 8}") if folder.is_dir()]
+    found = list(filter(_is_installed, _folder(name).parent.glob(f"{name}-{'[0-9a-f]' * 8}")))
     for folder in found:
         with FileLock(folder.with_suffix(".lock")):
             doomed = folder.with_suffix(".draft")  # It is renamed first, so that nobody sees it half deleted.
@@ -120,6 +120,12 @@ def remove(name: str) -> bool:
             if folder.is_dir():
                 shutil.rmtree(folder.rename(doomed))
     return bool(found)
+
+
+def _is_installed(folder: Path) -> bool:
+    """A user's own `torch-20240101` has such a name too, but uv makes an environment relocatable only if asked."""
+    settings = folder / "pyvenv.cfg"
+    return not folder.is_symlink() and settings.is_file() and b"relocatable = true" in settings.read_bytes()
 
 
 def _folder(name: str) -> Path:

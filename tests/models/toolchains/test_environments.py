@@ -37,6 +37,12 @@ def test_an_environment_is_made_once_with_a_notice_and_can_be_removed(root):
     assert (toolchains.remove("demo"), toolchains.remove("demo"), python.exists()) == (True, False, False)
 
 
+def test_a_users_environment_with_a_similar_name_is_not_removed(root):
+    (root / "demo-20240101").mkdir(parents=True)
+    (root / "demo-20240101/pyvenv.cfg").write_text("home = /usr/bin\n")
+    assert (toolchains.remove("demo"), [path.name for path in root.iterdir()]) == (False, ["demo-20240101"])
+
+
 def test_an_environment_whose_python_has_gone_is_made_again(root):
     python = Toolchains({}, print).python("demo")
     python.unlink()

@@ -159,6 +159,7 @@ PADDLE_FORMAT = Format(
     identify=_identify,
     file_name="model.pdmodel",
     write=_write,
+    weights_beside=lambda output: output.with_suffix(".pdiparams") if output.suffix == ".pdmodel" else None,
     may_be_folder=True,
     stock_names=(
         *(f"{stem}.{suffix}" for stem in ("inference", "model") for suffix in ("pdmodel", "pdiparams")),
