@@ -21,6 +21,7 @@ from orchestrator.results.store import now
 from orchestrator.results.types import Facts, Failure, Result
 from orchestrator.sweep import journal
 from orchestrator.sweep.context import Context
+from orchestrator.sweep.planning.fixed_files import unchanged
 from orchestrator.sweep.planning.plan import Task
 from orchestrator.sweep.planning.preparation import prepare
 from orchestrator.sweep.planning.secret_names import secret_names
@@ -80,7 +81,10 @@ class RemoteRunner:
             journal.write(self._artifacts(task), task.position, self._device.name, "")
             try:
                 contents = task.position, task.runtime, task.job, task.steps, python
-                return self._offered.pack(contents, [python] if python else [])
+                with unchanged(*task.fixed):
+                    return self._offered.pack(contents, [python] if python else [])
+            except JobError as error:
+                self.refuse(error.code, error.message, error.fix)
             except OSError as error:
                 self.refuse("host-error", f"the host could not read a file: {error}", "Check that file.")
         return None
@@ -121,14 +125,16 @@ class RemoteRunner:
 
     def pick_kit(self, facts: Facts, accelerator: str | None) -> Packed:
         row = find_accelerator(accelerator) if accelerator else None
-        return self._offered.pack(pick_kit(self._device.kit, facts, row))
+        with unchanged(*self._task.fixed):
+            return self._offered.pack(pick_kit(self._device.kit, facts, row))
 
     def prepare(self, adapted: bytes | None, target: str | None) -> Packed:
         task = self._task
         on_step = partial(self._context.step, task)
         job = pickle.loads(adapted) if adapted else task.job
         built = prepare(task, job, target, self._context.toolchains, self._artifacts(task), on_step)
-        return self._offered.pack(built)
+        with unchanged(*task.fixed):
+            return self._offered.pack(built)
 
     def stored_bundle(self) -> Packed:
         return self._offered.pack(self._context.stored_bundle(self._task, self._context))

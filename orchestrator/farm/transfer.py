@@ -145,7 +145,7 @@ def _receive(name: str, digest: str, read: Read, folder: Path) -> None:
     with (folder / "content").open("wb") as file:
         download(digest, read, file)
     if sha256_of(folder / "content") != digest:
-        raise JobError("host-error", f"/{name} changed while it was being sent", "Leave it alone during a run.")
+        raise JobError("file-changed", f"/{name} changed while it was being sent", "Leave it alone during a run.")
     (folder / "content").chmod(0o444)
 
 

@@ -83,6 +83,17 @@ def test_a_killed_worker_moves_or_fails_only_its_own_jobs(farm, controller, andr
     assert (workdir_of(android) / "starts").read_text() == "\n" * 3
 
 
+def test_a_file_that_is_overwritten_on_the_controller_fails_its_job(controller, dropbear):
+    data = controller.write("data", "planned")
+    jobs = {**gated(1), "later": {"command": "cat data", "files": "data"}}
+    controller.describe(jobs, {"board": {**dropbear.entry, "worker": "north"}})
+    process = controller.begin()
+    eventually(lambda: starts(dropbear), 90)
+    data.write_text("another")
+    let_go(dropbear)
+    assert [one["error"] and one["error"]["code"] for one in controller.results(process)] == [None, "file-changed"]
+
+
 def test_jobs_that_only_a_lost_or_absent_worker_could_run_fail(farm, controller, dropbear):
     (doomed,) = farm.add_workers("lonely")
     controller.describe(

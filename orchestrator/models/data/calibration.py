@@ -30,9 +30,13 @@ def calibration_samples(options: Calibrated, inputs: Sequence[Input]) -> list[li
     return [list(sample) for sample in zip(*columns, strict=True)]
 
 
+def is_sample(path: Path) -> bool:
+    return path.suffix.lower() in (".npy", *_IMAGES) and not path.name.startswith(".")
+
+
 def data_files(source: Path) -> list[Path]:
     found = sorted(source.rglob("*")) if source.is_dir() else [source]
-    usable = [path for path in found if path.suffix.lower() in (".npy", *_IMAGES) and not path.name.startswith(".")]
+    usable = list(filter(is_sample, found))
     if not usable:
         raise InputError(f"{source} holds no images or .npy files", "Name a .npy file, or a folder of either.")
     return usable

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from orchestrator.devices.shell import host_glob
 from orchestrator.errors import JobError
+from orchestrator.results.types import AccuracyEvidence, Verdict
 from orchestrator.sweep.job.stage import StagedJob
+from orchestrator.sweep.planning.fixed_files import unchanged
 from orchestrator.sweep.verdicts.accuracy import judge_accuracy
 from orchestrator.sweep.verdicts.summary import require_budget, require_placement, summarise
 
@@ -16,9 +18,20 @@ def judge(job: StagedJob) -> None:
     summarise(job.result, job.measurements, job.spec)
     _require_collected(job)
     require_placement(job.result, job.spec)
-    # Only the first launch brings the outputs back.
-    judge_accuracy(job.result, job.binding.job, job.measurements[0], job.context.toolchains)
+    _judge_outputs(job)
     require_budget(job.result, job.spec.budget)
+
+
+def _judge_outputs(job: StagedJob) -> None:
+    # Only the first launch brings the outputs back.
+    try:
+        with unchanged(*([job.task.fixed_model] if job.spec.check is not False else [])):
+            judge_accuracy(job.result, job.binding.job, job.measurements[0], job.context.toolchains)
+    except JobError as error:
+        if error.code == "file-changed":  # The outputs were compared with another model's.
+            job.result.verdict.accuracy = Verdict().accuracy
+            job.result.evidence.accuracy = AccuracyEvidence(reason=error.message)
+        raise
 
 
 def _require_collected(job: StagedJob) -> None:

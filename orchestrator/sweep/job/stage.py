@@ -23,6 +23,7 @@ from orchestrator.sweep import journal
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.device.keeper import SessionKeeper
 from orchestrator.sweep.device.session import Session
+from orchestrator.sweep.planning.fixed_files import unchanged
 from orchestrator.sweep.planning.plan import Task
 
 
@@ -136,9 +137,10 @@ class _Staging:
 
     def _bind(self, answer: str | None) -> Binding:
         """The bundle is stored at once, so that even a job which preflight refuses can be replayed."""
-        binding = self._task.runtime.bind(self._task.job, self._target, answer)
-        bundle = self._completed(binding.bundle, binding.accelerator)
-        save_recipe(bundle, self._task.device.spec, self._artifacts)
+        with unchanged(*self._task.fixed):  # Saving the recipe settles the hashes that the device's copies must have.
+            binding = self._task.runtime.bind(self._task.job, self._target, answer)
+            bundle = self._completed(binding.bundle, binding.accelerator)
+            save_recipe(bundle, self._task.device.spec, self._artifacts)
         self._copies.enter_context(keeping(bundle, self._context.store.kept_files))
         return binding
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from orchestrator.results.types import Identity, identity
 from orchestrator.runtimes.base import Job, Runtime
 from orchestrator.spec.inventory import Device, Inventory, matches
 from orchestrator.spec.playbook import MAX_TASKS, Cell, Playbook
+from orchestrator.sweep.planning.fixed_files import FixedFiles, Fixer
 from orchestrator.sweep.planning.jobs import JobReader, check_golden
 
 
@@ -35,6 +36,9 @@ class Task:
     job: Job[Any]
     steps: list[str]
     against: Task | None = None  # The launches of these two take turns, and one runner stores both results.
+    # A lab PC's task has neither, since its files are copies that the controller checked.
+    fixed: Sequence[FixedFiles] = ()  # These are all the files that it was planned with.
+    fixed_model: FixedFiles = field(default_factory=FixedFiles)  # These are read again to judge its outputs.
 
     @property
     def pool(self) -> str | None:
@@ -111,12 +115,15 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
     except InputError as error:
         raise error.at(inventory.path or "inventory") from error
     errors: list[InputError] = []
+    fixer = Fixer()
     kits: dict[str, Tree] = {}
     secret_names = {name for cell in playbook.cells for name in cell.spec.secret_env}
+    fixed_kits: dict[str, FixedFiles] = {}
     for device in chosen:
         device.spec.withhold(secret_names)  # A local device would otherwise give them to every job.
         with collecting(errors):
             kits[device.name] = check_kit(device.kit)
+            fixed_kits[device.name] = fixer.tree(kits[device.name])
         with collecting(errors), device.spec.blame("accelerator"):
             if device.spec.accelerator:
                 find_accelerator(device.spec.accelerator)
@@ -140,6 +147,9 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
                 check_golden(job)
             with cell.spec.blame("secret_env"):
                 Secrets.read(cell.spec.secret_env if targets else [])
+            with cell.spec.blame():
+                fixed_model = fixer.model(job)
+                fixed = [fixed_model, *fixer.others(job)]
             first = tasks[-1].position + 1 if tasks else 0
             for offset, device in enumerate(targets):
                 with cell.spec.blame():
@@ -148,7 +158,9 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
                     steps = _planned_steps(job, runtime, device, inventory.toolchains)
                 with cell.spec.blame("files"):
                     merge(dict(kits[device.name]), job.files)
-                tasks.append(Task(first if cell.spec.pool else first + offset, device, runtime, job, steps))
+                position = first if cell.spec.pool else first + offset
+                all_fixed = [*fixed, fixed_kits[device.name]]
+                tasks.append(Task(position, device, runtime, job, steps, all_fixed, fixed_model))
     raise_all(errors)
     if not tasks:
         raise InputError("none of the chosen jobs applies to the chosen devices", "Check each job's 'devices'.")

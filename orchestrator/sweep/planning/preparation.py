@@ -13,6 +13,7 @@ from orchestrator.models.building.matching import InputMatcher
 from orchestrator.models.building.route import aim_route, plan_route
 from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.runtimes.base import Job
+from orchestrator.sweep.planning.fixed_files import require_unchanged, unchanged
 from orchestrator.sweep.planning.plan import Task
 
 
@@ -34,7 +35,10 @@ def prepare(
             problem = f"{planned.name} has no target, and {task.device.name} does not suggest one"
             raise JobError("build-failed", problem, f"Give it one: {{{planned.name}: {{target: NAME}}}}.")
     matcher = InputMatcher(job.spec.inputs, job.spec.seed)
-    build = Builder(matcher, toolchains, log_folder, on_step, check=job.spec.check is not False).build(job.model, route)
+    builder = Builder(matcher, toolchains, log_folder, on_step, check=job.spec.check is not False)
+    require_unchanged(task.fixed)  # A build can take long, so it is not begun in vain.
+    with unchanged(*task.fixed):
+        build = builder.build(job.model, route)
     roundings = tuple(filter(None, (planned.step.rounding(planned.options) for planned in route)))
     return replace(
         job, source=build.result.model, inputs=build.result.required_inputs(), build=build, roundings=roundings
