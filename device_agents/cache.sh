@@ -1,4 +1,5 @@
 # The device's file cache, in which each file or tree is named by its content. Runs in a job's folder.
+# The host puts remove.sh and owned.sh in front.
 #
 #   cache.sh list [verify]      describe the free space, and what .orch/needs and .orch/trees name
 #   cache.sh unchanged          succeed if those files are still just as .orch/listing describes them
@@ -68,7 +69,7 @@ hash_of_files() (
 list_trees() {
     while read -r tree; do
         if ! (cd "$tree" && is_intact) </dev/null; then
-            rm -rf "$tree"
+            remove "$tree"
         elif [ "$1" = verify ]; then
             hash=$(cd "$tree" && hash_of_files </dev/null)
             echo "${hash%% *} $tree"
@@ -107,7 +108,7 @@ seal_trees() {
     for tree in *.t; do
         [ -d "$tree" ] || return 0
         (cd "$tree" && has_its_dates) || { echo "tar did not unpack all the files of a tree" >&2 && return 1; }
-        (cd "$tree" && describe >seal) && rm -rf "${cache:?}/$tree" || return
+        (cd "$tree" && describe >seal) && remove "${cache:?}/$tree" || return
     done
 }
 
@@ -128,10 +129,9 @@ join_parts() {
 # Files are unpacked aside, and enter the cache only if the stream's last member arrived.
 receive() (
     for old in "$incoming"/*; do
-        [ -d "$old" ] && ! kill -0 "${old##*/}" 2>/dev/null && rm -rf "$old"
+        is_push "$old" && { [ "${old##*[/-]}" = $$ ] || ! kill -0 "${old##*[/-]}" 2>/dev/null; } && remove "$old"
     done
-    rm -rf "${incoming:?}/$$"
-    mkdir -p $incoming/$$ && cd $incoming/$$ || exit
+    { [ -d $incoming ] || mkdir -p $incoming; } && mkdir $incoming/orch-$$ && cd $incoming/orch-$$ || exit
     trap : HUP PIPE TERM # These end tar alone, since mksh can skip an EXIT trap when one arrives as it exits.
     # GNU tar would move only 10 kB at a time.
     # shellcheck disable=SC2011,SC2016 # The names are hashes, and the inner shell expands its own arguments.
@@ -139,7 +139,7 @@ receive() (
         ls | xargs sh -c 'mv -f "$@" "$0"' $cache
     status=$?
     trap '' HUP PIPE TERM
-    cd .. && rm -rf $$
+    cd .. && rm -rf orch-$$
     exit $status
 )
 

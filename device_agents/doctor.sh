@@ -7,6 +7,7 @@ examine() {
     shell=$(command -v sh)
     [ -r "$shell" ] || shell=/bin/sh
     trial=$workdir/doctor-$$
+    while [ -e "$trial" ] || [ -h "$trial" ]; do trial=$trial-; done # What is there already is not ours to remove.
     if ! mkdir -p "$trial" || ! echo "#!$shell" >"$trial/program"; then
         echo "workdir=cannot be written to"
     elif ! ln -s program "$trial/link" && type ln >/dev/null; then

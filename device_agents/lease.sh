@@ -1,12 +1,10 @@
 # Who may benchmark on this device. Functions only: the host and the supervisor each add the call that they need.
+# They put remove.sh and owned.sh in front, and the host also tools.sh.
 #
-# A run holds the device while its entry is the only run's in a folder that every user can write. It proves that it is
+# A run holds the device while its entry is the only one in a folder that every user can write. It proves that it is
 # alive by writing the device's uptime there, so the wall clock is never trusted.
-
-# Prints a line as it is. Some shells' echo expands backslashes, but not that of a busybox that has no printf.
-say() {
-    if [ -n "${KSH_VERSION:-}" ]; then print -r -- "$1"; else printf '%s\n' "$1" 2>/dev/null || echo "$1"; fi
-}
+# shellcheck disable=SC2154,SC2254 # owned.sh sets those variables, which are patterns.
+expired=
 
 # Sets $leases to the first shared folder that works, else to one in the workdir.
 find_leases() {
@@ -17,6 +15,21 @@ find_leases() {
     done
     leases=$2/lease
     [ "$1" != create ] || mkdir -p "$leases"
+}
+
+is_plain() {
+    [ -f "$1" ] && [ ! -h "$1" ]
+}
+
+# Any user may have left a link or a pipe where a file is about to be written. Fails if that cannot be removed.
+make_way() {
+    is_plain "$1" || { [ ! -e "$1" ] && [ ! -h "$1" ]; } || { rm -f "$1" && [ ! -e "$1" ] && [ ! -h "$1" ]; }
+} 2>/dev/null
+
+# An entry is named RUN.DEVICE. In a sticky folder another user can only empty it, so an empty one counts for nothing.
+is_entry() {
+    case $1 in *.$hex8) ;; *) return 1 ;; esac
+    [ ! -h "$1" ] && { is_plain "$1/holder" || is_plain "$1/beat"; }
 }
 
 # Without /proc, any text that keeps changing will do.
@@ -31,54 +44,79 @@ read_stamp() {
 # Fails only if the entry is gone: someone found it expired. A full disk is no loss of the lease.
 beat() {
     read_stamp
-    [ -d "$1" ] || return
-    echo "$stamp" >"$1/beat" || true
+    is_entry "$1" || return
+    make_way "$1/beat" && echo "$stamp" >"$1/beat"
+    return 0
+}
+
+read_beat() {
+    last=
+    ! is_plain "$1/beat" || read -r last <"$1/beat"
 }
 
 # expire NAME BEAT. Its holder may have come back since the host saw that beat.
 expire() {
-    last=
-    read -r last <"$leases/$1/beat"
-    [ "$last" = "$2" ] && rm -rf "${leases:?}/$1"
+    read_beat "$leases/$1"
+    is_entry "$leases/$1" && [ "$last" = "$2" ] || return
+    expired="$expired $1" # It holds nobody up, even if this user cannot remove it.
+    rm -rf "${leases:?}/$1"
 }
 
-# Prints the entries of runs other than $1, and fails if there are none.
+# Prints the entries other than $1, and fails if there are none.
 list_others() {
     read_stamp
     found=1
     for other in "$leases"/*; do
-        case ${other##*/} in "$1".*) continue ;; esac
-        [ -d "$other" ] || continue
-        last='' holder='' running=no found=0
-        read -r last <"$other/beat"
-        read -r holder <"$other/holder"
+        case " $1 $expired " in *" ${other##*/} "*) continue ;; esac
+        is_entry "$other" || continue
+        holder='' running=no found=0
+        read_beat "$other"
+        ! is_plain "$other/holder" || read -r holder <"$other/holder"
         [ -e "$other/running" ] && running=yes
         say "held|${other##*/}|$stamp|$last|$running|$holder"
     done 2>/dev/null
     return $found
 }
 
+# In a sticky folder these wait for their owner, or for root.
+# shellcheck disable=SC2231 # The variables are patterns.
+clear_emptied() {
+    for other in "$leases"/*-??*$hex4.$hex8; do
+        [ ! -d "$other" ] || is_entry "$other" || rmdir "$other"
+    done
+} 2>/dev/null
+
 # take NAME HOLDER. It writes before it looks, so of two that come at once, at least one sees the other and steps back.
+# Sets $entry if the lease is taken.
 take() {
-    entry=$leases/$1
+    entry='' mine=$leases/$1
     umask 0
-    if [ ! -e "$entry/beat" ]; then
-        [ ! -d "$entry" ] && list_others "${1%%.*}" && return
-        mkdir -p "$entry" || { echo "unwritable|$entry"; return; }
+    if [ -h "$mine" ] || ! is_plain "$mine/beat"; then
+        [ ! -d "$mine" ] && list_others "$1" && return
+        [ ! -h "$mine" ] || make_way "$mine" || { say "blocked|$mine" && return; }
+        mkdir -p "$mine"
     fi
-    say "$2" >"$entry/holder" # A resumed run has its old entry, but a new process.
-    [ ! -e "$entry/beat" ] && list_others "${1%%.*}" && rm -rf "$entry" && return
-    beat "$entry"
-    echo "taken|$entry"
+    { make_way "$mine/holder" && make_way "$mine/beat"; } || { say "blocked|$mine" && return; }
+    say "$2" >"$mine/holder" # A resumed run has its old entry, but a new process.
+    if [ ! -e "$mine/beat" ] && list_others "$1"; then
+        rm -rf "$mine"
+    elif beat "$mine"; then
+        entry=$mine
+        say "taken|$entry"
+        clear_emptied
+    else
+        say "unwritable|$mine"
+    fi
 }
 
-# clear_leftovers WORKDIR NAME KEEP. Stops and removes jobs, whose folders are named RUN.DEVICE.TOKEN. It spares those
-# in the list KEEP, and those of the run's other devices, which may be this same machine. Only for the lease's holder.
+# clear_leftovers WORKDIR NAME KEEP. Stops and removes jobs. It spares those in the list KEEP, and those of the run's
+# other devices, which may be this same machine. Only for the lease's holder.
 clear_leftovers() {
-    for job in "$1"/jobs/*.????????.????????; do
+    for job in "$1"/jobs/*; do
         case " $3 " in *" ${job##*/} "*) continue ;; esac
         case ${job##*/} in "$2".*) ;; "${2%%.*}".*) continue ;; esac
+        is_job "$job" || continue
         (cd "$job" && sh .orch/supervisor.sh stop) 2>/dev/null
-        rm -rf "$job"
+        remove "$job"
     done
 }

@@ -23,7 +23,10 @@ print_exports() {
 
 if [ "${1:-}" = adb ]; then
     there=/data/local/tmp/orch-reproduce
-    "$@" shell "rm -rf $there" && "$@" push "$PWD" $there >&2 || exit
+    ours="[ -e $there/reproduce.sh ] || [ -d $there/jobs/job/.orch ]"
+    left=$("$@" shell "if $ours; then rm -rf $there; fi; [ ! -e $there ] || echo left") || exit
+    case $left in *left*) echo "$there on the phone is in the way; move or remove it" >&2 && exit 1 ;; esac
+    "$@" push "$PWD" $there >&2 || exit
     [ -n "$names" ] || exec "$@" shell "sh $there/reproduce.sh"
     print_exports | "$@" shell -T "chmod 700 $there && eval \"\$(cat)\" && sh $there/reproduce.sh"
     exit

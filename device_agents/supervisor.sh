@@ -139,7 +139,7 @@ attend() {
 supervise() {
     turn=$1
     sign_turn $$
-    [ -n "$lease" ] && : >"$lease/running"
+    is_entry "$lease" && make_way "$lease/running" && : >"$lease/running"
     if [ -e .orch/lock-clocks ]; then
         sh .orch/clocks.sh lock >$out/clocks.log
     elif [ -e ../../state/governors ]; then
@@ -171,7 +171,7 @@ start() {
     sign_turn $$
     [ -z "$lease" ] || beat "$lease" || return 75
     [ "$1" != 1 ] || (. ./.orch/copy.sh) || return
-    [ ! -e $out ] || rm -rf $out || return
+    [ ! -e $out ] || remove $out || return
     mkdir $out || return
     export ORCH_LAUNCH="$1"
     detach sh "$0" supervise "$turn" "$2" </dev/null >/dev/null 2>&1

@@ -30,6 +30,7 @@ change_setting() {
 
 # A wake lock leaves the screen dark, but only root may take one. Otherwise the screen must stay on.
 stay_awake() {
+    make_way "$leases/.awake" || return 0
     if [ -w /sys/power/wake_lock ]; then
         echo wake_lock >>"$leases/.awake" && echo orch >/sys/power/wake_lock
     elif command -v settings; then
@@ -40,7 +41,7 @@ stay_awake() {
 } >/dev/null 2>&1
 
 let_sleep() {
-    [ -e "$leases/.awake" ] || return 0
+    is_plain "$leases/.awake" || return 0
     failed=
     while read -r table name before; do
         case $table.$before in
@@ -49,5 +50,5 @@ let_sleep() {
         *) settings put "$table" "$name" "$before" </dev/null || failed=yes ;;
         esac
     done <"$leases/.awake"
-    [ -n "$failed" ] || rm -f "$leases/.awake"
+    [ -n "$failed" ] || rm -f "$leases/.awake" || true >"$leases/.awake" # A sticky folder keeps another user's file.
 } >/dev/null 2>&1

@@ -28,7 +28,7 @@ def leased(
     with closing(Link(device.spec, notify)) as link:
         facts = read_facts(link, device.spec)
         commands = Commands(link, device.spec, is_root=facts.root)
-        keeper = LeaseKeeper(Lease(link, facts, run_id, device.name), commands, facts.workdir, notify)
+        keeper = LeaseKeeper(Lease(link, facts, run_id, device.name), device.spec, commands, facts.workdir, notify)
         turn = threading.Lock()
         is_over = False
 
@@ -45,7 +45,6 @@ def leased(
             keeper.start_renewing(renew)
             yield commands
         finally:
-            keeper.stop_renewing()
-            with turn, suppress(DeviceError):
+            with turn, closing(keeper), suppress(DeviceError):
                 is_over = True
                 keeper.lease.release()

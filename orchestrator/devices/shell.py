@@ -14,6 +14,23 @@ def script(name: str) -> bytes:
     return resources.files("device_agents").joinpath(name).read_bytes()
 
 
+def ownership() -> bytes:
+    """The functions that tell what orch made on a device, and remove it."""
+    return script("remove.sh") + script("owned.sh")
+
+
+def removal(*paths: str) -> str:
+    """Shell text that deletes folders of orch's own, even read-only ones. More can follow it on the same line."""
+    return f"{_on_one_line('remove.sh')}remove {' '.join(map(quote, paths))}; " if paths else ""
+
+
+@cache
+def _on_one_line(name: str) -> str:
+    """For a short script that a logged command carries. Its comments must have lines to themselves."""
+    lines = [line.strip() for line in script(name).decode().splitlines() if line and not line.startswith("#")]
+    return "".join(line + (" " if line.endswith((" {", " do")) else "; ") for line in lines)
+
+
 def quote_path(path: str) -> str:
     """A device path as one shell word, in which a leading `~` means the device's home."""
     if path == "~" or path.startswith("~/"):

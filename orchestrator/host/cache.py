@@ -6,19 +6,14 @@ import fcntl
 import hashlib
 import json
 import os
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from orchestrator.errors import InputError
+from orchestrator.host.removal import remove
 
-# The folders that `orch clean` empties. ORCH_CACHE may name a folder that holds other things too.
-KINDS = ["agent", "archives", "builds", "builtin", "calibration", "hashes", "inputs", "logs", "probes"]
-KINDS += ["environments", "trees"]
-# These are a lab PC's. Its "spool" folder holds results, so it is not listed.
-KINDS += ["builders", "kept", "parcels", "received"]
 IN_USE = ".in-use"
 
 
@@ -43,7 +38,8 @@ def _mark_in_use(root: Path) -> None:
 def cached(kind: str, key: str, fill: Callable[[Path], object], waiting: Callable[[], object] = lambda: None) -> Path:
     """The cache folder for `key`, filled once however many threads and processes ask, and never seen half made.
 
-    While another fills it, `waiting` is called every second, and may raise to give up.
+    While another fills it, `waiting` is called every second, and may raise to give up. `orch clean` deletes it only if
+    it fits its row in `cache_entries.KINDS`.
     """
     _mark_in_use(cache_root())
     folder = cache_root() / kind / key
@@ -63,11 +59,12 @@ def cached(kind: str, key: str, fill: Callable[[Path], object], waiting: Callabl
     with lock:
         if not folder.is_dir():
             draft = folder.with_name(f"{key}.draft")
-            shutil.rmtree(draft, ignore_errors=True)
+            remove(draft)
             draft.mkdir()
             try:
                 fill(draft)
                 draft.rename(folder)
             finally:
-                shutil.rmtree(draft, ignore_errors=True)
+                with suppress(OSError):
+                    remove(draft)
     return folder

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.devices.bundle import recipe
 
 _NAME = ".in-progress"
+_LAUNCH = re.compile(r"launch-\d+")  # Nothing that a job collects can have this name at the top of its artefacts.
+_RAW_OUTPUT = re.compile(r"(\w+_output|output-)\d+\.(bin|txt|npy)")
+_ATTEMPT = re.compile(r"attempt-(\d+)")
 
 
 def write(artifacts: Path, position: int, device: str, job: str, answer: str | None = None) -> None:
@@ -39,12 +43,21 @@ def erase(artifacts: Path) -> None:
     (artifacts / _NAME).unlink(missing_ok=True)
 
 
+def drop_raw_outputs(artifacts: Path) -> None:
+    """The tensors that a launch brought back are kept only for as long as a resumed run may read them again."""
+    for path in artifacts.glob("launch-*/*"):
+        if _LAUNCH.fullmatch(path.parent.name) and _RAW_OUTPUT.fullmatch(path.name) and path.is_file():
+            path.unlink()
+
+
 def set_aside(artifacts: Path) -> None:
     """Move a try's files into `attempt-N`, to make room for the next."""
     erase(artifacts)
-    earlier = list(artifacts.glob("attempt-*"))
-    for path in set(artifacts.iterdir()) - {*earlier, artifacts / recipe.NAME}:
-        aside = artifacts / f"attempt-{len(earlier) + 1}"
+    drop_raw_outputs(artifacts)
+    paths = set(artifacts.iterdir()) - {artifacts / recipe.NAME}
+    earlier = {path: int(named[1]) for path in paths if (named := _ATTEMPT.fullmatch(path.name))}
+    aside = artifacts / f"attempt-{max(earlier.values(), default=0) + 1}"
+    for path in paths - earlier.keys():
         aside.mkdir(exist_ok=True)
         path.rename(aside / path.name)
 

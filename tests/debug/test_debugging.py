@@ -163,6 +163,16 @@ def test_an_export_runs_with_plain_adb_and_holds_no_secrets(project, lab, androi
     assert (done.returncode, done.stdout) == (0, (RUNS / "ok_nb.out").read_text()), done.stderr
 
 
+def test_an_export_replaces_only_an_earlier_export_on_the_phone(project, lab, android):
+    project.ok({"command": "true"}, android)
+    project.orch("replay", "--export", "job.tar.gz")
+    assert [reproduce_with_adb(project, lab, android).returncode for _ in range(2)] == [0, 0]
+    shutil.rmtree(android.home / "orch-reproduce")
+    (android.home / "orch-reproduce/mine").mkdir(parents=True)
+    assert "is in the way" in reproduce_with_adb(project, lab, android).stderr
+    assert (android.home / "orch-reproduce/mine").exists()
+
+
 def test_an_export_keeps_empty_folders(project, lab, android):
     (project.folder / "bundle/out").mkdir(parents=True)
     project.ok({"command": "echo 1 >bundle/out/x", "files": "bundle"}, android)

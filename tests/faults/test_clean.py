@@ -16,6 +16,8 @@ from tests.support import eventually, workdir_of
 
 pytestmark = pytest.mark.slow
 
+KEY = hostcache.key_of("a build")
+
 
 def clean(project, *args, status=0):
     done = project.orch("clean", "--json", *args)
@@ -30,7 +32,7 @@ def stored_runs():
 @pytest.fixture
 def cache(project, monkeypatch):
     monkeypatch.setenv("ORCH_CACHE", str(project.folder / "cache"))
-    for name in ("builds/key/model", "toolchains/torch/python", "not-orchs/file"):
+    for name in (f"builds/{KEY}/request.json", "toolchains/torch/python", "not-orchs/file"):
         project.write(f"cache/{name}", "12345")
     return project.folder / "cache"
 
@@ -44,9 +46,9 @@ def test_with_no_choice_only_the_hosts_cache_goes(project, cache):
 
 
 def test_a_cache_that_is_in_use_stays(project, cache):
-    hostcache.cached("builds", "key", print)
+    hostcache.cached("builds", KEY, print)
     assert codes(clean(project, status=1)["cleaned"]) == ["busy"]
-    assert (cache / "builds/key/model").exists()
+    assert (cache / "builds" / KEY).exists()
 
 
 def test_runs_go_by_age_and_count_but_never_while_running(project, cache):

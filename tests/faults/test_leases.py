@@ -10,6 +10,7 @@ import pytest
 import orchestrator
 from orchestrator.devices.remote import lease
 from tests.faults.support import assert_tidy, codes, held, leases_on, let_go, noted, started
+from tests.lab.host import put
 from tests.support import eventually, workdir_of
 
 BOOT = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
@@ -66,7 +67,7 @@ def test_a_lease_expires_by_the_devices_uptime(project, android, boot, age, hold
 
 
 def test_an_unclear_answer_is_not_taken_for_the_lease(project, android):
-    (android.home / "orch-lease/an odd name").mkdir(parents=True)
+    put(android.home / "orch-lease/an odd name.00000000/holder", "")
     result = project.result(noted("a"), android)
     assert (result.error.code, "neither gave" in result.error.message, started(android)) == ("busy", True, [])
 

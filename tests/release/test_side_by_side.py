@@ -1,8 +1,10 @@
 """The release and today's orch, on one device and one store."""
 
 import contextlib
+import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -108,6 +110,17 @@ def test_the_job_of_a_killed_release_is_adopted(project, released, start, androi
     let_go(android)
     assert (codes(resumed.results()), started(android)) == (["ok"] * 3, ["a", "b", "c"])
     assert_tidy(android)
+
+
+def test_all_that_the_release_left_in_a_cache_a_store_and_a_workdir_is_cleaned(project, released, monkeypatch):
+    monkeypatch.setenv("ORCH_CACHE", str(project.folder / "cache"))
+    cnn(project.folder / "net.onnx")
+    project.describe({"a": {"model": "net.onnx", "launches": 1, "repeats": 1}})
+    assert released.orch("run").returncode == 0
+    folders = [project.folder / "cache", Path(os.environ["ORCH_STORE"], "files"), Path.home() / ".orch/cache"]
+    assert all(list(folder.glob("[!.]*")) for folder in folders)
+    assert [project.orch("clean", *args).returncode for args in ([], ["--keep", "0", "-i", "lab.yaml"])] == [0, 0]
+    assert [list(folder.glob("[!.]*")) for folder in folders] == [[], [], []]
 
 
 def test_a_released_run_resumes_whichever_keys_its_jobs_have(project, released, dropbear):

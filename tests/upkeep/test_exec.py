@@ -35,9 +35,10 @@ def test_options_after_the_commands_first_word_are_the_commands(project):
     assert result["stdout"] == "one -v -h -d two\n"
 
 
-def test_devices_run_at_once(tmp_path):
-    meet = f"touch {tmp_path}/$$; until [ $(ls {tmp_path} | wc -l) = 2 ]; do sleep 0.1; done"
-    results = orchestrator.execute(meet, inventory={"devices": {"a": "local://", "b": "local://"}}, timeout=20)
+def test_devices_run_at_once(openssh):
+    shared = openssh.home / "shared"
+    meet = f"mkdir -p {shared}; mktemp -p {shared}; until [ $(ls {shared} | wc -l) = 2 ]; do sleep 0.1; done"
+    results = orchestrator.execute(meet, inventory={"devices": {"a": "local://", "b": openssh.entry}}, timeout=20)
     assert [one.exit_status for one in results] == [0, 0]
 
 

@@ -37,6 +37,12 @@ def size_in(row: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def has_its_date(row: str) -> bool:
+    """Whether a line of `ls -ln` shows the date of a cached file, or none at all."""
+    date = list(dropwhile(str.isdecimal, row.split()[1:-1]))
+    return not date or any(word.startswith(STAMP_YEAR) for word in date)
+
+
 def missing(blobs: Iterable[Blob], listing: str, *, algorithm: str | None = None) -> list[Blob]:
     """The blobs that `cache.sh list` shows to be absent or altered. With an `algorithm`, it has listed their hashes."""
     rows = rows_of(listing)
@@ -51,9 +57,7 @@ def missing(blobs: Iterable[Blob], listing: str, *, algorithm: str | None = None
             return row.startswith("intact ")
         if not row.startswith("-r") or size_in(row) != blob.size or (blob.executable and row[3] != "x"):
             return False
-        # Where ls shows no date, the device lists only the files whose date is right.
-        date = list(dropwhile(str.isdecimal, row.split()[1:-1]))
-        return not date or any(word.startswith(STAMP_YEAR) for word in date)
+        return has_its_date(row)  # Where ls shows no date, the device lists only the files whose date is right.
 
     return list({blob.name: blob for blob in blobs if not intact(blob)}.values())
 

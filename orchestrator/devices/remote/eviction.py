@@ -6,7 +6,8 @@ import re
 from dataclasses import dataclass
 from shlex import quote
 
-from orchestrator.devices.remote.cache import BLOB_NAME, rows_of, size_in
+from orchestrator.devices.remote.cache import BLOB_NAME, has_its_date, rows_of, size_in
+from orchestrator.devices.shell import script
 from orchestrator.transports.base import Transport
 
 _TIMEOUT_S = 300
@@ -26,7 +27,9 @@ def cached_files(transport: Transport, workdir: str) -> list[CachedFile]:
     command = f"cd {quote(workdir)}/cache && {{ cat ../state/used; {list_files}; {_LIST_TREES}; }}"
     said = transport.run(command, timeout=_TIMEOUT_S).stdout.decode(errors="replace")
     last_use = {name: position for position, name in enumerate(re.findall(f"^({BLOB_NAME})$", said, re.MULTILINE))}
-    files = [CachedFile(name, size) for name, row in rows_of(said).items() if (size := size_in(row)) is not None]
+    # A workdir may be any folder, and other programs name files by their hashes too.
+    rows = {name: row for name, row in rows_of(said).items() if name in last_use or _is_as_cached(row)}
+    files = [CachedFile(name, size) for name, row in rows.items() if (size := size_in(row)) is not None]
     trees = re.findall(rf"^tree (\d{{1,18}}) ({BLOB_NAME})$", said, re.MULTILINE)
     files += [CachedFile(name, int(size)) for size, name in trees]
     return sorted(files, key=lambda one: last_use.get(one.name, -1))
@@ -43,8 +46,18 @@ def oldest(files: list[CachedFile], amount: int) -> list[CachedFile]:
 
 
 def remove(transport: Transport, workdir: str, files: list[CachedFile]) -> int:
-    """Returns the bytes freed."""
-    if files:
-        names = "".join(f"{file.name}\n" for file in files).encode()
-        transport.run(f"cd {quote(workdir)}/cache && xargs rm -rf", stdin=[names], timeout=_TIMEOUT_S)
-    return sum(file.size for file in files)
+    """Returns the bytes of the files that are gone."""
+    if not files:
+        return 0
+    names = "".join(f"{file.name}\n" for file in files).encode()
+    # xargs removes many with one process. What it leaves is tried again, and named if it still stays.
+    again = 'for name in $names; do [ ! -e "$name" ] || { remove "$name"; [ ! -e "$name" ] || echo "$name"; }; done'
+    command = f'names=$(cat) && cd {quote(workdir)}/cache && {{ echo "$names" | xargs rm -rf; {again}; }}'
+    done = transport.run(script("remove.sh").decode() + command, stdin=[names], timeout=_TIMEOUT_S)
+    stayed = set(done.stdout.decode(errors="replace").split())
+    return sum(file.size for file in files if file.name not in stayed)
+
+
+def _is_as_cached(row: str) -> bool:
+    """From a line of `ls -ln`."""
+    return row.startswith("-r-") and has_its_date(row)

@@ -17,9 +17,10 @@ from orchestrator.devices.artifacts import OUT, LaunchFiles, unpack
 from orchestrator.devices.bundle.files import PRIVATE
 from orchestrator.devices.remote.sensors import read_sensors
 from orchestrator.devices.remote.sync import READ_SENSORS, Shortcut, Sync, check_workdir, complaints
-from orchestrator.devices.shell import quote_glob, script
+from orchestrator.devices.shell import quote_glob, removal, script
 from orchestrator.errors import LaunchLost
 from orchestrator.host.masking import NO_MASK, Mask
+from orchestrator.host.writing import write_beside
 from orchestrator.results.types import Reading
 from orchestrator.transports.base import Completed, Transport
 
@@ -176,7 +177,7 @@ class JobFolder:
         )
         for name, text in zip(parts[::2], parts[1::2], strict=True):
             if text.strip():
-                (folder / f"{name}.log").write_text(self._state.mask.text(text), encoding="utf-8")
+                write_beside(folder / f"{name}.log", self._state.mask.text(text))
 
     def wait_for_launch(self) -> None:
         """Asking for a launch that has begun only waits for it. Its own deadline ends it, on the device."""
@@ -223,7 +224,7 @@ class JobFolder:
         return f"{self._workdir}/jobs/{name}"
 
     def _remove(self, names: list[str]) -> str:
-        return "".join(f"rm -rf {quote(self._path_of(name))}; " for name in names)
+        return removal(*map(self._path_of, names))
 
     def _in_job(self, command: str, *stdin: bytes) -> str:
         done = self._transport.run(f"cd {quote(self.path)} && {command}", stdin=stdin, timeout=self._command_s)

@@ -15,7 +15,7 @@ from pathlib import Path
 from shlex import quote
 
 from orchestrator.devices.remote.clocks import clocks_command
-from orchestrator.devices.shell import script
+from orchestrator.devices.shell import ownership, script
 from orchestrator.errors import DeviceError
 from orchestrator.host.cache import key_of
 from orchestrator.results.types import Facts
@@ -37,7 +37,11 @@ class Holder:
     about: dict[str, object]
 
     def __str__(self) -> str:
-        return f"{self.about.get('user', 'someone')}@{self.about.get('host', '?')} (run {self.name.partition('.')[0]})"
+        return f"{self.about.get('user', 'someone')}@{self.about.get('host', '?')} (run {self.run_id})"
+
+    @property
+    def run_id(self) -> str:
+        return self.name.partition(".")[0]
 
     @property
     def is_gone(self) -> bool:
@@ -53,13 +57,14 @@ class Holder:
 
 
 class Lease:
-    """Devices of one run never hold each other up, even if they are the same machine: the inventory asked for that."""
+    """One for each name of a device, so that two names for one machine take turns as two runs do."""
 
     def __init__(self, transport: Transport, facts: Facts, run_id: str, device: str, *, awake: bool = False) -> None:
         """With `awake`, a phone is kept awake for as long as the lease is held."""
         self._transport = transport
         self._awake = awake and facts.os == "android"
         self._workdir = quote(facts.workdir)
+        self.run_id = run_id
         self.name = f"{run_id}.{key_of(device)[:8]}"  # A resumed run gets the same name, and so takes its lease back.
         self.entry = ""  # Once the lease is taken, this is its path on the device.
         self.found_clocks_locked = False  # This is set if the login could not restore what an earlier job had locked.
@@ -81,7 +86,8 @@ class Lease:
     def note_set_up(self) -> None:
         """The note is in the lease's entry, so a resumed run finds it unless another has held the device since."""
         if self.entry:
-            _call(self._transport, f"echo {quote(self._boot)} >{quote(self.entry)}/set-up")
+            note = quote(f"{self.entry}/set-up")
+            _call(self._transport, f"{_if_held(self.entry)} make_way {note} && echo {quote(self._boot)} >{note}; fi")
         self._set_up_in = self._boot
 
     def try_take(self, keep: Iterable[str] = ()) -> Holder | None:
@@ -92,20 +98,23 @@ class Lease:
         the clocks and the sleep settings that a killed run left changed.
         """
         expired: dict[str, str] = {}
-        about = {"user": _user(), "host": socket.gethostname(), "machine": _machine(), "pid": os.getpid()}
+        about = about_this_process()
         while True:
             said = _call(
                 self._transport,
                 f"find_leases create {self._workdir}",
                 *(f"expire {quote(name)} {quote(beat)}" for name, beat in expired.items()),
                 f"take {self.name} {quote(json.dumps(about))}",
-                'if [ -d "$entry" ]; then',
+                'if [ -n "$entry" ]; then',
                 self._clear_leftovers(keep),
                 self._put_back("stay_awake" if self._awake else "let_sleep"),
-                'name_boot; if [ -e "$entry/set-up" ]; then read -r boot <"$entry/set-up" && echo "set-up|$boot"; fi',
+                'name_boot; is_plain "$entry/set-up" && read -r boot <"$entry/set-up" && echo "set-up|$boot"',
                 "fi",
             )
             self._note_taking(dict(re.findall(r"^(taken|clocks|boot|set-up)\|(.+)$", said, re.MULTILINE)))
+            if blocked := re.search(r"^blocked\|(.+)$", said, re.MULTILINE):
+                problem = f"another user's link is in the way of the lease {blocked[1]}"
+                raise DeviceError("busy", problem, "Have its owner or root remove it, or start a new run.")
             holders = _holders(said)
             if not (self.entry or holders or re.search(r"^unwritable\|", said, re.MULTILINE)):
                 fix = "Remove what is not orch's from the device's orch-lease folder, and check it with `orch doctor`."
@@ -164,12 +173,16 @@ def current_holder(transport: Transport, facts: Facts) -> Holder | None:
     return next((holder for holder in holders if not holder.is_gone), None)
 
 
+def about_this_process() -> dict[str, object]:
+    return {"user": _user(), "host": socket.gethostname(), "machine": _machine(), "pid": os.getpid()}
+
+
 def _if_held(entry: str) -> str:
-    return f"leases={quote(entry.rpartition('/')[0])}; if [ -d {quote(entry)} ]; then"
+    return f"leases={quote(entry.rpartition('/')[0])}; if is_entry {quote(entry)}; then"
 
 
 def _call(transport: Transport, *lines: str, timeout: float = _TIMEOUT_S) -> str:
-    functions = script("lease.sh") + script("upkeep.sh")
+    functions = script("tools.sh") + ownership() + script("lease.sh") + script("upkeep.sh")
     text = functions + "\n".join(["{", *lines, "} </dev/null", ""]).encode(errors="surrogateescape")
     return transport.run("sh -s lease", stdin=[text], timeout=timeout).stdout.decode(errors="replace")
 

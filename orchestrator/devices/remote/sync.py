@@ -9,6 +9,7 @@ from shlex import quote
 
 from orchestrator.devices.bundle.files import PRIVATE, Blob, File, Inline, Tree
 from orchestrator.devices.remote import cache, eviction
+from orchestrator.devices.shell import removal
 from orchestrator.devices.tools import HASHERS, Tools
 from orchestrator.errors import JobError
 from orchestrator.transports.base import Completed, Transport
@@ -94,7 +95,7 @@ class Sync:
             return None
         listing = Inline("\n".join(rows.values()).encode())
         stream = cache.pack_folder({**self._tree, f"{PRIVATE}/listing": listing}, self._blobs)
-        swap = f"rm -rf {quote(previous)} & {self._create()} unchanged; staged=$?; wait; [ $staged = 0 ]"
+        swap = f"{{ {removal(previous)}}} & {self._create()} unchanged; staged=$?; wait; [ $staged = 0 ]"
         return Shortcut(f"[ -d {quote(previous)} ] && {{ {swap}; }}", b"".join(stream))
 
     def _create(self) -> str:

@@ -16,7 +16,7 @@ from orchestrator.devices.bundle.secret_env import NO_SECRETS, Secrets
 from orchestrator.devices.remote.job_folder import DeviceState, JobFolder
 from orchestrator.devices.remote.lease import Lease
 from orchestrator.devices.remote.sync import Sync, SyncPolicy
-from orchestrator.devices.shell import script
+from orchestrator.devices.shell import ownership, script
 from orchestrator.devices.tools import Tools
 from orchestrator.results.types import Facts
 from orchestrator.transports.base import Transport
@@ -63,7 +63,8 @@ class Workspace:
         scripts["launch.sh"] = (_SIGN + secret_env.loading(bundle) + bundle.launch_script(self._facts.os)).encode(
             errors="surrogateescape"
         )
-        scripts["lease.sh"] = script("lease.sh") + f"lease={quote(self._lease.entry)}\n".encode()
+        scripts["cache.sh"] = ownership() + scripts["cache.sh"]
+        scripts["lease.sh"] = ownership() + script("lease.sh") + f"lease={quote(self._lease.entry)}\n".encode()
         tree = {**bundle.files, **{f"{PRIVATE}/{name}": Inline(text) for name, text in scripts.items()}}
         if bundle.secret_env:
             self._tools.require("chmod", why="'secret_env' needs")

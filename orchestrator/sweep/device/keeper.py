@@ -7,10 +7,13 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import wait
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from orchestrator.errors import DeviceError
+from orchestrator.host.threads import in_threads
 from orchestrator.spec.inventory import Device
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.device.session import Session
@@ -21,6 +24,9 @@ LONGEST_PAUSE_S = 8
 MOST_RECOVERIES = 2
 MOST_FAILURES_IN_A_ROW = 3
 RECOVERY_S = 300
+IDLE_S = 20
+
+T = TypeVar("T")
 
 
 class SessionKeeper:
@@ -44,6 +50,14 @@ class SessionKeeper:
                 self.quarantine = error
             raise
         return self.current
+
+    def idle_until(self, work: Callable[[], T]) -> T:
+        """Gives the device back if `work` is long in coming: the twin that it waits for may be this very device."""
+        (coming,) = in_threads([work])
+        if wait([coming], IDLE_S).not_done:
+            self.close()
+            self.current = None
+        return coming.result()
 
     def mend(self) -> None:
         """Connect, or raise and put the device in quarantine."""

@@ -41,7 +41,7 @@ class Session:
             raise
         self._lease = Lease(self.link, self.facts, context.run_id, device.name, awake=True)
         commands = Commands(self.link, device.spec, is_root=self.facts.root)
-        self._lease_keeper = LeaseKeeper(self._lease, commands, self.facts.workdir, self._notify)
+        self._lease_keeper = LeaseKeeper(self._lease, device.spec, commands, self.facts.workdir, self._notify)
         self._upkeep = Upkeep(device.spec, commands, self._lease, context, self._notify)
         self.clocks = self._lease_keeper.clocks
         policy = SyncPolicy(
@@ -92,7 +92,7 @@ class Session:
                 self.workspace.close()
         if self._upkeep.owes_teardown:
             self._notify("its teardown did not finish: the device cannot be reached")
-        self._lease_keeper.stop_renewing()
+        self._lease_keeper.close()
         self.link.close()
 
     def _tear_down(self) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from orchestrator.errors import DeviceError
 from orchestrator.results.changes import changes_of_job
+from orchestrator.host.writing import write_beside
 from orchestrator.results.comparison import suspicion
 from orchestrator.results.types import Attempt, Result
 from orchestrator.spec.inventory import Device
@@ -47,11 +48,13 @@ class DeviceRunner:
 
     def _take(self) -> Task | None:
         """A pool's task is taken only with the lease in hand, or it would wait here while a twin stood idle."""
-        if self._peek() == "pool" and not self._keeper.quarantine:
+        if (upcoming := self._peek()) == "pool" and not self._keeper.quarantine:
             try:
                 self._keeper.session(wanted=self._peek)
             except DeviceError as error:
                 self._keeper.note_fault(error)
+        if upcoming == "pool":
+            return self._keeper.idle_until(lambda: self._queue.take(self._device.name))
         return self._queue.take(self._device.name)
 
     def _do(self, task: Task) -> None:
@@ -68,9 +71,7 @@ class DeviceRunner:
                 context.observer.finished(trial.result)
         for trial in trials:
             journal.erase(trial.artifacts)
-            # The raw tensors were kept only in case the run had to be resumed.
-            for raw in trial.artifacts.glob("**/launch-*/*output*"):
-                raw.unlink()
+            journal.drop_raw_outputs(trial.artifacts)
 
     def _settle(self, task: Task) -> tuple[list[Trial], DeviceError | None]:
         """The trials that count, with the task's own last, and the device's fault if that is why they failed."""

@@ -31,7 +31,8 @@ class SpoolingTransport(AdbTransport):
     def __init__(self, peer: str, phone: Phone, scratch: str, operation: Operation) -> None:
         super().__init__(peer, phone)
         # Files that a lost link left behind go after a day or two, since another orch may be using newer ones.
-        tidy = 'find . -name "orch-*" -mtime +1 -exec rm -f {} + 2>/dev/null'
+        ours = f'-name "orch-{"[0-9a-f]" * 16}.*" -mtime +1'
+        tidy = f"find . {ours} -exec rm -f {{}} + 2>/dev/null"
         # adbd lets everyone read a pushed file, whatever its mode, and these may hold a job's secrets.
         prepare = f'mkdir -p "$d" && cd "$d" && chmod 700 . && a=$PWD && {tidy}'
         self._folder, said = self._ask(f"d={scratch}/spool; {prepare}", operation)
