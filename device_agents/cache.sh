@@ -3,7 +3,7 @@
 #
 #   cache.sh list [verify]      describe the free space, and what .orch/needs and .orch/trees name
 #   cache.sh unchanged          succeed if those files are still just as .orch/listing describes them
-#   cache.sh receive [verify]   add the files in the tar stream on stdin, then list
+#   cache.sh receive [verify]   add the files in the tar stream on stdin to those in incoming/$ORCH_KEPT, then list
 #   cache.sh trim               shorten the log of uses
 set -u
 : "${ls_dates:?}" "${ls_mask?}" "${describe_by:?}" "${hasher?}" # The host sets these, from what the device's tools can do.
@@ -112,33 +112,25 @@ seal_trees() {
     done
 }
 
-# A file too large for the device's tar comes in parts, each of which is removed as soon as it has been appended.
-join_parts() {
-    for part in *.part-*; do
-        [ -e "$part" ] || return 0
-        whole=${part%.part-*}
-        cat "$part" >>"$whole" && rm -f "$part" || return
-        case $part in *-last)
-            case $whole in *.x) mode=555 ;; *) mode=444 ;; esac
-            chmod $mode "$whole" && touch -r complete "$whole" || return
-            ;;
-        esac
-    done
-}
-
-# Files are unpacked aside, and enter the cache only if the stream's last member arrived.
+# Files are unpacked aside, and enter the cache only if the stream's last member arrived. Else they stay for resume.sh.
 receive() (
-    for old in "$incoming"/*; do
-        is_push "$old" && { [ "${old##*[/-]}" = $$ ] || ! kill -0 "${old##*[/-]}" 2>/dev/null; } && remove "$old"
-    done
-    { [ -d $incoming ] || mkdir -p $incoming; } && mkdir $incoming/orch-$$ && cd $incoming/orch-$$ || exit
+    # shellcheck disable=SC1091 # It exists only in a job's folder.
+    . ./.orch/resume.sh
+    push=$incoming/orch-$$
+    if [ "$ORCH_KEPT" != orch-$$ ]; then
+        ! is_push $push || remove $push
+        [ ! -e $push ] || { echo "incoming/orch-$$ is in the way" >&2 && exit 1; }
+        [ -z "$ORCH_KEPT" ] || mv "$incoming/$ORCH_KEPT" $push
+    fi
+    mkdir -p $push && cd $push && echo "$ORCH_PUSH" >.mark || exit
     trap : HUP PIPE TERM # These end tar alone, since mksh can skip an EXIT trap when one arrives as it exits.
     # GNU tar would move only 10 kB at a time.
+    ORCH_UNPACKING=$ORCH_PUSH TAR_OPTIONS='-B -b 256' tar -xof - && [ -e complete ] || exit
+    trap '' HUP PIPE TERM # The rest needs no link, and may take longer than one lasts.
     # shellcheck disable=SC2011,SC2016 # The names are hashes, and the inner shell expands its own arguments.
-    TAR_OPTIONS='-B -b 256' tar -xof - && [ -e complete ] && join_parts && seal_trees && rm complete &&
-        ls | xargs sh -c 'mv -f "$@" "$0"' $cache
+    join_parts && check_kept && seal_trees && rm complete &&
+        ls | xargs sh -c '[ $# = 0 ] || mv -f "$@" "$0"' $cache
     status=$?
-    trap '' HUP PIPE TERM
     cd .. && rm -rf orch-$$
     exit $status
 )

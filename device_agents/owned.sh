@@ -24,6 +24,7 @@ is_push() {
     for pushed in "$1"/* "$1"/.[!.]*; do
         case ${pushed##*/} in
         $hex8$hex8$hex8$hex8 | $hex8$hex8$hex8$hex8.[xt] | $hex8$hex8$hex8$hex8*.part-* | complete | '.[!.]*') ;;
+        .mark | .kept-files | .kept-trees) ;;
         '*') [ "${1##*/}" != "$pusher" ] || return ;;
         *) return 1 ;;
         esac

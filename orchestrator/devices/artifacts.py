@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import shutil
 import tarfile
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -13,16 +15,18 @@ from typing import IO, Any
 
 from orchestrator.devices.bundle.files import PRIVATE
 from orchestrator.devices.masked_copy import copy_masked
+from orchestrator.devices.shell import glob_regex
 from orchestrator.errors import JobError
 from orchestrator.host.masking import NO_MASK, Mask
 
 OUT = f"{PRIVATE}/out"
 _LAUNCH_FOLDER = re.compile(
-    r"(launch-\d+|\.recipe\.json|\.in-progress)(/|$)", re.IGNORECASE
+    r"(launch-\d+|\.launch-\d+\.part|\.recipe\.json|\.in-progress)(/|$)", re.IGNORECASE
 )  # A collected file must not pass for a status or a log.
 MAX_JSON_BYTES = 64 << 20
 MAX_TEXT_BYTES = 64 << 20
 _COMPLETE = ".complete"
+_UNMATCHED = ".unmatched"
 _CUT = b"\n[orch: the middle of this log was cut]\n"
 
 
@@ -48,6 +52,11 @@ class LaunchFiles:
             fix = f"Check that the device has free space, and that the job leaves {PRIVATE} and its supervisor alone."
             raise JobError("incomplete-output", "the launch left no exit status", fix)
         return int(status)
+
+    @property
+    def unmatched(self) -> list[str]:
+        """The patterns for which the device had nothing to collect."""
+        return self.text(_UNMATCHED).split("\0")[:-1]
 
     @cached_property
     def stdout(self) -> str:
@@ -84,32 +93,60 @@ class LaunchFiles:
             return file.read(min(path.stat().st_size, MAX_TEXT_BYTES)).decode(errors="replace")
 
 
-def unpack(archive: IO[bytes], artifacts: Path, launch: str, *, mask: Mask = NO_MASK) -> None:
-    """The launch's own files go in `artifacts/launch`, and collected ones in `artifacts`.
+def unpack(archive: IO[bytes], artifacts: Path, launch: str, patterns: Sequence[str] = (), *, mask: Mask = NO_MASK) -> None:
+    """The launch's own files go in `artifacts/launch`, and those that `patterns` collected in `artifacts`.
 
     Only regular files and folders are made, so no link can lead a later member out of `artifacts`.
     """
+    folder = artifacts / launch
+    unmatched = {pattern: glob_regex(pattern) for pattern in patterns}
+    written = []
     try:
-        with tarfile.open(fileobj=archive, mode="r:", encoding="utf-8") as tar:
-            for member in tar:
-                path = PurePosixPath(member.name)
-                if path.is_absolute() or ".." in path.parts or _LAUNCH_FOLDER.match(str(path)):
-                    continue
-                target = artifacts / launch / path.relative_to(OUT) if path.is_relative_to(OUT) else artifacts / path
-                if member.isdir():
-                    target.mkdir(parents=True, exist_ok=True)
-                elif (member.isfile() or member.islnk()) and (source := tar.extractfile(member)):
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    with source, target.open("wb") as file:
-                        copy_masked(source, file, path, mask)
+        for path, source in _contents(archive):
+            if path.is_relative_to(OUT):
+                target = folder / path.relative_to(OUT)
+            elif _LAUNCH_FOLDER.match(str(path)):
+                continue
+            else:
+                target = artifacts / path
+                unmatched = {pattern: regex for pattern, regex in unmatched.items() if not regex.fullmatch(str(path))}
+            (target.parent if source else target).mkdir(parents=True, exist_ok=True)
+            if source:
+                with source, target.open("wb") as file:
+                    written.append(target)
+                    copy_masked(source, file, path, mask)
     except (tarfile.TarError, KeyError, RecursionError) as error:
         problem = f"the files that came back from the device are damaged: {error}"
         raise JobError("incomplete-output", problem, "Check that the device's tar works.") from error
-    folder = artifacts / launch
+    except OSError:  # They may be what filled the disk.
+        for target in written:
+            target.unlink(missing_ok=True)
+        raise
     folder.mkdir(exist_ok=True)
     for log in ("stdout.log", "stderr.log"):
         _join_tail(folder / log, mask.longest)
+    if unmatched:
+        (folder / _UNMATCHED).write_text("".join(f"{pattern}\0" for pattern in unmatched), encoding="utf-8")
     (folder / _COMPLETE).touch()
+
+
+def _contents(archive: IO[bytes]) -> Iterator[tuple[PurePosixPath, IO[bytes] | None]]:
+    """Each file, and each folder with None, of several tar archives that follow one another."""
+    while True:
+        with tarfile.open(fileobj=archive, mode="r:", encoding="utf-8") as tar:
+            files: dict[PurePosixPath, tarfile.TarInfo] = {}  # tarfile would search all members for each hard link.
+            for member in tar:
+                path = PurePosixPath(member.name)
+                if member.isfile() or member.islnk():
+                    files[path] = files[PurePosixPath(member.linkname)] if member.islnk() else member
+                if not path.is_absolute() and ".." not in path.parts and (member.isdir() or path in files):
+                    yield path, None if member.isdir() else tar.extractfile(files[path])
+            archive.seek(tar.offset)
+        while (block := archive.read(tarfile.BLOCKSIZE)) and not any(block):
+            pass
+        if not block:
+            return
+        archive.seek(-len(block), os.SEEK_CUR)
 
 
 def _join_tail(log: Path, margin: int) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from functools import cache
 from importlib import resources
+from pathlib import PurePosixPath
 from shlex import quote
 
 
@@ -56,6 +57,7 @@ def prepend(name: str, word: str) -> str:
     return f'{name}={word}"${{{name}:+:${name}}}"; export {name}'
 
 
-def host_glob(pattern: str) -> str:
-    """The `pathlib` pattern that matches what `quote_glob` does."""
-    return re.sub(r"\*+", "*", pattern).replace("[", "[[]").rstrip("/")
+def glob_regex(pattern: str) -> re.Pattern[str]:
+    """For the normalised paths that `quote_glob` matches."""
+    parts = re.split(r"(\*+|\?)", str(PurePosixPath(pattern)))
+    return re.compile("".join("[^/]*" if "*" in part else "[^/]" if part == "?" else re.escape(part) for part in parts))

@@ -37,6 +37,11 @@ class Tools:
     def hasher(self) -> str | None:
         return next((name for name in HASHERS if name not in self.missing), None)
 
+    @property
+    def can_resume(self) -> bool:
+        """Whether it can complete a file of which it has the start, and then check it."""
+        return self.hasher is not None and not self.missing & {"chmod", "touch"}
+
     def require(self, *names: str, why: str) -> None:
         if lacking := [name for name in names if name in self.missing]:
             raise JobError("missing-tool", f"the device has no {', '.join(lacking)}, which {why}", INSTALL_IT)

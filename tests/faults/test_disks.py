@@ -50,17 +50,38 @@ def test_the_cache_keeps_to_its_limit(project, dropbear):
     assert cached_on(dropbear) == "ac"
 
 
+def on_a_small_host(project, lab, script):
+    """Runs the script, in which `{run}` is a sweep whose store is on a disk of 10 MB."""
+    disk = project.folder / "disk"
+    disk.mkdir()
+    script = script.format(run=shlex.join(project.argv("run", "--store", disk, "--json")))
+    sandbox = [lab.packages.program("bwrap"), "--dev-bind", "/", "/", "--size", str(10 * MB), "--tmpfs", disk]
+    return subprocess.run([*sandbox, "sh", "-c", script], cwd=project.folder, capture_output=True, text=True)
+
+
 def test_a_full_host_stops_the_run_which_can_then_be_resumed(project, dropbear, lab):
     large = {**noted("large", "head -c 3000000 /dev/zero >out"), "collect": "out"}
     project.describe({"small": noted("small"), "large": large, "last": noted("last")}, dropbear)
-    disk = project.folder / "disk"
-    disk.mkdir()
-    run = shlex.join(project.argv("run", "--store", disk, "--json"))
-    script = f"head -c 8000000 /dev/zero >disk/filler; {run} >full.json; rm disk/filler; {run} --resume latest"
-    sandbox = [lab.packages.program("bwrap"), "--dev-bind", "/", "/", "--size", str(10 * MB), "--tmpfs", disk]
-    done = subprocess.run([*sandbox, "sh", "-c", script], cwd=project.folder, capture_output=True, text=True)
+    script = "head -c 8000000 /dev/zero >disk/filler; {run} >full.json; rm disk/filler; {run} --resume latest"
+    done = on_a_small_host(project, lab, script)
 
     error = json.loads((project.folder / "full.json").read_text())["error"]
     assert ("No space left" in error["message"], "--resume" in error["fix"]) == (True, True), done.stderr
     assert codes(json.loads(done.stdout)["results"]) == ["ok"] * 3
     assert started(dropbear) == ["small", "large", "large", "last"]
+
+
+def test_files_too_large_for_the_host_fail_only_their_job_and_leave_its_logs(project, dropbear, lab):
+    large = {**noted("large", "echo said; head -c 30000000 /dev/zero >out"), "collect": "out"}
+    # These arrive as one file, and fill the disk only as they are unpacked.
+    copies = "head -c 2000000 /dev/zero >out; for n in 1 2 3 4 5 6; do ln out out$n; done"
+    jobs = {"large": large, "links": {**noted("links", copies), "collect": "out*"}, "last": noted("last")}
+    project.describe(jobs, dropbear)
+    done = on_a_small_host(
+        project, lab, "{run} >run.json; cat disk/runs/*/*-large/*/stdout.log; find disk -size +1024k"
+    )
+
+    results = json.loads((project.folder / "run.json").read_text())["results"]
+    assert (codes(results), done.stdout) == (["no-space", "no-space", "ok"], "said\n")
+    assert "too large for the host's disk" in results[0]["error"]["message"]
+    assert started(dropbear) == ["large", "links", "last"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hypothesis import strategies as st
 
-from orchestrator.devices.shell import export, host_glob, quote_glob, quote_path
+from orchestrator.devices.shell import export, glob_regex, quote_glob, quote_path
 from tests.properties.damage import for_all
 
 SPECIAL = st.sampled_from([*" \t\n'\"\\`$;&|<>(){}[]*?!#~=-a中", "$HOME", "$(echo x)", "[a]"])
@@ -38,4 +38,4 @@ def test_a_pattern_matches_the_same_file_on_the_device_and_on_the_host(tmp_path,
     wanted.touch()
     (folder / "xa.txt").touch()
     assert words_of(quote_glob(f"x{text}*.log"), folder=folder) == [f"./{wanted.name}"]
-    assert list(folder.glob(host_glob(f"x{text}*.log"))) == [wanted]
+    assert [path for path in folder.iterdir() if glob_regex(f"x{text}*.log").fullmatch(path.name)] == [wanted]

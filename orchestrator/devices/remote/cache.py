@@ -6,7 +6,7 @@ import hashlib
 import re
 import tarfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import dropwhile
 from shlex import quote
@@ -14,7 +14,7 @@ from typing import IO, NamedTuple
 
 from orchestrator.devices.bundle import trees
 from orchestrator.devices.bundle.files import PRIVATE, Blob, File, Folder, Inline, Symlink, Tree, unpacked_in
-from orchestrator.devices.tools import LARGE_MEMBER, Tools
+from orchestrator.devices.tools import HASHERS, LARGE_MEMBER, Tools
 from orchestrator.errors import InputError, JobError
 from orchestrator.host.hashes import CHUNK, is_as_hashed
 
@@ -22,8 +22,18 @@ from orchestrator.host.hashes import CHUNK, is_as_hashed
 STAMP, STAMP_YEAR = 1_000_000_000, "2001"
 BLOB_NAME = r"[0-9a-f]{32}(?:\.[xt])?"
 PART_BYTES = 128 << 20  # Joining a file's parts needs this much more room on the device.
+REST_PART_BYTES = 4 << 20  # The same goes for the rest of a file whose start the device has kept.
 END_OF_ARCHIVE = bytes(2 * tarfile.BLOCKSIZE)
 _NAMES_BYTES = 16_000  # This many bytes of arguments fit on any device's command line.
+
+
+class Start(NamedTuple):
+    """Where a push takes a blob up again. The device has `offset` bytes of one of its files, and all before that."""
+
+    file: int
+    offset: int
+    held: int  # This many of the blob's bytes are there in all.
+    is_whole: bool  # Such a file needs only to be checked.
 
 
 def rows_of(listing: str) -> dict[str, str]:
@@ -50,9 +60,7 @@ def missing(blobs: Iterable[Blob], listing: str, *, algorithm: str | None = None
     def intact(blob: Blob) -> bool:
         row = rows.get(blob.name, "")
         if algorithm and row:
-            return row.split()[:1] == [
-                trees.digest_of_files(blob, algorithm) if blob.unpack else blob.digest(algorithm)
-            ]
+            return row.split()[:1] == [digest_of(blob, algorithm)]
         if blob.unpack:
             return row.startswith("intact ")
         if not row.startswith("-r") or size_in(row) != blob.size or (blob.executable and row[3] != "x"):
@@ -60,6 +68,11 @@ def missing(blobs: Iterable[Blob], listing: str, *, algorithm: str | None = None
         return has_its_date(row)  # Where ls shows no date, the device lists only the files whose date is right.
 
     return list({blob.name: blob for blob in blobs if not intact(blob)}.values())
+
+
+def digest_of(blob: Blob, algorithm: str) -> str:
+    """The hash that the device works out for it."""
+    return trees.digest_of_files(blob, algorithm) if blob.unpack else blob.digest(algorithm)
 
 
 def room_for(blob: Blob) -> int:
@@ -116,12 +129,20 @@ def _lines(names: Iterable[str]) -> bytes:
     return "".join(f"{name}\n" for name in sorted(set(names))).encode()
 
 
-def pack_blobs(blobs: Iterable[Blob], on_sent: Callable[[int], object], tools: Tools) -> Iterator[bytes]:
-    """The tar stream for `cache.sh receive`, read from disk a chunk at a time."""
+def pack_blobs(
+    blobs: Iterable[Blob], starts: Mapping[str, Start], on_sent: Callable[[int], object], tools: Tools
+) -> Iterator[bytes]:
+    """The tar stream for `cache.sh receive`, read from disk a chunk at a time. `starts` says what it has already."""
+    kept = []
     for blob in blobs:
+        if start := starts.get(blob.name):
+            kept.append(blob)
+            pieces = _rest_of_tree(blob, start) if blob.unpack else _rest_of_file(blob, start)
+        else:
+            pieces = _tree_pieces(blob) if blob.unpack else _file_pieces(blob, tools)
         with blob.source.open("rb") as file:
             source = _Source(blob, file)
-            for header, offset, size in _tree_pieces(blob) if blob.unpack else _file_pieces(blob, tools):
+            for header, offset, size in pieces:
                 yield header
                 source.skip_to(offset)
                 for chunk in source.read(size):
@@ -129,6 +150,10 @@ def pack_blobs(blobs: Iterable[Blob], on_sent: Callable[[int], object], tools: T
                     on_sent(len(chunk))
                 yield _padding(size)
             source.check()
+    if kept and tools.hasher:
+        for name, unpack in {".kept-files": False, ".kept-trees": True}.items():
+            rows = (f"{digest_of(one, HASHERS[tools.hasher])} {one.name}" for one in kept if one.unpack == unpack)
+            yield _member(name, _lines(rows))
     yield _member("complete", b"") + END_OF_ARCHIVE
 
 
@@ -153,6 +178,8 @@ class _Source:
             yield chunk
 
     def skip_to(self, offset: int) -> None:
+        if not self._digest:
+            self._file.seek(max(offset, self._file.tell()))
         for _ in self.read(offset - self._file.tell()):
             pass
 
@@ -175,8 +202,23 @@ class _Piece(NamedTuple):
 
 
 def _file_pieces(blob: Blob, tools: Tools) -> Iterator[_Piece]:
-    for index, (name, size) in enumerate(_members_of(blob, tools)):
-        yield _Piece(_header(name, 0o555 if blob.executable else 0o444, size=size), index * PART_BYTES, size)
+    if is_sent_in_parts(blob, tools):
+        yield from _parts(blob.name, 0, blob.size, PART_BYTES)
+    else:
+        yield _Piece(_header(blob.name, 0o555 if blob.executable else 0o444, size=blob.size), 0, blob.size)
+
+
+def _rest_of_file(blob: Blob, start: Start) -> Iterator[_Piece]:
+    if not start.is_whole:
+        yield from _parts(blob.name, start.offset, blob.size, REST_PART_BYTES)
+
+
+def _parts(name: str, start: int, end: int, part_bytes: int) -> Iterator[_Piece]:
+    """Their names sort in their order. The last, which may be empty, has the device set the file's mode and date."""
+    *offsets, last = range(start, end, part_bytes) or [start]
+    for index, offset in enumerate(offsets):
+        yield _Piece(_header(f"{name}.part-{index:06}", 0o444, size=part_bytes), offset, part_bytes)
+    yield _Piece(_header(f"{name}.part-last", 0o444, size=end - last), last, end - last)
 
 
 def _tree_pieces(blob: Blob) -> Iterator[_Piece]:
@@ -186,10 +228,25 @@ def _tree_pieces(blob: Blob) -> Iterator[_Piece]:
     yield _Piece(_member(f"{blob.name}/size", f"{room_for(blob)}\n".encode()))
     yield _Piece(_member(f"{blob.name}/files", _calls_for(one.name for one in members if one.is_file)))
     yield _Piece(_header(f"{blob.name}/tree", 0o755, kind=tarfile.DIRTYPE))
-    for one in members:
-        mode = 0o555 if one.executable else 0o444 if one.is_file else 0o755
-        header = _header(f"{blob.name}/tree/{one.name}", mode, kind=one.kind, size=one.size, target=one.target)
-        yield _Piece(header, one.offset, one.size)
+    yield from (_tree_piece(blob, one) for one in members)
+
+
+def _rest_of_tree(blob: Blob, start: Start) -> Iterator[_Piece]:
+    """Every link is sent again, since a tar may put off making them until its stream has ended."""
+    members = trees.members_of(blob)
+    index = [index for index, one in enumerate(members) if one.is_file][start.file]
+    cut = members[index]
+    link = f"{blob.name}/cut{'.x' if cut.executable else ''}"
+    yield _Piece(_header(link, 0o777, kind=tarfile.SYMTYPE, target=f"tree/{cut.name}"))
+    yield from _parts(link, cut.offset + start.offset, cut.offset + cut.size, REST_PART_BYTES)
+    links = [one for one in members[:index] if one.kind == tarfile.SYMTYPE]
+    yield from (_tree_piece(blob, one) for one in [*members[index + 1 :], *links])
+
+
+def _tree_piece(blob: Blob, one: trees.Member) -> _Piece:
+    mode = 0o555 if one.executable else 0o444 if one.is_file else 0o755
+    header = _header(f"{blob.name}/tree/{one.name}", mode, kind=one.kind, size=one.size, target=one.target)
+    return _Piece(header, one.offset, one.size)
 
 
 def _calls_for(names: Iterable[str]) -> bytes:
@@ -200,15 +257,6 @@ def _calls_for(names: Iterable[str]) -> bytes:
             calls.append(bytearray(b"each"))
         calls[-1] += f" {quote('tree/' + name)}".encode(errors="surrogateescape")
     return b" &&\n".join([*calls, b":\n"])
-
-
-def _members_of(blob: Blob, tools: Tools) -> list[tuple[str, int]]:
-    """Each name and size. The names of a file's parts sort in their order."""
-    if not is_sent_in_parts(blob, tools):
-        return [(blob.name, blob.size)]
-    *starts, last = range(0, blob.size, PART_BYTES)
-    parts = [(f"{blob.name}.part-{index:06}", PART_BYTES) for index in range(len(starts))]
-    return [*parts, (f"{blob.name}.part-last", blob.size - last)]
 
 
 def is_sent_in_parts(blob: Blob, tools: Tools) -> bool:

@@ -4,21 +4,32 @@ from __future__ import annotations
 
 import math
 import re
-import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+import tempfile
+from functools import cached_property, partial
 from pathlib import Path
 from shlex import quote
-from typing import IO
 
-from orchestrator.devices.artifacts import OUT, LaunchFiles, unpack
+from orchestrator.devices.artifacts import LaunchFiles, unpack
 from orchestrator.devices.bundle.files import PRIVATE
+from orchestrator.devices.remote.collection import Collection, is_too_large
+from orchestrator.devices.remote.headway import MOST_SETBACKS, Headway
 from orchestrator.devices.remote.sensors import read_sensors
-from orchestrator.devices.remote.sync import READ_SENSORS, Shortcut, Sync, check_workdir, complaints
-from orchestrator.devices.shell import quote_glob, removal, script
-from orchestrator.errors import LaunchLost
+from orchestrator.devices.remote.sync import (
+    READ_SENSORS,
+    SLOWEST_DISK_BYTES_PER_S,
+    Shortcut,
+    Sync,
+    SyncPolicy,
+    check_workdir,
+    complaints,
+)
+from orchestrator.devices.shell import removal, script
+from orchestrator.devices.tools import Tools
+from orchestrator.errors import JobError, LaunchLost
 from orchestrator.host.masking import NO_MASK, Mask
 from orchestrator.host.writing import write_beside
 from orchestrator.results.types import Reading
@@ -70,7 +81,14 @@ class DeviceState:
 
 class JobFolder:
     def __init__(
-        self, transport: Transport, workdir: str, name: str, needs: set[str], state: DeviceState, stall: float
+        self,
+        transport: Transport,
+        workdir: str,
+        name: str,
+        needs: set[str],
+        state: DeviceState,
+        policy: SyncPolicy,
+        tools: Tools,
     ) -> None:
         """`needs` are the names of the cached files that it links to."""
         self._transport = transport
@@ -80,8 +98,11 @@ class JobFolder:
         self._state = state
         self.path = self._path_of(name)
         self.released = False
-        self._command_s = stall
-        self._stall = stall  # It grows with the job's files, since copying those keeps the device silent.
+        self._mend = policy.mend
+        self._hasher = tools.hasher
+        self._collection: Collection | None = None
+        self._command_s = policy.stall
+        self._stall = policy.stall  # It grows with the job's files, since copying those keeps the device silent.
         self._stopped = False
         # These are set for as long as the folder may not exist yet.
         self._unstaged: Callable[[], str] | None = None
@@ -114,6 +135,7 @@ class JobFolder:
     def release(self) -> None:
         """Say that the job is done with. Its folder goes when the next one is staged, or the workspace is closed."""
         self.released = True
+        self._drop_collection()
 
     def _finish_staging(self) -> None:
         """The long way, which finds and sends whatever is missing."""
@@ -144,26 +166,18 @@ class JobFolder:
         files = LaunchFiles(artifacts / f"launch-{number}")
         if files.is_complete:
             return files
-        command = (
-            f"cd {quote(self.path)} 2>/dev/null || exit 76\n"
-            f"sh {PRIVATE}/supervisor.sh run {number} {math.ceil(timeout)} || exit\n"
-            f"set -- {OUT}\n"
-            f'for path in {" ".join(map(quote_glob, collect))}; do [ -e "$path" ] && set -- "$@" "$path"; done\n'
-            'COPYFILE_DISABLE=1 tar -chf - "$@"; exit $(($? > 128 ? $? : 0))'  # One bad file must not cost the logs.
-        )
         self._state.clear_the_way(self)
-        with tempfile.TemporaryFile(dir=artifacts) as archive:
-            self._state.unattended = [self]
-            done = self._stage_and_wait_for(command, timeout, archive)
-            if done.status in _LOST:
-                self._state.distrust_cache |= done.status == 76  # A crash can leave cached files unwritten.
-                raise LaunchLost("unreachable", _LOST[done.status], _CHECK_LINK)
-            self._state.unattended = []
-            check_workdir(done, self._workdir)
-            archive.seek(0)
-            unpack(archive, artifacts, files.folder.name, mask=self._state.mask)
-        self._state.note_reading(files.text("sensors.log"))
-        return replace(files, problems=tuple(map(self._state.mask.text, complaints(done)[:5])))
+        try:
+            return self._launch_and_collect(number, timeout, files, collect)
+        except OSError as error:
+            self._drop_collection()
+            if not is_too_large(error, artifacts):
+                raise
+        with suppress(OSError, JobError):  # The logs may still fit.
+            self._launch_and_collect(number, timeout, files, ())
+        problem = f"the files of launch {number} are too large for the host's disk, at {artifacts}"
+        fix = "Collect less, free some space on the host, or use --store on a disk with room for twice their size."
+        raise JobError("no-space", problem, fix)
 
     def read_sensors(self) -> Reading:
         self._finish_staging()
@@ -193,7 +207,63 @@ class JobFolder:
             self._transport.run(f"mkdir -p {private} && : >{private}/stopped", timeout=self._command_s)
         self._in_job(_STOP)
 
-    def _stage_and_wait_for(self, command: str, timeout: float, archive: IO[bytes]) -> Completed:
+    def _launch_and_collect(
+        self, number: int, timeout: float, files: LaunchFiles, collect: Sequence[str]
+    ) -> LaunchFiles:
+        # The archive arrives with its secrets unmasked, so it must not wait in the store.
+        waits_in = Path(self._private_folder.name) if self._state.mask else files.folder.parent
+        collection = self._collection = Collection(waits_in, number, collect, self._hasher)
+        enter = f"cd {quote(self.path)} 2>/dev/null || exit 76\n"
+        run = f"{enter}sh {PRIVATE}/supervisor.sh run {number} {math.ceil(timeout)} || exit\n"
+        headway = Headway(self._mend)
+
+        def fetch() -> Completed:
+            self._state.unattended = [self]
+            try:
+                done = self._stage_and_wait_for(run + collection.ask_for_the_rest(), timeout, collection)
+            finally:
+                if collection.size and self._hasher:
+                    headway.note(collection.size)
+            if done.status in _LOST:
+                self._state.distrust_cache |= done.status == 76  # A crash can leave cached files unwritten.
+                raise LaunchLost("unreachable", _LOST[done.status], _CHECK_LINK)
+            self._state.unattended = []
+            if not collection.is_resumed:  # Else the hash decides, which also covers a tail that cannot skip bytes.
+                check_workdir(done, self._workdir)
+            return done
+
+        def is_sound() -> bool:
+            deadline = self._stall + collection.size / SLOWEST_DISK_BYTES_PER_S
+            said = self._transport.run(enter + collection.ask_for_the_hash(), timeout=deadline)
+            return collection.has_hash(said.stdout)
+
+        done = headway.see_through(fetch)
+        for tries_left in range(MOST_SETBACKS, -1, -1):
+            if not collection.is_resumed or headway.see_through(is_sound):
+                break
+            if not tries_left:
+                fix = "Check the device's storage, and that nothing writes in the job's folder once it has ended."
+                raise JobError("incomplete-output", "the launch's files keep changing while they are collected", fix)
+            collection.start_again()
+            headway = Headway(self._mend)
+            done = headway.see_through(fetch)
+        with collection.open() as archive:
+            unpack(archive, files.folder.parent, files.folder.name, collect, mask=self._state.mask)
+        self._drop_collection()
+        self._state.note_reading(files.text("sensors.log"))
+        return replace(files, problems=tuple(map(self._state.mask.text, complaints(done)[:5])))
+
+    @cached_property
+    def _private_folder(self) -> tempfile.TemporaryDirectory[str]:
+        """It is removed with this object."""
+        return tempfile.TemporaryDirectory(prefix="orch-collecting-")
+
+    def _drop_collection(self) -> None:
+        if self._collection:
+            self._collection.path.unlink(missing_ok=True)
+            self._collection = None
+
+    def _stage_and_wait_for(self, command: str, timeout: float, archive: Collection) -> Completed:
         if self._unstaged:
             # The shortcut is tried once. If the link dropped meanwhile, only a launch that began shows that it worked.
             began = Shortcut(f"{self._remove(self._replaces)}test -d {quote(self.path)}/{PRIVATE}/turn-1", b"")
@@ -208,15 +278,16 @@ class JobFolder:
             self._finish_staging()
         return self._wait_for(command, timeout, archive)
 
-    def _wait_for(self, command: str, timeout: float, archive: IO[bytes], *stdin: bytes) -> Completed:
+    def _wait_for(self, command: str, timeout: float, archive: Collection, *stdin: bytes) -> Completed:
         def receive(data: bytes) -> None:
             self._state.timing = False  # The launch is over, and its files may take long to arrive.
-            archive.write(data)
+            archive.add(data)
 
         self._state.timing = True
         try:
-            deadline = timeout + self._stall + COLLECT_S
-            return self._transport.run(command, stdin=stdin, stdout=receive, timeout=deadline, stall=self._stall)
+            stall = self._stall + archive.size / SLOWEST_DISK_BYTES_PER_S  # The device reads what it need not send.
+            deadline = timeout + stall + COLLECT_S
+            return self._transport.run(command, stdin=stdin, stdout=receive, timeout=deadline, stall=stall)
         finally:
             self._state.timing = False
 

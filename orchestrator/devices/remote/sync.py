@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from shlex import quote
 
 from orchestrator.devices.bundle.files import PRIVATE, Blob, File, Inline, Tree
-from orchestrator.devices.remote import cache, eviction
+from orchestrator.devices.remote import cache, eviction, kept
+from orchestrator.devices.remote.headway import Headway, Mend
 from orchestrator.devices.shell import removal
 from orchestrator.devices.tools import HASHERS, Tools
-from orchestrator.errors import JobError
+from orchestrator.errors import DeviceError, JobError
 from orchestrator.transports.base import Completed, Transport
 from orchestrator.transports.pushes import PushSlot
 
@@ -20,6 +22,7 @@ SLOWEST_DISK_BYTES_PER_S = 2_000_000
 SPARE_BYTES = 16 << 20  # This much is kept free for a job's logs and outputs.
 READ_SENSORS = f"sh {PRIVATE}/sensors.sh full"
 
+_CACHE = f"sh {PRIVATE}/cache.sh"
 _LEAST_EVICTION_BYTES = 1 << 20
 MAKE_ROOM = "Free some space on the device, or choose another 'workdir'."
 
@@ -35,6 +38,7 @@ class SyncPolicy:
     cache_limit: int
     stall: float
     push_slot: PushSlot = field(default_factory=PushSlot)
+    mend: Mend | None = None
 
 
 @dataclass(frozen=True)
@@ -61,26 +65,36 @@ class Sync:
         self._transport = transport
         self._workdir = workdir
         self._folder = quote(folder)
+        self._job = folder.rpartition("/")[2]
         self._tree = tree
         self._blobs = blobs
         self._policy = policy
         self._in_use = in_use
         self._tools = tools
         self._algorithm = HASHERS[tools.hasher] if policy.verify and tools.hasher else None
+        self._headway = Headway(policy.mend)
+        self._sent = 0
         # Hashing, copying and flushing files keep a device silent for a time that grows with their size.
         self.stall = policy.stall + sum(blob.size for blob in self._blobs.values()) / SLOWEST_DISK_BYTES_PER_S
 
     def run(self, first: str, on_sent: Callable[[int, int], object]) -> str:
         """`first` is shell text to save a round trip for. Returns the device's last listing, with its sensors."""
         amount = max(sum(blob.size for blob in self._blobs.values()), _LEAST_EVICTION_BYTES)
+
+        def attempt() -> str:
+            nonlocal first
+            before, first = first, f"rm -rf {self._folder}; "
+            return self._sync(before, on_sent)
+
         while True:
             try:
-                return self._sync(first, on_sent)
+                return self._headway.see_through(attempt)
             except JobError as error:
                 # df can be absent or too hopeful, and a disk can be too full even for the job's folder.
-                if error.code != "no-space" or isinstance(error, _TooLarge) or not self._evict(self._spare(), amount):
+                if error.code != "no-space" or isinstance(error, _TooLarge):
                     raise
-            first = f"rm -rf {self._folder}; "
+                if not self._discard_kept() and not self._evict(self._spare(), amount):
+                    raise
             amount = 4 * amount
 
     def shortcut(self, previous: str, last_listing: str) -> Shortcut | None:
@@ -95,31 +109,39 @@ class Sync:
             return None
         listing = Inline("\n".join(rows.values()).encode())
         stream = cache.pack_folder({**self._tree, f"{PRIVATE}/listing": listing}, self._blobs)
-        swap = f"{{ {removal(previous)}}} & {self._create()} unchanged; staged=$?; wait; [ $staged = 0 ]"
+        swap = f"{{ {removal(previous)}}} & {self._unpack()} && {_CACHE} unchanged; staged=$?; wait; [ $staged = 0 ]"
         return Shortcut(f"[ -d {quote(previous)} ] && {{ {swap}; }}", b"".join(stream))
 
-    def _create(self) -> str:
+    def _unpack(self) -> str:
         # Only GNU tar reads TAR_OPTIONS. Without -P it makes each link that holds ".." in three steps.
-        unpack = f"mkdir -p {self._folder} && cd {self._folder} && TAR_OPTIONS=-P tar -xof -"
-        return f"{unpack} && sh {PRIVATE}/cache.sh"
+        return f"mkdir -p {self._folder} && cd {self._folder} && TAR_OPTIONS=-P tar -xof -"
 
     def _sync(self, first: str, on_sent: Callable[[int, int], object]) -> str:
-        listing = self._list_after(f"{first}{self._create()} list", cache.pack_folder(self._tree, self._blobs), 0)
-        needed = cache.missing(self._blobs.values(), listing, algorithm=self._algorithm)
-        if self._policy.verify and not self._algorithm:  # Files that cannot be checked are sent again.
-            needed = cache.missing(self._blobs.values(), "")
+        create = f"{first}{self._unpack()} && {kept.MENTION_PUSHES} && {_CACHE} list"
+        listing = self._list_after(create, cache.pack_folder(self._tree, self._blobs), 0)
+        found = kept.Kept()
+        if self._needed(listing) and kept.mentions_pushes(listing):
+            listing, found = self._survey_kept()
+        needed = self._needed(listing)
         for blob in needed:
             cache.require_sendable(blob, self._tools)
         in_parts = any(cache.is_sent_in_parts(blob, self._tools) for blob in needed)
         if in_parts:
             self._tools.require("chmod", "touch", why="a file too large for its tar needs")
-        self._make_room(sum(map(cache.room_for, needed)) + in_parts * cache.PART_BYTES, cache.free_bytes(listing))
+        held = sum(start.held for start in found.starts.values())
+        room = sum(map(cache.room_for, needed)) - held + in_parts * cache.PART_BYTES
+        self._make_room(room, cache.free_bytes(listing))
         if not needed:
             return listing
+        left = sum(map(cache.bytes_in, needed)) - held
+        if self._tools.can_resume:
+            self._headway.note(-left)
         # The slot is taken first, so that waiting for it is no part of the push's deadline.
         with self._policy.push_slot:
-            listing = self._push(needed, on_sent)
+            listing = self._push(needed, found, left, on_sent)
         if damaged := cache.missing(self._blobs.values(), listing, algorithm=self._algorithm):
+            if any(blob.name in found.starts for blob in damaged):  # It failed its check, and is now sent whole.
+                return self._sync(f"rm -rf {self._folder}; ", on_sent)
             fix = "Check the device's storage, or choose another 'workdir'."
             raise JobError("bad-workdir", f"{damaged[0].source} did not arrive whole", fix)
         used = re.search(r"^du (\d+)", listing, re.MULTILINE)
@@ -129,6 +151,29 @@ class Sync:
             excess = sum(file.size for file in cached) - self._policy.cache_limit
             self._evict([file for file in cached if file.name not in in_use], excess)
         return listing
+
+    def _needed(self, listing: str) -> list[Blob]:
+        if self._policy.verify and not self._algorithm:  # Files that cannot be checked are sent again.
+            listing = ""
+        return cache.missing(self._blobs.values(), listing, algorithm=self._algorithm)
+
+    def _survey_kept(self) -> tuple[str, kept.Kept]:
+        """The cache is listed again, since a push that had lost only its link may have added to it meanwhile."""
+
+        def survey(remove: list[str]) -> tuple[str, kept.Kept]:
+            command, stdin = kept.survey(self._workdir, self._job, remove)
+            listing = self._list_after(f"{command} && cd {self._folder} && {_CACHE} list", [stdin], 0)
+            return listing, kept.read_survey(listing, self._needed(listing))
+
+        if not self._tools.can_resume:
+            self._discard_kept()
+        listing, found = survey([])
+        if found.useless and not found.starts:
+            self._discard_kept()
+        return survey(found.useless) if found.useless else (listing, found)
+
+    def _discard_kept(self) -> bool:
+        return kept.discard(self._transport, self._workdir, self._job)
 
     def _make_room(self, size: int, free: int | None) -> None:
         if free is None:
@@ -150,17 +195,22 @@ class Sync:
     def _evict(self, files: list[eviction.CachedFile], amount: int) -> int:
         return eviction.remove(self._transport, self._workdir, eviction.oldest(files, amount))
 
-    def _push(self, needed: list[Blob], on_sent: Callable[[int, int], object]) -> str:
-        sent = 0
-        total = sum(map(cache.bytes_in, needed))
+    def _push(self, needed: list[Blob], found: kept.Kept, size: int, on_sent: Callable[[int, int], object]) -> str:
+        total = self._sent + size
 
-        def count(size: int) -> None:
-            nonlocal sent
-            sent += size
-            on_sent(sent, total)
+        def count(more: int) -> None:
+            self._sent += more
+            on_sent(self._sent, total)
 
-        receive = f"cd {self._folder} && sh {PRIVATE}/cache.sh receive"
-        return self._list_after(receive, cache.pack_blobs(needed, count, self._tools), total)
+        receive = f"cd {self._folder} && {kept.marked(self._job)} ORCH_KEPT={found.folder} {_CACHE} receive"
+        try:
+            return self._list_after(receive, cache.pack_blobs(needed, found.starts, count, self._tools), size)
+        except DeviceError:
+            raise
+        except JobError:  # The device cannot tell a full disk or a changed file from a cut.
+            with suppress(DeviceError):
+                self._discard_kept()
+            raise
 
     def _list_after(self, command: str, stream: Iterable[bytes], size: int) -> str:
         done = self._transport.run(

@@ -24,7 +24,7 @@ from orchestrator.transports.base import Transport
 FRESH_S = 2  # For this long, the reading from the end of one launch serves for the start of the next.
 # The supervisor believes a status of 0 only if it came from the process that left this note.
 _SIGN = f"echo $$ >{OUT}/launched\n"
-_SCRIPTS = ("cache.sh", "supervisor.sh", "sensors.sh", "load.sh", "clocks.sh")
+_SCRIPTS = ("cache.sh", "supervisor.sh", "sensors.sh", "load.sh", "clocks.sh", "resume.sh")
 
 
 class Workspace:
@@ -116,7 +116,7 @@ class Workspace:
 
     def _new_folder(self, name: str, bundle: Bundle) -> JobFolder:
         needs = {blob.name for blob in bundle.blobs.values()}
-        return JobFolder(self._transport, self._facts.workdir, name, needs, self.state, self._policy.stall)
+        return JobFolder(self._transport, self._facts.workdir, name, needs, self.state, self._policy, self._tools)
 
     def _in_use(self) -> set[str]:
         return {name for folder in self._folders if not folder.released for name in folder.needs}

@@ -95,11 +95,16 @@ class SessionKeeper:
                     self._connect()
             self.current.close(tidy=not self._broken)
 
+    def _mend_for_transfer(self, fault: DeviceError) -> None:
+        self._context.stop_if_cancelled()
+        self.note_fault(fault)
+        self.session()
+
     def _connect(self) -> Session:
         if self.current:
             self.current.reconnect()
         else:
-            self.current = Session(self._device, self._context)
+            self.current = Session(self._device, self._context, self._mend_for_transfer)
         self._broken = False
         return self.current
 

@@ -12,6 +12,7 @@ from orchestrator.devices.preflight import Preflight
 from orchestrator.devices.provision.clients import OnStep
 from orchestrator.devices.provision.fitness import Fitness
 from orchestrator.devices.remote.commands import Commands
+from orchestrator.devices.remote.headway import Mend
 from orchestrator.devices.remote.lease import Holder, Lease
 from orchestrator.devices.remote.link import Link
 from orchestrator.devices.remote.sync import SyncPolicy
@@ -28,7 +29,8 @@ from orchestrator.sweep.device.upkeep import Upkeep
 
 
 class Session:
-    def __init__(self, device: Device, context: Context) -> None:
+    def __init__(self, device: Device, context: Context, mend: Mend | None = None) -> None:
+        """`mend` gets the link and the lease back when a transfer is cut."""
         self._context = context
         self._spec = device.spec
         self._knows_its_python = False
@@ -44,8 +46,9 @@ class Session:
         self._lease_keeper = LeaseKeeper(self._lease, device.spec, commands, self.facts.workdir, self._notify)
         self._upkeep = Upkeep(device.spec, commands, self._lease, context, self._notify)
         self.clocks = self._lease_keeper.clocks
+        spec = device.spec
         policy = SyncPolicy(
-            context.settings.verify, True, device.spec.cache_limit, device.spec.stall, device.spec.push_slot
+            context.settings.verify, True, spec.cache_limit, spec.stall, spec.push_slot, mend or self._mend
         )
         self.workspace = Workspace(self.link, self.facts, self.tools, self._lease, policy, context.secrets)
         self.preflight = Preflight(self.link, self.facts, self.tools)
@@ -94,6 +97,12 @@ class Session:
             self._notify("its teardown did not finish: the device cannot be reached")
         self._lease_keeper.close()
         self.link.close()
+
+    def _mend(self, fault: DeviceError) -> None:
+        self._notify(f"{fault.message}; connecting again")
+        self._context.pause(1)
+        self.reconnect()
+        self.take_lease()
 
     def _tear_down(self) -> None:
         try:

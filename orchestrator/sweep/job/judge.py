@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from orchestrator.devices.shell import host_glob
+from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.errors import JobError
 from orchestrator.results.types import AccuracyEvidence, Verdict
 from orchestrator.sweep.job.stage import StagedJob
@@ -35,7 +35,10 @@ def _judge_outputs(job: StagedJob) -> None:
 
 
 def _require_collected(job: StagedJob) -> None:
+    """It goes by what the device sent, since the artefacts also hold orch's own files."""
+    numbers = [one.number for one in [*job.result.launches, *job.result.discarded_launches]]
+    launches = [LaunchFiles(Path(job.result.artifacts, f"launch-{number}")) for number in numbers]
     for pattern in job.spec.collect:
-        if not any(Path(job.result.artifacts).glob(host_glob(pattern))):
+        if all(pattern in launch.unmatched for launch in launches):
             fix = "Have the job write it in its own folder, or correct 'collect'."
             raise JobError("incomplete-output", f"the job left no '{pattern}' to collect", fix)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from orchestrator.errors import DeviceError, InputError, JobError, NotApplicable
+from orchestrator.host.writing import write_beside
 from orchestrator.results.store import now
 from orchestrator.results.types import Failure, Result
 from orchestrator.sweep.context import Cancelled, Context
@@ -94,6 +95,5 @@ def _as_job_error(error: Exception, artifacts: Path) -> JobError:
         return JobError("bad-input", error.message, error.fix)
     if isinstance(error, OSError):
         return JobError("host-error", f"the host could not read or write a file: {error}", "Check that file.")
-    log = artifacts / "traceback.log"
-    log.write_text("".join(traceback.format_exception(error)), encoding="utf-8", errors="replace")
+    log = write_beside(artifacts / "traceback.log", "".join(traceback.format_exception(error)))
     return JobError("internal", f"orch failed: {error!r}", f"This is a bug; please report it with {log}.")

@@ -112,7 +112,7 @@ def workspace(any_device):
         yield workspace_on(transport, *read_device(transport, spec))
 
 
-def test_an_interrupted_push_leaves_nothing_that_looks_complete(project, any_device, workspace):
+def test_an_interrupted_push_looks_incomplete_and_is_finished_by_a_later_run(project, any_device, workspace):
     project.write("big", os.urandom(40 << 20))
     cuts = []
 
@@ -123,7 +123,7 @@ def test_an_interrupted_push_leaves_nothing_that_looks_complete(project, any_dev
     with pytest.raises(JobError):
         workspace.stage(Bundle("true", gather([project.folder / "big"])), cut_once)
     assert list((workdir_of(any_device) / "cache").iterdir()) == []
-    assert project.ok({"files": "big", "command": "true"}, any_device, verify=True).bytes_pushed == 40 << 20
+    assert 0 < project.ok({"files": "big", "command": "true"}, any_device, verify=True).bytes_pushed < 30 << 20
     eventually(lambda: not list((workdir_of(any_device) / "incoming").iterdir()))
 
 
@@ -135,7 +135,7 @@ def test_a_file_that_changes_while_it_is_sent_is_not_cached(settled, project, an
         time.sleep(0.05)
     with pytest.raises(JobError, match="changed while it was being sent"):
         workspace.stage(Bundle("true", gather([path])), lambda *_: path.write_bytes(b"x" * (3 << 20)))
-    assert list((workdir_of(any_device) / "cache").iterdir()) == []
+    assert [*(workdir_of(any_device) / "cache").iterdir(), *(workdir_of(any_device) / "incoming").iterdir()] == []
 
 
 def test_host_memory_does_not_grow_with_file_size(project, workspace):

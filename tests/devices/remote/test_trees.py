@@ -25,7 +25,7 @@ from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.planning.lookup import device_at
 from tests.devices.remote.test_sync import overwrite
 from tests.lab.dialects import Dialect
-from tests.support import eventually, stdout_of, workdir_of, workspace_on
+from tests.support import stdout_of, workdir_of, workspace_on
 
 ODD = ["a b", 'it\'s "x"', "模型", "-rf", "$(touch pwned)", "line\nbreak", "back\\slash", ".hidden", "long" * 50]
 PROGRAM = "#!/bin/sh\necho ran\n"
@@ -183,7 +183,7 @@ def test_python_writes_no_bytecode_into_a_tree(project, bench_on, openssh, pytho
     assert [bench.run(files, command) for _ in range(2)] == [(17, "imported\n"), (0, "imported\n")]
 
 
-def test_an_interrupted_push_leaves_no_part_of_a_tree(project, bench_on, any_device):
+def test_an_interrupted_push_puts_no_part_of_a_tree_in_the_cache(project, bench_on, any_device):
     for index in range(40):
         project.write(f"big/{index}", os.urandom(1 << 20))
     files, cuts = tree_of(project.folder / "big"), []
@@ -195,7 +195,6 @@ def test_an_interrupted_push_leaves_no_part_of_a_tree(project, bench_on, any_dev
     bench = bench_on(any_device)
     with pytest.raises(JobError):
         bench.workspace.stage(Bundle("true", files), cut_once)
-    eventually(lambda: not list((workdir_of(any_device) / "incoming").iterdir()))
     assert list(bench.cache.iterdir()) == []
 
 
