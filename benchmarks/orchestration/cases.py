@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 
 from benchmarks.orchestration import peers
+from benchmarks.orchestration.cut_link import cut_link
 from benchmarks.orchestration.rig import ORCH
 from tests.lab import adb
 from tests.support import doubling_model
@@ -232,6 +233,7 @@ CASES = {
         eight_boards,
         slower_peers,
         slow_link,
+        cut_link,
         phone,
         per_job,
         scale,
