@@ -93,7 +93,9 @@ class LaunchFiles:
             return file.read(min(path.stat().st_size, MAX_TEXT_BYTES)).decode(errors="replace")
 
 
-def unpack(archive: IO[bytes], artifacts: Path, launch: str, patterns: Sequence[str] = (), *, mask: Mask = NO_MASK) -> None:
+def unpack(
+    archive: IO[bytes], artifacts: Path, launch: str, patterns: Sequence[str] = (), *, mask: Mask = NO_MASK
+) -> None:
     """The launch's own files go in `artifacts/launch`, and those that `patterns` collected in `artifacts`.
 
     Only regular files and folders are made, so no link can lead a later member out of `artifacts`.

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import math
+from statistics import median
+
 from orchestrator.results.statistics import Shift, paired_shift
 from orchestrator.results.types import Outcome, Pairing
 
 FEWEST_PAIRS = 4
 _FOR_ONE_JOB = 0.01  # This is the most that the chance of a false alarm may be.
 _FOR_A_RUN = 0.05
+_STRAY_MADS = 3
+_NEVER_STRAY = 0.1
 
 
 def shift_in(pairing: Pairing) -> Shift:
-    return paired_shift(pairing.ratios, pairing.resolution_ms / 2 / min(*pairing.base_ms, *pairing.new_ms))
+    return paired_shift(
+        _without_strays(pairing.ratios), pairing.resolution_ms / 2 / min(*pairing.base_ms, *pairing.new_ms)
+    )
 
 
 def p_value_of(pairing: Pairing) -> float:
@@ -33,3 +40,10 @@ def is_decided(pairing: Pairing) -> bool:
     outcome = outcome_of(pairing, pairing.threshold)
     is_clear = min(abs(moved.low), abs(moved.high)) > pairing.threshold / 2
     return outcome == "unchanged" or (outcome != "inconclusive" and is_clear)
+
+
+def _without_strays(ratios: list[float]) -> list[float]:
+    """Now and then a launch is far slower for no cause that shows. Its pair is pulled in, or it would hide a change."""
+    middle = median(ratios)
+    reach = math.exp(max(_STRAY_MADS * median(abs(math.log(ratio / middle)) for ratio in ratios), _NEVER_STRAY))
+    return [min(max(ratio, middle / reach), middle * reach) for ratio in ratios]

@@ -1,5 +1,6 @@
 """`secret_env`: a job gets the value, and nothing that is kept or that others can read does."""
 
+import gzip
 import hashlib
 import json
 import os
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import orchestrator
+from orchestrator.devices.artifacts import unpack
 from tests.debug.test_debugging import reproduce_with_adb
 from tests.faults.support import HOLD, let_go, noted, started
 from tests.support import doubling_model, stdout_of, workdir_of
@@ -34,7 +36,18 @@ def secret(command, **more):
 
 def holding_it(*folders):
     files = (path for folder in folders for path in Path(folder).rglob("*") if path.is_file())
-    return [path for path in files if CORE.encode() in path.read_bytes()]
+    return [path for path in files if CORE.encode() in content_of(path)]
+
+
+def content_of(path):
+    """The store compresses results and packs logs, which would hide a secret from a plain search."""
+    if path.name == "launches.tar.gz":
+        return gzip.decompress(path.read_bytes())
+    if path.read_bytes().startswith(b"SQLite"):
+        runs = orchestrator.list_runs(store=path.parent)
+        loaded = (orchestrator.load_run(run.run_id, store=path.parent).model_dump_json() for run in runs)
+        return path.read_bytes() + "".join(loaded).encode()
+    return path.read_bytes()
 
 
 def is_open_to_others(path, top):
@@ -169,3 +182,16 @@ def test_each_plain_variable_that_looks_like_a_secret_gets_one_warning():
     )
     named = [event.text.partition(" looks like a secret")[0].split()[-1] for event in events]
     assert (named, CORE in json.dumps(list(map(str, events)))) == ([*secrets, "PROXY"], False)
+
+
+@pytest.mark.slow
+def test_files_that_are_still_arriving_are_not_in_the_store_either(project, monkeypatch):
+    seen = []
+
+    def look_then_unpack(*arguments, **keywords):
+        seen.append(holding_it(os.environ["ORCH_STORE"]))
+        unpack(*arguments, **keywords)
+
+    monkeypatch.setattr("orchestrator.devices.remote.job_folder.unpack", look_then_unpack)
+    project.ok(secret(SHOW))
+    assert seen == [[]]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 import re
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-import tempfile
 from functools import cached_property, partial
 from pathlib import Path
 from shlex import quote

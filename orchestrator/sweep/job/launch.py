@@ -119,13 +119,14 @@ def _measure(job: StagedJob, session: Session, number: int) -> Measurement:
 def _see_through(job: StagedJob, number: int) -> LaunchFiles:
     """The job outlives a dropped link, so it is collected afterwards instead of being started again."""
     drops = 0
+    runs_until = time.monotonic() + job.spec.timeout
     while True:
         try:
             return job.folder.launch(number, job.spec.timeout, Path(job.result.artifacts), job.binding.bundle.collect)
         except DeviceError as error:
             job.context.stop_if_cancelled()
             drops += 1
-            if isinstance(error, LaunchLost) or drops > MOST_DROPS:
+            if isinstance(error, LaunchLost) or (drops > MOST_DROPS and time.monotonic() > runs_until):
                 raise
             job.result.warnings.append(f"the link dropped during launch {number}, which ran on")
             job.keeper.note_fault(error)

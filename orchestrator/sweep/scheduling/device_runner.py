@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from orchestrator.errors import DeviceError
 from orchestrator.results.changes import changes_of_job
-from orchestrator.host.writing import write_beside
 from orchestrator.results.comparison import suspicion
 from orchestrator.results.types import Attempt, Result
 from orchestrator.spec.inventory import Device

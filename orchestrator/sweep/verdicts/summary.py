@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
@@ -67,7 +68,9 @@ def keep_tensors(result: Result, name: str, tensors: Sequence[Array | None], up_
     for index, tensor in enumerate(tensors):
         if tensor is not None and tensor.nbytes <= up_to_bytes:
             plain = tensor if tensor.dtype.type.__module__ == "numpy" else tensor.astype("float32")
-            np.save(Path(result.artifacts, f"{name}-{index}.npy"), plain)
+            # The job may have collected a file of this name, which must stay.
+            with suppress(FileExistsError), Path(result.artifacts, f"{name}-{index}.npy").open("xb") as file:
+                np.save(file, plain)
 
 
 def require_placement(result: Result, spec: JobSpec) -> None:

@@ -1,6 +1,7 @@
 """Comparing a model with another one, named by `check.reference` or `--reference`."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -93,3 +94,10 @@ def test_a_run_is_not_resumed_once_its_reference_has_changed(project, job):
         scaling(project.folder / "r.onnx", 3)
         with pytest.raises(orchestrator.InputError, match=r"r\.onnx has changed"):
             require_same_inputs(plan_resume(store, "latest", None, None), record, "latest")
+
+
+@pytest.mark.slow
+def test_a_collected_file_is_not_replaced_by_an_output_of_the_same_name(project):
+    project.write("output-0.npy", "mine")
+    job = {"model": doubling_model(project.folder / "m.onnx"), "files": "output-0.npy", "collect": "output-0.npy"}
+    assert Path(project.ok({**job, "launches": 1}).artifacts, "output-0.npy").read_text() == "mine"
