@@ -35,10 +35,10 @@ class Task:
     runtime: Runtime[Any]
     job: Job[Any]
     steps: list[str]
-    against: Task | None = None  # The launches of these two take turns, and one runner stores both results.
     # A lab PC's task has neither, since its files are copies that the controller checked.
     fixed: Sequence[FixedFiles] = ()  # These are all the files that it was planned with.
     fixed_model: FixedFiles = field(default_factory=FixedFiles)  # These are read again to judge its outputs.
+    against: Task | None = None  # The launches of these two take turns, and one runner stores both results.
 
     @property
     def pool(self) -> str | None:
