@@ -6,7 +6,7 @@ import logging
 
 from orchestrator.api.values import AnyRun, PathLike, run_id
 from orchestrator.errors import InputError
-from orchestrator.results.baselines import NONE_YET, Subject, find_baseline, made_with, resolve
+from orchestrator.results.baselines import NONE_YET, MadeWith, Subject, find_baseline, made_with, resolve
 from orchestrator.results.comparison import THRESHOLD, compare_runs, compare_within
 from orchestrator.results.reruns import folded
 from orchestrator.results.store import Store
@@ -41,6 +41,14 @@ def baseline_for(store: Store, baseline: AnyRun, subject: Subject) -> Run | None
     return baseline if isinstance(baseline, Run) else find_baseline(store, run_id(baseline), subject)
 
 
+def own_baseline(store: Store, note: MadeWith) -> Run | None:
+    try:
+        return folded(store, note.run_ids)
+    except InputError as error:
+        _log.warning("the run's baseline is gone, so nothing is compared: %s. Give one with --baseline.", error.message)
+        return None
+
+
 def against_given(store: Store, run: Run, baseline: AnyRun, threshold: float | None) -> Comparison | None:
     base = baseline_for(store, baseline, Subject.of(run))
     if base is None:
@@ -56,9 +64,7 @@ def against_own(store: Store, run: Run, threshold: float | None) -> Comparison |
     note = made_with(store, run.run_id)
     if note is None:
         return compare_within(run, threshold)
-    try:
-        base = folded(store, note.run_ids)
-    except InputError as error:
-        _log.warning("the run's baseline is gone, so nothing is compared: %s. Give one with --baseline.", error.message)
+    base = own_baseline(store, note)
+    if base is None:
         return None
     return compare_runs(base, run, note.threshold if threshold is None else threshold, fail_on_drift=note.fail_on_drift)

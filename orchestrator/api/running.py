@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
-from orchestrator.api.baselines import baseline_for
+from orchestrator.api.baselines import baseline_for, own_baseline
 from orchestrator.api.values import AnyRun, PathLike, PerInput, given, inputs_from, run_id, seconds, share
 from orchestrator.api.verbose import logging_commands
 from orchestrator.devices.provision.environments import forecast
 from orchestrator.errors import InputError
 from orchestrator.reports.events import OnEvent, observer_for
-from orchestrator.results.baselines import NONE_YET, Subject
+from orchestrator.results.baselines import NONE_YET, Subject, made_with
 from orchestrator.results.comparison import THRESHOLD, compare_runs, compare_within
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
@@ -82,11 +82,14 @@ def run(
     """
     if resume and rerun_failed:
         raise InputError("--resume and --rerun-failed cannot be combined", "Resume first, then rerun what failed.")
-    if fail_on_drift and not baseline:
-        raise InputError("--fail-on-drift has nothing to compare with", "Add --baseline, such as --baseline latest.")
     devices = [devices] if isinstance(devices, str) else list(devices)
     jobs = [jobs] if isinstance(jobs, str) else list(jobs)
     with Store(store) as opened:
+        # A resumed run must meet the gate that it was started with.
+        note = made_with(opened, opened.find(run_id(resume))) if resume and not baseline else None
+        if fail_on_drift and not (baseline or note):
+            fix = "Add --baseline, such as --baseline latest."
+            raise InputError("--fail-on-drift has nothing to compare with", fix)
         if resume:
             plan = plan_resume(opened, run_id(resume), inventory, playbook)
         elif rerun_failed:
@@ -95,6 +98,10 @@ def run(
             plan = plan_run(DEFAULT_INVENTORY if inventory is None else inventory, playbook, devices, jobs)
         subject = Subject(plan.playbook, {task.job.name for task in plan.tasks}, plan.resumes or plan.rerun_of)
         base = baseline_for(opened, baseline, subject) if baseline else None
+        if note:
+            base = own_baseline(opened, note)
+            threshold = note.threshold if share(threshold) == THRESHOLD else threshold
+            fail_on_drift = fail_on_drift or note.fail_on_drift
     settings = Settings(verify, base, share(threshold), seconds(wait), fail_on_drift)
     if (devices and devices != plan.device_selectors) or (jobs and jobs != plan.job_selectors):
         raise InputError("--device and --job differ from those of the earlier run", "Leave them out; they are stored.")
@@ -167,7 +174,7 @@ def bench(
     if max_time is not None:
         if against is None:
             raise InputError("--max-time limits a comparison in pairs", "Add --against MODEL, or leave it out.")
-        flags["stability"] = {"budget": max_time}
+        flags["stability"] = {"budget": seconds(max_time)}
     observer = observer_for(progress)
     device_keys = given(python=python, accelerator=accelerator, kit=kit)
     plan = plan_bench(_merged(pasted, job, flags), device, inventory, device_keys, observer.notice, profile, against)

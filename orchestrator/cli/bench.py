@@ -84,7 +84,7 @@ def bench(
     Example: orch bench --kit DIR -- --uncombined_model_dir=MobileNetV1 --input_shape=1,3,224,224 --backend=arm
     """
     from orchestrator.api.values import given
-    from orchestrator.cli.sweeping import exit_status, sweep
+    from orchestrator.cli.sweeping import exit_status, require_compared, sweep
 
     job = given(
         runtime=runtime,
@@ -123,5 +123,7 @@ def bench(
     if profile and any(result.status == "ok" and not result.profile for result in finished.results):
         print("no per-layer times came back: this runtime or build has no profiler", file=sys.stderr)
     measured = any(result.status == "ok" for result in finished.results)
+    if measured:
+        require_compared(finished)
     slower = finished.comparison and finished.comparison.failures
     raise typer.Exit(exit_status(finished) or (REGRESSION if slower else 0 if measured else JOB_FAILED))

@@ -83,6 +83,9 @@ def made_with(store: Store, run_id: str) -> MadeWith | None:
 
 def nothing_compared(comparison: Comparison) -> InputError:
     """The error for a comparison in which no job matches, with a job from each side to show why."""
+    if comparison.base == comparison.new:  # These are the two sides of `--against`.
+        problem = f"0 jobs compared: run {comparison.new} skipped one side or both on every device"
+        return InputError(problem, "See why with `orch show`, and choose a device that can run both.")
     problem = f"0 jobs compared: no job ran in both {comparison.new} and its baseline {comparison.base}"
     for outcome, side in (("missing", "the baseline"), ("added", "the new run")):
         if one := next((one for one in comparison.differences if one.outcome == outcome), None):

@@ -9,7 +9,9 @@ from orchestrator.results.types import Result
 _MODEL = ".orch/model/"
 _PRIVATE = ".orch/"
 _PYTHON = ".orch/python"
-_SETTINGS = ("options", "inputs", "warmup", "repeats", "command", "cores", "lock_clocks")
+_INPUTS = ".orch/input"
+_AGENT = ".orch/agent.pyz"
+_SETTINGS = ("inputs", "warmup", "repeats", "command", "cores", "lock_clocks")
 
 
 def changes_between(base: Result, new: Result) -> list[str]:
@@ -20,7 +22,8 @@ def changes_between(base: Result, new: Result) -> list[str]:
 def changes_of_job(base: Result, new: Result) -> list[str]:
     """Those that travel to the device with the job."""
     files = _changed_files(base, new) if base.files and new.files else []
-    return [*files, *_differing(_settings(base), _settings(new)), *_changed_variables(base, new)]
+    settings = _differing(_settings(base), _settings(new))
+    return [*files, *settings, *_changed_options(base, new), *_changed_variables(base, new)]
 
 
 def changes_of_device(base: Result, new: Result) -> list[str]:
@@ -62,6 +65,18 @@ def _differing(before: Mapping[str, object], after: Mapping[str, object]) -> Ite
     yield from (f"{key}: {before[key]} -> {after[key]}" for key in before if key in after and before[key] != after[key])
 
 
+def _changed_options(base: Result, new: Result) -> Iterator[str]:
+    before, after = (one.settings.get("options") for one in (base, new))
+    if before is None or after is None:
+        return
+    # The first release, whose results have no `env_hashes`, lacks the options added since. Those are off by default.
+    spans_releases = ("env_hashes" in base.settings) != ("env_hashes" in new.settings)
+    for name in {**before, **after}:
+        was, now = before.get(name), after.get(name)
+        if was != now and (was or now or not spans_releases):
+            yield f"option {name}: {before.get(name, 'unset')} -> {after.get(name, 'unset')}"
+
+
 def _changed_variables(base: Result, new: Result) -> Iterator[str]:
     before, after = (one.settings.get("env_hashes") for one in (base, new))
     if before is not None and after is not None and before != after:
@@ -70,15 +85,17 @@ def _changed_variables(base: Result, new: Result) -> Iterator[str]:
 
 def _changed_files(base: Result, new: Result) -> Iterator[str]:
     names = sorted(name for name in {*base.files, *new.files} if base.files.get(name) != new.files.get(name))
-    if any(name.startswith(_MODEL) for name in names):
+    if model_hashes(base) != model_hashes(new):  # A model that was only renamed is the same model.
         hashes = (
             next((sha[:8] for name, sha in one.files.items() if name in names and name.startswith(_MODEL)), "-")
             for one in (base, new)
         )
         yield f"model hash: {' -> '.join(hashes)}"
-    if any(name.startswith(f"{_PRIVATE}input") for name in names):
+    if any(name.startswith(_INPUTS) for name in names):
         yield "input data"
     if _PYTHON in names:
         yield "the Python environment's files"
-    if kit := [name for name in names if not name.startswith(_PRIVATE)]:
+    # The rest of orch's own folder holds files that options name, such as a runtime's configuration.
+    others = [name for name in names if not name.startswith((_MODEL, _INPUTS, _PYTHON, _AGENT))]
+    if kit := [name.removeprefix(_PRIVATE) for name in others]:
         yield f"kit or files: {', '.join(kit[:3])}" + (f" and {len(kit) - 3} more" if len(kit) > 3 else "")

@@ -81,7 +81,8 @@ def _differences(matches: Sequence[Match], base_id: str, threshold: float) -> li
         p_value = p_slower if moved.change > 0 else p_faster
         _note(difference, moved, p_value)
         difference.outcome, difference.reason = _judge_unpaired(base, new, moved, p_value, threshold)
-        if new.pairing and new.pairing.run_id == base_id:
+        # Both sides of `--against` are in one run, whose other results did not take turns with this one.
+        if new.pairing and new.pairing.run_id == base_id and new.settings.get("against", base.job) == base.job:
             _judge_paired(difference, new, new.pairing, threshold)
         # A result that lists no files cannot show that they are the same.
         is_same_model = new.runtime != "command" and base.files and new.files and not changes_between(base, new)
@@ -101,13 +102,14 @@ def _note(difference: Difference, moved: Shift, p_value: float) -> None:
 def _judge_unpaired(base: Result, new: Result, moved: Shift, p_value: float, threshold: float) -> tuple[Outcome, str]:
     launches = min(len(base.launches), len(new.launches))
     busy = [side for side, one in (("the baseline", base), ("the new run", new)) if one.verdict.load == "busy"]
-    if launches >= FEWEST_LAUNCHES and -threshold <= moved.low and moved.high <= threshold:
+    corrected = _shift(base, new, corrected=True) or moved
+    is_hidden = busy and abs(corrected.change) > threshold  # Other work can make up for a change, as well as feign one.
+    if launches >= FEWEST_LAUNCHES and -threshold <= moved.low and moved.high <= threshold and not is_hidden:
         return "unchanged", ""
     if busy:
         return "inconclusive", f"other work held up {' and '.join(busy)}"
     if p_value >= SIGNIFICANCE or abs(moved.change) <= threshold:
         return "inconclusive", f"{launches} launches cannot rule out a change of {threshold:.0%}"
-    corrected = _shift(base, new, corrected=True) or moved
     if abs(corrected.change) <= threshold or corrected.change * moved.change < 0:
         return "inconclusive", "other work may explain the change"
     return ("regression", "slower") if moved.change > 0 else ("improvement", "faster")

@@ -42,6 +42,13 @@ def is_decided(pairing: Pairing) -> bool:
     return outcome == "unchanged" or (outcome != "inconclusive" and is_clear)
 
 
+def is_nearly_shown(pairing: Pairing) -> bool:
+    """The interval shows a change, and only the stricter level is not yet met. Four pairs can never meet that."""
+    moved = shift_in(pairing)
+    seems_changed = abs(moved.change) > pairing.threshold and moved.low * moved.high > 0
+    return seems_changed and outcome_of(pairing, pairing.threshold) == "inconclusive"
+
+
 def _without_strays(ratios: list[float]) -> list[float]:
     """Now and then a launch is far slower for no cause that shows. Its pair is pulled in, or it would hide a change."""
     middle = median(ratios)

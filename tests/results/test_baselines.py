@@ -75,6 +75,21 @@ def test_a_real_rerun_does_not_hide_the_other_jobs_from_the_next_night(project, 
     assert "2 jobs compared: 2 regressed" in orchestrator.report(format="md")
 
 
+@pytest.mark.slow
+def test_a_resumed_run_meets_the_gate_that_it_was_started_with(project):
+    broken = project.folder / "broken"
+    project.describe({"job": {"command": f"test ! -e {broken}"}})
+    base = json.loads(project.orch("run", "--json").stdout)["run_id"]
+    broken.touch()
+    project.orch("run", "--baseline", "latest", "--threshold", "40%", "--fail-on-drift")
+    with Store() as store, closing(sqlite3.connect(store.folder / "orch.db")) as db, db:
+        db.execute("DELETE FROM results WHERE run_id != ?", [base])
+    resumed = project.orch("run", "--resume", "latest", "--json")
+    comparison = json.loads(resumed.stdout)["comparison"]
+    assert resumed.returncode == 3
+    assert (comparison["base"], comparison["threshold"], comparison["fail_on_drift"]) == (base, 0.4, True)
+
+
 def test_runs_of_mappings_are_one_playbook_if_they_share_a_job():
     def run(name):
         return orchestrator.run({"jobs": {name: {"command": "true"}}}, inventory=LAB, baseline="latest")

@@ -90,6 +90,10 @@ def paired(one, ratio, **fields):
     return one
 
 
+def with_options(factor=1, **options):
+    return same(factor, settings={"options": options, "env_hashes": {}})
+
+
 OTHER = {"files": {".orch/model/m": "b"}}
 
 
@@ -103,6 +107,13 @@ OTHER = {"files": {".orch/model/m": "b"}}
         (same(versions={"driver": "1"}), same(1.2, versions={"driver": "2"}), "regression"),
         (same(settings={"env_hashes": {}}), same(1.2, settings={"env_hashes": {"A": "1"}}), "regression"),
         (same(settings={"cores": [4]}), same(1.2, settings={"cores": [0]}), "regression"),
+        (same(), same(1.2, files={".orch/model/renamed": "a"}), "drift"),
+        (same(files={".orch/acl.json": "1"}), same(1.2, files={".orch/acl.json": "2"}), "regression"),
+        (with_options(), with_options(1.2, threads=2), "regression"),
+        (with_options(), with_options(1.2, io_binding=False), "regression"),
+        (same(settings={"options": {}}), with_options(1.2, added_since=[], also_added=False), "drift"),
+        (same(settings={"options": {}}), with_options(1.2, added_since=["set"]), "regression"),
+        (same(load="busy", held_up=0.2), same(**OTHER), "inconclusive"),
         (same(runtime="command"), same(1.2, "command"), "regression"),
         (same(runtime="command"), same(1.2, "command", "busy"), "inconclusive"),
         (same(load="busy"), same(0.5, **OTHER), "inconclusive"),
@@ -125,6 +136,11 @@ def test_pairs_with_another_run_say_nothing_about_this_baseline():
     new.pairing.run_id = "another"
     (difference,) = compared([same()], [new])
     assert (difference.outcome, difference.paired) == ("unchanged", False)
+
+
+def test_the_pairs_of_one_run_do_not_make_it_differ_from_itself():
+    both = [same(job="old"), paired(same(1.2, settings={"against": "old"}, **OTHER), 1.2)]
+    assert [one.outcome for one in compared(both, both)] == ["unchanged", "unchanged"]
 
 
 def test_only_like_is_matched_with_like():

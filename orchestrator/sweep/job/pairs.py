@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import time
 
-from orchestrator.results.pairs import FEWEST_PAIRS, is_decided
+from orchestrator.results.pairs import FEWEST_PAIRS, is_decided, is_nearly_shown
 from orchestrator.results.timings import resolution_of, time_of
 from orchestrator.results.types import Pairing
 from orchestrator.sweep.job.trial import Trial
 
 MOST_PAIRS = 60
+MOST_PAIRS_IN_OVERTIME = 12
 
 
 def launch_in_pairs(base: Trial, new: Trial, pairing: Pairing) -> bool:
@@ -25,11 +26,18 @@ def launch_in_pairs(base: Trial, new: Trial, pairing: Pairing) -> bool:
             second.take_turn()
             if not (second.job and _note_pair(pairing, base, new)):
                 return False
-        count = len(pairing.ratios)
-        if count >= fewest and (is_decided(pairing) or count >= MOST_PAIRS or time.monotonic() >= deadline):
+        if len(pairing.ratios) >= fewest and has_enough(pairing, is_late=time.monotonic() >= deadline):
             new.result.pairing = pairing
             return True
     return False
+
+
+def has_enough(pairing: Pairing, *, is_late: bool) -> bool:
+    """A slow job's budget ends after few pairs, which must not let a plain slowdown pass as inconclusive."""
+    count = len(pairing.ratios)
+    if is_decided(pairing) or count >= MOST_PAIRS:
+        return True
+    return is_late and (count >= MOST_PAIRS_IN_OVERTIME or not is_nearly_shown(pairing))
 
 
 def _note_pair(pairing: Pairing, base: Trial, new: Trial) -> bool:

@@ -63,6 +63,8 @@ def judge_accuracy(result: Result, job: Job[Any], measurement: Measurement, tool
         evidence.reason = doubt
         return
     result.verdict.accuracy = "mismatch" if problem else "match"
+    if evidence.caveat and job.model.quantized and not problem:  # Summaries show warnings, and no evidence.
+        result.warnings.append(f"the harm of quantizing was not checked: {evidence.caveat}")
     if problem:
         evidence.reason = problem
         keep_tensors(result, "output", measurement.tensors, math.inf)

@@ -23,17 +23,19 @@ _WORST_FIRST: list[Placement] = ["fallback", "partial", "accelerator", "cpu", "u
 
 
 def summarise(result: Result, measurements: list[Measurement], spec: JobSpec) -> None:
+    """Figures come from the launches that count. Only the first of all brings the outputs back."""
+    kept = [measurements[launch.number - 1] for launch in result.launches]
     result.latency_ms = combine(result.launches)
     if result.latency_ms.avg:
-        counted = over(fmean, (one.throughput_per_s for one in measurements))
+        counted = over(fmean, (one.throughput_per_s for one in kept))
         result.throughput_per_s = counted or 1000 / result.latency_ms.avg
     result.peak_memory_mb = over(max, (launch.peak_memory_mb for launch in result.launches))
 
     first = measurements[0]
     result.outputs = first.outputs
-    result.profile = first.profile
+    result.profile = kept[0].profile or first.profile
     result.layer_values = first.layer_values
-    result.details = {**first.details, **first.launch_details}
+    result.details = {**first.details, **kept[0].launch_details}
     result.versions |= first.versions
     worst = min(measurements, key=lambda measurement: _WORST_FIRST.index(measurement.placement))
     result.verdict.placement = worst.placement
@@ -93,4 +95,6 @@ def require_budget(result: Result, budget: BudgetSpec) -> None:
             result.warnings.append(f"the budget for {name} was not checked: this runtime does not measure it")
         elif value > limit:
             fix = "Find what changed with `orch compare`, or raise the job's 'budget'."
+            if result.verdict.load == "busy" and name != "memory_mb":
+                fix = "Other work held the job up. Stop that work, and run it again."
             raise JobError("over-budget", f"{name} is {value:.4g}, over its budget of {limit:g}", fix)

@@ -11,6 +11,8 @@ import orchestrator
 from orchestrator.results.pairs import is_decided, outcome_of
 from orchestrator.results.statistics import paired_shift
 from orchestrator.results.types import Pairing
+from orchestrator.sweep.job.pairs import has_enough
+from tests.backends.rknn.support import rknn_bytes
 from tests.support import matmul_model
 
 # The machine that runs the tests is busy, so only a change far beyond its noise counts.
@@ -43,6 +45,19 @@ def test_pairs_are_added_until_they_decide(ratio, outcome):
 
     series = ratio * np.exp(np.random.default_rng(1).normal(0, 0.04, (100, 60)))
     assert [decide(one) for one in series.tolist()].count(outcome) >= 98
+
+
+@pytest.mark.parametrize("jobs", [1, 200])
+@pytest.mark.parametrize(("ratio", "outcome", "most"), [(5, "regression", 8), (1.04, "inconclusive", 4)])
+def test_a_spent_budget_is_overrun_only_to_show_a_plain_change(jobs, ratio, outcome, most):
+    ratios = [ratio * noise for noise in (1.05, 0.95, 1.02, 0.98) * 15]
+    pairings = (
+        Pairing(run_id="", threshold=0.05, jobs=jobs, base_ms=[1], new_ms=[1], ratios=ratios[:count])
+        for count in range(4, 61, 2)
+    )
+    last = next(one for one in pairings if has_enough(one, is_late=True))
+    assert outcome_of(last, 0.05) == outcome
+    assert len(last.ratios) <= most
 
 
 def test_a_few_stray_launches_do_not_hide_a_change():
@@ -84,6 +99,14 @@ def test_if_one_side_fails_the_other_still_gets_its_result(project):
     )
     assert [(one.job, one.status) for one in run.results] == [("slow", "failed"), ("good", "ok")]
     assert run.comparison.differences[0].reason == "it no longer fails"
+
+
+@pytest.mark.slow
+def test_a_new_model_that_the_device_skips_does_not_pass_the_gate(project):
+    matmul_model(project.folder / "old.onnx", 1)
+    (project.folder / "new.rknn").write_bytes(rknn_bytes())
+    done = project.orch("bench", "new.rknn", "--against", "old.onnx", "-d", "local://", "--launches", "1", "--no-check")
+    assert (done.returncode, "skipped one side" in done.stderr) == (2, True)
 
 
 def test_a_missing_old_model_is_refused_before_anything_runs(project):

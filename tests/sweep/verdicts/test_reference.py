@@ -46,6 +46,19 @@ def test_a_reference_may_have_other_names_and_another_kind_of_float(project, job
     assert result["evidence"]["accuracy"]["reference"] == "original.onnx on the host's CPU"
 
 
+@pytest.mark.slow
+def test_a_quantized_model_that_is_its_own_reference_is_warned_of_in_summaries(project, job):
+    nodes = [
+        helper.make_node("QuantizeLinear", ["x", "scale"], ["q"]),
+        helper.make_node("DequantizeLinear", ["q", "scale"], ["y"]),
+    ]
+    ends = ({name: ("FLOAT", [1, 4])} for name in "xy")
+    int8 = save_onnx(project.folder / "int8.onnx", nodes, *ends, {"scale": np.float32(0.01)})
+    plain, quantized = project.run({"plain": job, "int8": {**job, "model": int8}})
+    assert [sum("own reference" in text for text in one.warnings) for one in (plain, quantized)] == [0, 1]
+    assert "its own reference" in orchestrator.report(format="md")
+
+
 def two_ends(path, inputs, outputs):
     nodes = [helper.make_node("Sub", ["a", "b"], ["c"]), helper.make_node("Add", ["a", "b"], ["d"])]
     return save_onnx(path, nodes, *({name: ("FLOAT", [1, 4]) for name in names} for names in (inputs, outputs)))
