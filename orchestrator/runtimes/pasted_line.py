@@ -14,6 +14,9 @@ from orchestrator.runtimes.shell_words import commands_in
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
+_THIS_FOLDER = re.compile(r"\$\(pwd\)|`pwd`")
+_QUOTED_FLAG = re.compile(r"""(-[\w-]+=)(['"])(.*)\2""", re.DOTALL)
+_MOST_CHARACTERS = 131_072  # Linux gives a program no longer argument or variable.
 _UNDERSTOOD = ("adb", "ssh", "cd", "export", "chmod", "env")
 _TERMINAL_FLAGS = ("-t", "-tt", "-T", "-n", "-q", "-x")  # These change nothing about where or how a command runs.
 
@@ -36,8 +39,11 @@ class PastedLine:
 
 def read_line(line: str | Sequence[str], program: str) -> PastedLine:
     reader = _Reader(program)
-    for command in commands_in(line, program):
-        reader.read(command)
+    try:
+        for command in commands_in(line, program):
+            reader.read(command)
+    except RecursionError as error:
+        raise InputError("the pasted line is nested too deeply", f"Paste from {program}'s name on.") from error
     if not reader.has_run:
         raise InputError(f"the pasted line never runs {program}", f"Paste up to the last of {program}'s flags.")
     return reader.line
@@ -93,11 +99,12 @@ class _Reader:
         return bool(starts_line and (os.path.exists(words[0]) or re.search("[./:]", words[0])))
 
     def _enter(self, device: str | None, command: list[str]) -> None:
-        """A device's shell has none of the variables that were set before it."""
+        """A device's shell has none of the variables that were set before it, and takes off another pair of quotes."""
         self.line.device = device or self.line.device
         self.line.env.clear()
         self._variables.clear()
-        for words in commands_in(command[0] if len(command) == 1 else command, self._program):
+        unquoted = [flag[1] + flag[3] if (flag := _QUOTED_FLAG.fullmatch(word)) else word for word in command]
+        for words in commands_in(command[0] if len(command) == 1 else unquoted, self._program):
             self.read(words)
 
     def _export(self, words: list[str]) -> None:
@@ -121,7 +128,10 @@ class _Reader:
 
     def _expanded(self, text: str) -> str:
         known = {"PWD": ".", "HOME": "~", **self._variables}
-        return _VARIABLE.sub(lambda found: known.get(found[1] or found[2], found[0]), text)
+        text = _VARIABLE.sub(lambda found: known.get(found[1] or found[2], found[0]), _THIS_FOLDER.sub(".", text))
+        if len(text) > _MOST_CHARACTERS:
+            raise InputError(f"a value in the pasted line has over {_MOST_CHARACTERS:,} characters", "Shorten it.")
+        return text
 
 
 def _adb(words: list[str], env: dict[str, str]) -> tuple[str | None, list[str]]:

@@ -14,6 +14,8 @@ _PIECE = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|<>'"\\]"""
 _TOKEN = re.compile(
     rf"(?P<end>;|&&|\n)|\s|#[^\n]*|(?P<word>-(?:{_PIECE}|;(?=\w+=))*|(?:{_PIECE})+)|(?P<other>.)", re.DOTALL
 )
+# Copying a line often leaves blanks after a backslash, or turns the line break after it into one.
+_CONTINUATION = re.compile(r"\\[ \t]*\r?\n|(?<=\s)\\(?=\s)")
 _END: Final = None  # It stands between two commands.
 
 
@@ -51,13 +53,16 @@ def _opened(words: Sequence[str | None], program: str) -> Iterator[str | None]:
 
 
 def _is_line_for(program: str, word: str) -> bool:
-    if word.startswith("-") or program not in word:
+    """Or a part of one that ends a command, as in `adb shell "cd DIR;" ./PROGRAM`."""
+    if word.startswith("-"):
         return False
-    return bool(re.search(rf"{re.escape(program)}[\s\\]+-|;|&&|\n", word))
+    if word.rstrip().endswith((";", "&&")) and not re.match(r"\w+=|;|&&", word):  # `A=1;B=2;` is a flag's value.
+        return True
+    return program in word and bool(re.search(rf"{re.escape(program)}[\s\\]+-|;|&&|\n", word))
 
 
 def _tokens(text: str) -> Iterator[str | None]:
-    for token in _TOKEN.finditer(re.sub(r"\\\r?\n", " ", text)):
+    for token in _TOKEN.finditer(_CONTINUATION.sub(" ", text)):
         if token["end"]:
             yield _END
         elif token["word"]:

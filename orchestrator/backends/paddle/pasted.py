@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -24,9 +25,9 @@ def job_keys(line: PastedLine, kit: Path | None) -> dict[str, Any]:
         flags.setdefault("inputs_as_pasted", True)
     env, files = dict(line.env), []
     for name in env.keys() & {*PARTITION_FILE_VARIABLES}:
-        if (file := Path(line.on_host(env[name], kit))).is_file():
-            env[name] = file.name
-            files.append(str(file))
+        if os.path.isfile(file := line.on_host(env[name], kit)):
+            env[name] = Path(file).name
+            files.append(file)
     return {"model": model, "options": flags, "env": env, "files": files}
 
 

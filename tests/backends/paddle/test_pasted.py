@@ -24,6 +24,15 @@ LINES = {
     f"ssh board -l pi {RUN}": ("ssh://pi@board", {}),
     "adb shell './benchmark_bin \\\n --threads \\\n 2'": (None, {}),
     "adb shell './benchmark_bin\n --threads=2;'": (None, {}),
+    "adb shell './benchmark_bin \\ \n --threads=2'": (None, {}),
+    "adb shell './benchmark_bin \\ --threads=2'": (None, {}),
+    f'adb shell "cd /x;" {RUN}': (None, {}),
+    f'ssh board "export A=1 &&" {RUN}': ("ssh://board", {"A": "1"}),
+    f"adb shell cd /x\\; {RUN}": (None, {}),
+    f"adb shell \"export A='B=1;C=2;'; {RUN}\"": (None, {"A": "B=1;C=2;"}),
+    "adb shell ./benchmark_bin --threads=\"'2'\"": (None, {}),
+    f"adb shell 'LD_LIBRARY_PATH=$(pwd)/lib {RUN}'": (None, {"LD_LIBRARY_PATH": "./lib"}),
+    f"adb shell 'export LD_LIBRARY_PATH=`pwd`; {RUN}'": (None, {"LD_LIBRARY_PATH": "."}),
 }  # fmt: skip
 
 
@@ -67,6 +76,9 @@ def test_a_model_may_come_before_the_line(line):
         (f"ssh -oProxyCommand=x board {RUN}", "'ssh -oProxyCommand=x'"),
         (f"adb shell '{RUN}", "its ' is not closed"),
         ("chmod +x benchmark_bin", "never runs benchmark_bin"),
+        pytest.param("env " * 3000 + RUN, "nested too deeply", id="deep"),
+        pytest.param("A=a; " + "A=$A$A; " * 20 + RUN, "over 131,072 characters", id="doubling"),
+        pytest.param(f"SUBGRAPH_PARTITION_CONFIG_FILE={'x' * 300} {RUN}", "model", id="long name"),
     ],
 )
 def test_what_cannot_be_followed_is_refused_and_nothing_is_run(project, monkeypatch, line, problem):
