@@ -14,15 +14,20 @@ CORES = sorted(os.sched_getaffinity(0))
 THREE_CLUSTERS = [2016] * 3 + [2803] * 4 + [3187]
 
 
-def test_pinned_cores_hold_or_the_job_fails(project, start_device):
+def test_pinned_cores_hold(project, start_device):
     phone = start_device("android", props=ARM_PHONE)
     job = {**JOB, "cores": CORES[:1], "options": {"threads": 2}}
     result = replay(project, phone, "ok_nb", job, BIG_CORES=f"{1 << CORES[-1]:x}")
     assert Path(result.artifacts, "given-cores").read_text().split()[1] == result.evidence.thermal.cores
     assert given(result, "flags")["power_mode"] == "3"
     assert "2 threads were asked for, and 'cores' has only 1" in result.warnings
-    result = replay(project, phone, "ok_nb", {**job, "options": {"power_mode": 0}})
-    assert (result.error.code, result.evidence.thermal.cores, result.bytes_pushed) == ("bad-setting", None, 0)
+
+
+def test_a_power_mode_that_undoes_cores_runs_and_claims_no_pinning(project, start_device):
+    phone = start_device("android", props=ARM_PHONE)
+    result = replay(project, phone, "ok_nb", {**JOB, "cores": CORES[:1], "options": {"power_mode": 0}})
+    assert (result.status, given(result, "flags")["power_mode"], result.evidence.thermal.cores) == ("ok", "0", None)
+    assert "'cores' does not hold, because power_mode 0" in " ".join(result.warnings)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from orchestrator.backends.paddle.runtime.partition import (
     partitioned_on_the_host,
 )
 from orchestrator.backends.paddle.runtime.reading import read_launch
-from orchestrator.backends.paddle.runtime.threads import thread_warnings
+from orchestrator.backends.paddle.runtime.threads import thread_warnings, without_undone_cores
 from orchestrator.backends.paddle.runtime.wheel import read_wheel_launch, wheel_bundle
 from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.devices.bundle.files import File
@@ -55,10 +55,11 @@ class PaddleLite(Runtime[Options]):
         if BINARY not in files:
             return Binding(job, wheel_bundle(job, target, hardware), read_wheel_launch, accelerator, preflight)
         program = entry.source if isinstance(entry := files[BINARY], File) else None
+        job, unpinned = without_undone_cores(job, hardware)
 
         def read(launch: LaunchFiles) -> Measurement:
             measurement = read_launch(job, hardware, launch)
-            measurement.warnings += thread_warnings(job, hardware, target.facts, program, launch)
+            measurement.warnings += unpinned + thread_warnings(job, hardware, target.facts, program, launch)
             measurement.warnings += partition_warnings(job, env, files)
             return measurement
 

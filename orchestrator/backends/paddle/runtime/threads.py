@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.backends.paddle.runtime.hardware import Hardware
 from orchestrator.backends.paddle.runtime.options import Options
 from orchestrator.devices.artifacts import OUT, LaunchFiles
-from orchestrator.errors import JobError
 from orchestrator.models.reading.protobuf import mapped
 from orchestrator.results.types import Facts
 from orchestrator.runtimes.base import Job
@@ -39,12 +39,19 @@ _THREADING_SIGNS = (rb"omp_set_num_threads", rb"OMP_NUM_THREADS", rb"4lite10Thre
 
 def pinning_flags(job: Job[Options], hardware: Hardware) -> dict[str, int]:
     """In every other power mode the binary moves its threads to cores of its own choice, which undoes `cores`."""
-    if not job.spec.cores or hardware.cpu != "arm":
-        return {}
-    if (mode := job.options.power_mode) not in (None, _UNBOUND):
-        fix = f"Remove 'cores', or leave 'power_mode' out: with 'cores' it defaults to {_UNBOUND}, unbound."
-        raise JobError("bad-setting", f"power_mode {mode} would move the job off cores {job.spec.cores}", fix)
-    return {"power_mode": _UNBOUND}
+    return {"power_mode": _UNBOUND} if job.spec.cores and hardware.cpu == "arm" else {}
+
+
+def without_undone_cores(job: Job[Options], hardware: Hardware) -> tuple[Job[Options], list[str]]:
+    """The job and its warnings. A `power_mode` that it asks for wins, so its result must not claim the `cores`."""
+    mode = job.options.power_mode
+    if mode in (None, _UNBOUND) or not pinning_flags(job, hardware):
+        return job, []
+    warning = (
+        f"'cores' does not hold, because power_mode {mode} moves the threads to cores of Paddle Lite's choice; "
+        "leave 'power_mode' out to pin them"
+    )
+    return replace(job, spec=job.spec.model_copy(update={"cores": []})), [warning]
 
 
 def note_chip(job: Job[Options], hardware: Hardware) -> list[str]:
