@@ -10,11 +10,12 @@ from orchestrator.backends.ascend.runtime.npu_smi import read_chips
 from orchestrator.backends.onnx.runtime.perf_test import _SIGNS as PERF_TEST_SIGNS
 from orchestrator.backends.paddle.runtime.launch import known_flags
 from orchestrator.backends.rknn.runtime.benchmark import read_report
-from orchestrator.backends.rknn.runtime.logs import read_versions
-from orchestrator.errors import InputError
+from orchestrator.backends.rknn.runtime.logs import read_versions, require_core_mask
+from orchestrator.backends.rknn.runtime.profile import read_profile
+from orchestrator.errors import InputError, NotApplicable
 from orchestrator.models.reading.opening import open_model
 from orchestrator.runtimes.failures import first_sign, loader_failure
-from tests.backends.rknn.support import rknn_bytes
+from tests.backends.rknn.support import STAND_INS, rknn_bytes
 from tests.models.reading.test_opening import zipped
 from tests.properties.test_parsers import NPU_SMI, RKNN
 
@@ -73,6 +74,7 @@ MODELS = {
     "shared.nb": (nb_of_shared_tables(2000), "the same data again and again"),
     "name.rknn": (rknn_with(b"'x'", b"7"), "damaged"),
     "size.rknn": (rknn_with(b"[1, 3", b"[1j, 3"), "damaged"),
+    "dynamic.rknn": (rknn_bytes(shapes=[(1, 3, "4", 2), (1, 3, 2, 2)]), "damaged"),
     "large.rknn": (rknn_with(b"[1, 3", b"[1, 0x" + b"f" * 5000), "damaged"),
     "signs.rknn": (rknn_with(b"[1, 3", b"[1, " + b"-" * 50_000 + b"3"), "damaged|more memory"),
     "lzma.pt": (damaged_zip(zipfile.ZIP_LZMA), "cut short or damaged"),
@@ -114,3 +116,13 @@ def test_logs_are_read_after_very_many_blank_lines():
 
 def test_npu_smis_chips_are_found_after_a_very_wide_row():
     assert read_chips("| 0" + " " * LONG + "|\n" + NPU_SMI) == read_chips(NPU_SMI) != []
+
+
+def test_an_ignored_core_mask_is_found_after_a_very_long_line():
+    with pytest.raises(NotApplicable, match="mask: failed to set core mask\n"):
+        require_core_mask("] " * LONG + "\nE RKNN: [00:00:01.000] failed to set core mask")
+
+
+def test_a_profile_is_read_with_a_very_wide_row():
+    table = (STAND_INS / "rknn_layers.txt").read_text()
+    assert read_profile(table.replace(" Sin:y", " " * LONG + "Sin:y")) == read_profile(table) != []

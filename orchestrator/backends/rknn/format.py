@@ -76,6 +76,8 @@ def _compiled_inputs(description: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _input(name: str, dtype: str, shapes: list[list[int]]) -> TensorInfo:
     """As the NPU takes it: images are NHWC, floats may come as any type, and `rknn_batch_size` is not recorded."""
+    if not all(type(size) is int and abs(size) < 2**63 for shape in shapes for size in shape):
+        raise Malformed("its inputs are damaged")
     shape: list[int | str | None] = [sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*shapes, strict=True)]
     if shape[:1] == [1]:
         shape[0] = "batch"
@@ -84,11 +86,13 @@ def _input(name: str, dtype: str, shapes: list[list[int]]) -> TensorInfo:
 
 
 def _undescribed_input(tensor: dict[str, Any], toolkit: int, description: dict[str, Any]) -> TensorInfo:
-    """From the compiled graph, which gives no layout. Toolkit 1 keeps no names either, and lists sizes backwards."""
+    """From the compiled graph, which gives no layout, and in toolkit 1 lists sizes backwards.
+
+    The shape is a guess, so the input gets no name, which lets a job's own inputs replace it.
+    """
     size = list(map(int, tensor["size"][:: -1 if toolkit == 1 else 1]))
     may_be_nhwc = re.match("tensorflow|tflite|keras", description.get("ori_network_platform", ""), re.IGNORECASE)
-    name = str(tensor["url"]) if toolkit == 2 else ""
-    return _input(name, "float32", [as_nhwc(size, None if may_be_nhwc else "nchw")])
+    return _input("", "float32", [as_nhwc(size, None if may_be_nhwc else "nchw")])
 
 
 def _precision(tensor: dict[str, Any]) -> str:

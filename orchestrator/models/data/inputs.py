@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 from orchestrator.errors import InputError, suggest
@@ -61,12 +62,13 @@ class Input:
 
 
 def resolve_inputs(specs: Sequence[InputSpec], declared: Sequence[TensorInfo] | None, seed: int) -> list[Input]:
-    """One input for each that the model declares, in the model's order."""
+    """One input for each that the model declares, in the model's order. Nameless inputs only lend their shapes."""
     if declared is None or (specs and not any(info.name for info in declared)):
         if not specs:
             raise InputError("this model does not declare its inputs", "Give each a shape under 'inputs', or --shape.")
-        declared = [TensorInfo(spec.name or "") for spec in specs]
-        matched = list(specs)
+        pairs = list(zip_longest(specs, map(_fixed_shape, declared or [])))
+        matched = [spec or InputSpec() for spec, _ in pairs]
+        declared = [TensorInfo((spec and spec.name) or "", default_shape=shape) for spec, shape in pairs]
     else:
         matched = _match(specs, [info.name for info in declared])
     inputs = []
@@ -76,6 +78,13 @@ def resolve_inputs(specs: Sequence[InputSpec], declared: Sequence[TensorInfo] | 
         except InputError as error:
             raise error.at(f"input '{info.name or position}'") from error
     return inputs
+
+
+def _fixed_shape(info: TensorInfo) -> tuple[int, ...] | None:
+    """With a batch of 1, if the model leaves no more than that open."""
+    if info.shape is None or not all(isinstance(size, int) for size in info.shape[1:]):
+        return None
+    return tuple(size if isinstance(size, int) else 1 for size in info.shape)
 
 
 def _match(specs: Sequence[InputSpec], names: list[str]) -> list[InputSpec]:
@@ -122,8 +131,8 @@ def _shape(spec: InputSpec, info: TensorInfo, stored: tuple[int, ...] | None) ->
         shape = stored
     elif info.default_shape:
         shape = info.default_shape
-    elif declared is not None and all(isinstance(size, int) for size in declared[1:]):
-        shape = tuple(size if isinstance(size, int) else 1 for size in declared)
+    elif (fixed := _fixed_shape(info)) is not None:
+        shape = fixed
     else:  # A guess would time a model that nobody runs.
         problem = "the model does not give its shape" if declared is None else f"its shape {declared} is dynamic"
         raise InputError(problem, "Give the shape under 'inputs', or with --shape.")

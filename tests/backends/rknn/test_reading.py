@@ -12,6 +12,7 @@ from orchestrator.backends.rknn.runtime.logs import known_failure, read_versions
 from orchestrator.backends.rknn.runtime.monitor import monitored, read_monitor
 from orchestrator.errors import InputError
 from orchestrator.models.data.inputs import resolve_inputs
+from orchestrator.models.model import TensorInfo
 from orchestrator.models.reading.opening import open_model
 from orchestrator.spec.playbook import InputSpec
 from tests.backends.rknn.support import rknn_bytes
@@ -31,7 +32,8 @@ def inputs_of(model, **spec):
 
 def test_an_early_file_tells_its_inputs_by_its_compiled_graph(project):
     model = open_model(project.write("net.rknn", rknn_bytes(method="layer", early=True)))
-    assert (inputs_of(model), model.details["input_precisions"]) == ([("x", (1, 4, 2, 3))], ["8-bit"])
+    assert (inputs_of(model), model.details["input_precisions"]) == ([(None, (1, 4, 2, 3))], ["8-bit"])
+    assert inputs_of(model, name="image", shape=[4, 2, 3]) == [("image", (4, 2, 3))]
 
 
 @pytest.mark.parametrize(("origin", "size"), [("tensorflow", [3, 8, 6, 1]), ("onnx", [8, 6, 3, 1])])
@@ -40,8 +42,14 @@ def test_a_file_of_toolkit_1_tells_shapes_and_leaves_a_jobs_own_inputs_alone(pro
     links = [{"left": "input", "left_tensor_id": 0, "right_tensor_id": 0}]
     text = json.dumps({"ori_network_platform": origin, "norm_tensor": tensors, "graph": links}).encode()
     model = open_model(project.write("net.rknn", struct.pack("<8sQQQ", b"RKNN", 2, 0, len(text)) + text))
-    assert inputs_of(model) == [(None, (1, 6, 8, 3))]
+    assert inputs_of(model) == inputs_of(model, dtype="uint8") == [(None, (1, 6, 8, 3))]
     assert inputs_of(model, name="image", shape=[6, 8, 3]) == [("image", (6, 8, 3))]
+
+
+def test_nameless_inputs_that_a_job_leaves_out_keep_their_shapes():
+    declared = [TensorInfo("", shape=("batch", 8, 8, 1)), TensorInfo("", shape=("batch", 8, 8, 3))]
+    inputs = resolve_inputs([InputSpec(dtype="uint8")], declared, 0)
+    assert [(one.dtype, one.shape) for one in inputs] == [("uint8", (1, 8, 8, 1)), ("float32", (1, 8, 8, 3))]
 
 
 def test_a_dynamic_file_takes_its_largest_shape_unless_given_another(project):

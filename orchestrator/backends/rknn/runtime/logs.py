@@ -55,19 +55,21 @@ _WARNINGS = {
 }
 # The first four are the runtime's words, and the rest RKNNLite's.
 _MASK_IGNORED = re.compile(
-    r"^(?!custom string:)(?:.*\] |.*RKNN *: )?(.*(?:"
-    r"fallback to single core auto mode|fall back to \w*CORE_AUTO mode|has not multicore config|failed to set core mask"
+    r"fallback to single core auto mode|fall back to \w*core_auto mode|has not multicore config|failed to set core mask"
     r"|set core mask failed|when set npu core mode|will be automatically replaced with|core_mask is only supported by"
-    r"|core mode \S+ is not supported).*)",
-    re.MULTILINE | re.IGNORECASE,
+    r"|core mode \S+ is not supported"
 )
+_OTHER_MASK = "Use 'core_mask: auto', or rebuild with a recent toolkit, without rknn_batch_size or single_core_mode."
+_LOG_PREFIX = re.compile(r".*\] |.*RKNN *: ")
 
 
 def require_core_mask(log: str) -> None:
     """The runtime carries on with cores of its own choice, and the result would bear a mask that it did not use."""
-    if said := _MASK_IGNORED.search(re.sub(r"\x1b\[[\d;]*m", "", log)):
-        fix = "Use 'core_mask: auto', or rebuild with a recent toolkit, without rknn_batch_size or single_core_mode."
-        raise NotApplicable("not-applicable", f"the runtime did not apply the core mask: {said[1].strip()}", fix)
+    for line in re.sub(r"\x1b\[[\d;]*m", "", log).splitlines():
+        if (sign := _MASK_IGNORED.search(line.lower())) and not line.startswith("custom string:"):
+            prefix = _LOG_PREFIX.match(line, endpos=sign.start())
+            said = line[prefix.end() if prefix else 0 :].strip()
+            raise NotApplicable("not-applicable", f"the runtime did not apply the core mask: {said}", _OTHER_MASK)
 
 
 def read_versions(log: str) -> dict[str, str]:

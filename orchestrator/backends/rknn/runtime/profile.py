@@ -18,10 +18,9 @@ RUNS = 10
 # Runtimes before 2.0 print the three counts of cycles as columns, and later ones join them with slashes.
 _ROW = re.compile(
     r"\b(?P<index>\d{1,9}) +(?P<operator>\w+) +(?P<dtype>\w+) +(?P<place>NPU|CPU|GPU) +"
-    r"(?P<inputs>\S+) +(?P<output>\S+) +\d+[/ ]+\d+[/ ]+\d+ +(?P<us>\d{1,12}) "
-    r".*?(?: [A-Za-z]\w*:(?P<name>\S*[^\s%]))? *$",
-    re.MULTILINE,
+    r"(?P<inputs>\S+) +(?P<output>\S+) +\d+[/ ]+\d+[/ ]+\d+ +(?P<us>\d{1,12}) (?P<rest>.*)"
 )
+_FULL_NAME = re.compile(r"[A-Za-z]\w*:(.*[^%])")  # It is the row's last word, unless that is a percentage.
 
 
 def profiling(command: str, *, on_android: bool) -> str:
@@ -40,9 +39,10 @@ def read_profile(log: str) -> list[Layer]:
 def _layer(rows: tuple[re.Match[str], ...]) -> Layer:
     row = rows[0]
     shapes = {end: row[end] for end in ("inputs", "output") if row[end] != "\\"}
+    named = _FULL_NAME.fullmatch("".join(row["rest"].split()[-1:]))
     return Layer(
         operator=row["operator"],
-        name=row["name"],
+        name=named[1] if named else None,
         place=row["place"],
         avg_ms=fmean(int(one["us"]) for one in rows) / 1000,
         details={"index": int(row["index"]), "dtype": row["dtype"], **shapes},
