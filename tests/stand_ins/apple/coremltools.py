@@ -78,7 +78,7 @@ def save_spec(spec, filename, *, weights_dir=None):
 
 def require_weights(weights_dir):
     if not isinstance(weights_dir, str):
-        raise TypeError('The "weights_dir" parameter must be of type "str"')
+        raise TypeError("the benchmarker needs a folder of weights")
 
 
 @dataclass
@@ -102,7 +102,7 @@ class Device:
     @staticmethod
     def get_devices():
         if not shutil.which("devicectl"):
-            raise ValueError("The 'devicectl' command is required.")
+            raise ValueError("devicectl is not on PATH")
         subprocess.run(["xcrun", "devicectl", "list", "devices", "-j", "devices.json"], check=True)
         (one,) = json.loads(Path("devices.json").read_text())["result"]["devices"]
         own, state = one["deviceProperties"], DeviceState(one["connectionProperties"]["tunnelState"])
@@ -111,7 +111,7 @@ class Device:
 
     async def prepare_for_model_debugging(self, credentials=None):
         if self.state is not DeviceState.CONNECTED:
-            raise ValueError("The device cannot be used for model debugging.")
+            raise ValueError("the phone's tunnel is not open")
         note("sign", credentials.development_team, credentials.bundle_identifier)
         return replace(self, session="running")
 
