@@ -111,6 +111,7 @@ class Measurement:
     peak_memory_mb: float | None = None
     outputs: list[Output] = field(default_factory=list)
     tensors: list[Array | None] = field(default_factory=list)  # An output whose values did not come back has None.
+    why_no_tensors: str = "the runtime does not return these outputs' values"  # It is told if none can be compared.
     placement: Placement = "unknown"
     evidence: PlacementEvidence = field(default_factory=PlacementEvidence)
     profile: list[Layer] = field(default_factory=list)

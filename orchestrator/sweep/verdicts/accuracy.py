@@ -43,7 +43,7 @@ def judge_accuracy(result: Result, job: Job[Any], measurement: Measurement, tool
     doubt = None
     try:
         if not actual:
-            raise NoReference("the runtime does not return these outputs' values")
+            raise NoReference(measurement.why_no_tensors)
         expected = _expected(job, check, toolchains, evidence)
         evidence.precision = _precision(job, result)
         if len(expected) != len(measurement.outputs):

@@ -94,6 +94,7 @@ def test_onnx_compiled_with_aipp_is_timed_on_pixels_and_not_compared(project, at
     assert (static.status, static.verdict.accuracy) == ("ok", "unchecked"), static.error
     assert static.details["inputs"] == [{"name": "x", "dtype": "uint8", "shape": [1, 2, 4, 3]}]
     assert "AIPP makes x an image, so it was fed random pixels" in static.warnings[0]
+    assert static.evidence.accuracy.reason == static.warnings[0]
     assert (dynamic.error.code, "aipp_mode: static" in dynamic.error.fix) == ("bad-model", True)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.backends.paddle.support import MODELS, TINY_OF_ONES, replay
+from tests.backends.paddle.support import ARM_PHONE, MODELS, TINY_OF_ONES, replay
 from tests.support import output_of
 
 TINY = {"model": MODELS / "tiny"}
@@ -36,6 +36,22 @@ def test_setting_show_output_elem_by_hand_keeps_the_check(project, shown):
     result = replay(project, None, "show_elem", job, **BEFORE_2_13)
     assert result.verdict.accuracy == "match"
     assert any("peak memory" in warning for warning in result.warnings) == shown
+
+
+@pytest.mark.slow
+def test_the_untimed_runs_text_is_not_in_the_peak_memory(project):
+    def peak_mb(**options):
+        job = {**TINY, "options": options}
+        return replay(project, None, "show_elem", job, PRINTED_BYTES=64 << 20, **BEFORE_2_13).peak_memory_mb or 0
+
+    assert peak_mb() < 64 < peak_mb(show_output_elem=True)
+
+
+def test_validation_is_given_as_the_reason_for_unchecked_outputs(project, start_device):
+    options = {"validation_set": "ILSVRC", "config_path": project.write("config.txt", "topk:1")}
+    job = {**TINY, **golden(project), "options": options}
+    result = replay(project, start_device("android", props=ARM_PHONE), "ok_nb", job)
+    assert (result.verdict.accuracy, "validation set" in result.evidence.accuracy.reason) == ("unchecked", True)
 
 
 def test_a_failed_launch_is_not_run_again_for_its_values(project):

@@ -31,10 +31,11 @@ def set_aside_aipp_outputs(measurement: Measurement) -> None:
     """With AIPP the chip was not given what the source model takes, so the two models' outputs cannot be compared."""
     if names := measurement.details.get("aipp_inputs"):
         measurement.tensors = [None] * len(measurement.tensors)
-        measurement.warnings.append(
+        measurement.why_no_tensors = (
             f"AIPP makes {' and '.join(names)} an image, so it was fed random pixels and the outputs are unchecked; "
             "to check them, run the .om file with an image's bytes as 'data', and 'golden' files"
         )
+        measurement.warnings.append(measurement.why_no_tensors)
 
 
 def name_the_gear(measurement: Measurement) -> None:

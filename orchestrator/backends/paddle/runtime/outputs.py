@@ -70,6 +70,7 @@ def read_outputs(job: Job[Options], report: Printout, launch: LaunchFiles, measu
             measurement.warnings += _too_fine(job, output, tensor)
     if job.options.config_path:
         measurement.tensors = []
+        measurement.why_no_tensors = "the outputs are those of the validation set's images, not of the job's inputs"
     if job.options.show_output_elem:
         measurement.warnings.append("show_output_elem holds every value as text, which counts in the peak memory")
 
