@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,9 +17,9 @@ from orchestrator.results.store import Store
 from orchestrator.spec.inventory import load_inventory
 from orchestrator.sweep import journal
 from orchestrator.sweep.observer import Observer
-from tests.faults.support import assert_tidy, jobs_on
+from tests.faults.support import assert_tidy, held, jobs_on, started
 from tests.lab.host import put
-from tests.support import doubling_model, workdir_of
+from tests.support import doubling_model, eventually, workdir_of
 
 KEY, MD5, SHA256 = "a" * 24, "b" * 32, "c" * 64
 JOB = "20240101-000000-abcdef.01234567.01234567"
@@ -138,6 +140,23 @@ def test_old_adb_drops_only_its_own_spool_files(project, start_dialect):
         os.utime(path, (1, 1))
     project.ok({"command": "true"}, phone)
     assert (mine.exists(), lost.exists()) == (True, False)
+
+
+def test_old_adb_drops_the_spool_files_of_a_killed_orch_and_not_of_a_running_one(project, start_dialect):
+    phone = start_dialect("android-6")
+    spool = workdir_of(phone) / "spool"
+    project.describe({"job": held("job")}, phone)
+    old_adb = "from orchestrator.transports.adb.phone import Phone; Phone.has_feature = lambda *_: False"
+    code = f"{old_adb}; import orchestrator; orchestrator.run()"
+    with subprocess.Popen([sys.executable, "-c", code], cwd=project.folder) as other:
+        try:
+            eventually(lambda: started(phone))
+            (in_use,) = (path for path in spool.glob("*.sh") if "supervisor.sh run" in path.read_text())
+            assert (clean_device(phone.entry).error.code, in_use.exists()) == ("busy", True)
+        finally:
+            other.kill()
+    clean_device(phone.entry)
+    assert list(spool.iterdir()) == []
 
 
 def test_a_read_only_folder_goes_with_its_job(project, any_device):

@@ -11,12 +11,12 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from shlex import quote
 
 from orchestrator.devices.remote.clocks import clocks_command
 from orchestrator.devices.shell import ownership, script
 from orchestrator.errors import DeviceError
+from orchestrator.host import processes
 from orchestrator.host.cache import key_of
 from orchestrator.results.types import Facts
 from orchestrator.transports.base import Transport
@@ -52,7 +52,10 @@ class Holder:
         # A holder on this very host can be looked up, but a job that it left running keeps the device until it ends.
         pid = self.about.get("pid")
         return (
-            not self.running and self.about.get("machine") == _machine() and isinstance(pid, int) and not _exists(pid)
+            not self.running
+            and self.about.get("machine") == processes.machine()
+            and isinstance(pid, int)
+            and not processes.exists(pid)
         )
 
 
@@ -174,7 +177,7 @@ def current_holder(transport: Transport, facts: Facts) -> Holder | None:
 
 
 def about_this_process() -> dict[str, object]:
-    return {"user": _user(), "host": socket.gethostname(), "machine": _machine(), "pid": os.getpid()}
+    return {"user": _user(), "host": socket.gethostname(), "machine": processes.machine(), "pid": os.getpid()}
 
 
 def _if_held(entry: str) -> str:
@@ -203,20 +206,3 @@ def _user() -> str:
     with suppress(KeyError, OSError):
         return getpass.getuser()
     return f"uid {os.getuid()}"
-
-
-def _machine() -> str:
-    """Equal only where a pid means the same process: containers may share a host name, but not a pid namespace."""
-    with suppress(OSError):
-        return key_of(Path("/proc/sys/kernel/random/boot_id").read_text(), os.readlink("/proc/self/ns/pid"))
-    return key_of(socket.gethostname())
-
-
-def _exists(pid: int) -> bool:
-    try:
-        os.kill(max(pid, 1), 0)
-    except (ProcessLookupError, OverflowError):
-        return False
-    except PermissionError:
-        pass
-    return True

@@ -6,6 +6,7 @@ in pieces while it runs, since adbd deletes a file whose transfer is cut.
 
 from __future__ import annotations
 
+import os
 import re
 import secrets
 from collections import defaultdict
@@ -16,6 +17,7 @@ from itertools import chain
 from shlex import quote
 
 from orchestrator.errors import DeviceError
+from orchestrator.host import processes
 from orchestrator.transports.adb import sync
 from orchestrator.transports.adb.conversation import Conversation
 from orchestrator.transports.adb.phone import Phone
@@ -39,20 +41,24 @@ _LEFT_BEHIND: defaultdict[str, set[str]] = defaultdict(set)
 class SpoolingTransport(AdbTransport):
     def __init__(self, peer: str, phone: Phone, scratch: str, operation: Operation) -> None:
         super().__init__(peer, phone)
-        # Files that a lost link left behind go after a day or two, since another orch may be using newer ones.
+        # A file is named after its machine and process, so those of a killed orch go when that machine next connects.
+        self._prefix = f"orch-{processes.machine()[:10]}"
+        # Another machine's go after a day or two, since it may be using newer ones.
         ours = f'-name "orch-{"[0-9a-f]" * 16}.*" -mtime +1'
         tidy = f"find . {ours} -exec rm -f {{}} + 2>/dev/null"
         # adbd lets everyone read a pushed file, whatever its mode, and these may hold a job's secrets.
-        prepare = f'mkdir -p "$d" && cd "$d" && chmod 700 . && a=$PWD && {tidy}'
+        prepare = f'mkdir -p "$d" && cd "$d" && chmod 700 . && a=$PWD && echo {self._prefix}* && {tidy}'
         self._folder, said = self._ask(f"d={scratch}/spool; {prepare}", operation)
         if not self._folder:
             raise unreachable(f"cannot make a folder on {peer}: {said}", "Set 'workdir' to a writable folder.")
         self._left_behind = _LEFT_BEHIND[f"{peer} {phone.server.place}"]
-        for stem in self._left_behind.copy():
+        pids = set(re.findall(rf"{self._prefix}([0-9a-f]{{6}})\.", said))
+        orphans = {f"{self._folder}/{self._prefix}{pid}" for pid in pids if not processes.exists(int(pid, 16))}
+        for stem in self._left_behind | orphans:
             self._remove(stem, operation)
 
     def execute(self, command: str, streams: Streams, operation: Operation) -> int:
-        stem = f"{self._folder}/orch-{secrets.token_hex(8)}"
+        stem = f"{self._folder}/{self._prefix}{os.getpid():06x}.{secrets.token_hex(8)}"
         try:
             chunks = streams.stdin()
             first = _piece_of(chunks)
