@@ -20,6 +20,7 @@ class BadLink:
         self.cuts = 0
         self.carried = 0
         self.on_cut = lambda: None
+        self.on_carry = lambda direction, size: None
         self._rate = rate
         self._silent = silent
         self._target = device.port
@@ -64,7 +65,12 @@ class BadLink:
     def _accept(self):
         with contextlib.suppress(OSError):
             while True:
-                pair = (self._server.accept()[0], socket.create_connection(("127.0.0.1", self._target)))
+                host, _ = self._server.accept()
+                try:
+                    pair = (host, socket.create_connection(("127.0.0.1", self._target)))
+                except ConnectionError:  # The device is rebooting.
+                    host.close()
+                    continue
                 for sock in pair:
                     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 with self._lock:
@@ -87,6 +93,7 @@ class BadLink:
                 with self._lock:
                     self.carried += len(data)
                     self._since_cut += len(data)
+                    self.on_carry(direction, len(data))
                     if self._since_cut >= self.every_bytes:
                         self.cut()
         with self._lock:

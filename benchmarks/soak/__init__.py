@@ -1,0 +1,1 @@
+"""One long sweep under faults, and an audit of what it left."""
