@@ -95,7 +95,8 @@ def stdout_of(result, launch=1):
 def unpacked(result):
     """The result's folder, with the files that were packed when its run finished put back."""
     folder = Path(result.artifacts)
-    subprocess.run(["tar", "-xzf", "launches.tar.gz"], cwd=folder.parent, check=True)
+    for archive in folder.parent.glob("launches.tar.gz"):
+        subprocess.run(["tar", "-xzf", archive], cwd=folder.parent, check=True)
     return folder
 
 

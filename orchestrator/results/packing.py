@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-import shutil
 import tarfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from orchestrator.host.removal import remove, size_of
 from orchestrator.results.types import Result
 
 ARCHIVE = "launches.tar.gz"
 _BOOKKEEPING = (".complete", "status", "result.json", "sensors.log")
+_LOGS = ("stdout.log", "stderr.log")
 
 
 def pack_launches(run_folder: Path, results: Iterable[Result]) -> None:
@@ -24,19 +25,16 @@ def pack_launches(run_folder: Path, results: Iterable[Result]) -> None:
     with suppress(OSError):  # On a full disk the run is whole all the same, only larger.
         _write(archive, paths)
         for path in paths:
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
+            remove(path)
 
 
 def _seldom_read(run_folder: Path, result: Result) -> Iterator[Path]:
-    """The first launch's logs stay in place, and so does all that a user's own command wrote."""
+    """Users' scripts read the first launch's files and the logs of any, so those stay in place."""
     for launch in [*result.launches, *result.discarded_launches]:
         folder = run_folder / Path(result.artifacts).name / f"launch-{launch.number}"
-        if not folder.is_dir():
+        if launch.number == 1 or not folder.is_dir():
             continue
-        if launch.number == 1 or result.runtime == "command":
+        if result.runtime == "command" or any(size_of(folder / name) for name in _LOGS):
             yield from (path for path in folder.iterdir() if path.name in _BOOKKEEPING)
         else:
             yield folder

@@ -18,6 +18,11 @@ def files_in(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def blocks_of(result):
+    folder = Path(result.artifacts)
+    return {path.stat().st_ino for path in [folder, *folder.rglob("*")] if path.is_dir() or path.stat().st_size}
+
+
 def fill(store, result, count):
     run_id = store.begin_run(count, None, None)
     for position in range(count):
@@ -26,7 +31,7 @@ def fill(store, result, count):
 
 
 @pytest.mark.slow
-def test_a_result_takes_four_blocks_and_a_few_kb_and_loses_nothing(project, monkeypatch):
+def test_a_result_takes_few_blocks_and_a_few_kb_and_loses_nothing(project, monkeypatch):
     before = {}
 
     def pack(folder, results):
@@ -42,7 +47,7 @@ def test_a_result_takes_four_blocks_and_a_few_kb_and_loses_nothing(project, monk
     jobs["own"]["launches"] = 2
     net, own, broken = project.run(jobs)
     folder = Path(net.artifacts)
-    assert len([path for path in [folder, *folder.rglob("*")] if path.is_dir() or path.stat().st_size]) <= 4
+    assert [path.name for path in folder.glob("launch-*")] == ["launch-1"]
     assert (stdout_of(own, 2), Path(own.artifacts, "launch-x/status").read_text()) == ("2\n", "mine\n")
     assert Path(broken.artifacts, "launch-1/status").read_text() == "1\n"
 
@@ -54,15 +59,34 @@ def test_a_result_takes_four_blocks_and_a_few_kb_and_loses_nothing(project, monk
     assert files_in(folder.parent) == before
 
 
+@pytest.mark.slow
+def test_the_first_launch_has_every_file_that_the_release_documented_and_repeats_take_no_room(project):
+    jobs = {"net": {"model": doubling_model(project.folder / "net.onnx"), "launches": 2}, "own": {"command": "true"}}
+    earlier, (net, own) = project.run(jobs)[0], project.run(jobs)
+    documented = {"stdout.log", "stderr.log", "sensors.log", "result.json", "status"}
+    assert all(documented <= files_in(Path(one.artifacts, "launch-1")).keys() for one in (net, own))
+    assert len(blocks_of(net) - blocks_of(earlier)) == 5
+
+    assert project.orch("clean", "--keep", "1").returncode == 0
+    assert (project.orch("replay", "latest", "own").returncode, Path(earlier.artifacts).exists()) == (0, False)
+
+
+def test_a_later_launch_keeps_its_logs_in_place_if_it_wrote_any(project):
+    for name, text in {"2/stdout.log": "said", "2/status": "0", "3/stdout.log": "", "3/status": "0"}.items():
+        project.write(f"job/launch-{name}", text)
+    packing.pack_launches(project.folder, [timed(artifacts="job")])
+    assert files_in(project.folder / "job") == {"launch-2/stdout.log": b"said"}
+
+
 def test_a_disk_too_full_for_the_archive_costs_no_file(project, monkeypatch):
     def no_room(_):
         raise OSError(28, "No space left on device")
 
-    project.write("job/launch-2/stdout.log", "kept")
+    project.write("job/launch-2/status", "kept")
     monkeypatch.setattr(os, "fsync", no_room)
     packing.pack_launches(project.folder, [timed(artifacts="job")])
     assert (files_in(project.folder / "job"), list(project.folder.glob("launches*"))) == (
-        {"launch-2/stdout.log": b"kept"},
+        {"launch-2/status": b"kept"},
         [],
     )
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
+from orchestrator.devices.bundle import recipe
 from orchestrator.devices.bundle.secret_env import Secrets
 from orchestrator.errors import InputError, OrchError
 from orchestrator.host.open_files import make_room_for
@@ -15,6 +16,7 @@ from orchestrator.host.threads import in_threads, taking_turns, wait_awake
 from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.results.baselines import note_baseline
 from orchestrator.results.packing import pack_launches
+from orchestrator.results.sharing import share_repeats
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
 from orchestrator.sweep import journal
@@ -82,6 +84,7 @@ def run_plan(
             teardown_s = LINE_S * max((len(task.device.spec.teardown) for task in plan.tasks), default=0)
             _see_through(make_runners(plan.tasks, queue, context), queue, context, at_once, teardown_s)
             pack_launches(store.run_folder(run_id), store.load(run_id).results)
+            share_repeats(store, run_id, [f"*/{recipe.NAME}", "*/launch-1/status"])
             store.end_run(run_id, "finished")
         except KeyboardInterrupt:
             store.end_run(run_id, "interrupted")

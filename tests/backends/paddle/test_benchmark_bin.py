@@ -8,7 +8,7 @@ import pytest
 import orchestrator
 from orchestrator.backends.paddle.nnadapter import nnadapter_devices
 from tests.backends.paddle.support import ARM_PHONE, MODELS, NB, given, replay
-from tests.support import output_of, unpacked, workdir_of
+from tests.support import output_of, workdir_of
 
 TINY = {"model": MODELS / "tiny"}
 TRANSPORTS = {
@@ -55,7 +55,7 @@ def test_each_layout_runs_with_and_without_python_from_any_path(project, any_dev
     assert (result.latency_ms.p50, result.launches[0].samples_ms) == (None, [])
     assert output_of(result).tolist() == [pytest.approx([0.1, 0.2, 0.3, 0.4])]
     agent = "python" if any_device.kind == "openssh" else "sh"
-    assert f'"agent": "{agent}"' in (unpacked(result) / "launch-1/result.json").read_text()
+    assert f'"agent": "{agent}"' in Path(result.artifacts, "launch-1/result.json").read_text()
 
 
 def test_the_binarys_own_flags_describe_a_whole_job(project):
