@@ -65,9 +65,9 @@ def plan_route(model: Model, asked: Sequence[StepSpec], ends: Sequence[str]) -> 
     route: list[PlannedStep] = []
     for entry in asked:
         step = registry.steps()[entry.name]
-        if step.takes != start and step.gives == start:
+        if start not in step.sources and step.gives == start:
             raise InputError(f"{entry.name} has nothing to do: the model is in {start} format by then", "Remove it.")
-        route += _conversions(start, [step.takes], f"{entry.name} takes")
+        route += _conversions(start, step.sources, f"{entry.name} takes")
         route.append(PlannedStep(entry.name, entry.options))
         start = step.gives
     route += _conversions(start, ends, "this needs")
@@ -97,7 +97,7 @@ def _conversions(start: str, ends: Sequence[str], need: str) -> list[PlannedStep
         if reached in ends:
             return [PlannedStep(name, steps[name].options_type()) for name in names]
         seen = {format for format, _ in chains}
-        onward = {name: step for name, step in steps.items() if step.takes == reached and step.gives not in seen}
+        onward = {name: step for name, step in steps.items() if reached in step.sources and step.gives not in seen}
         chains += [(step.gives, [*names, name]) for name, step in onward.items()]
     problem = f"{need} a model in {' or '.join(ends)} format, and nothing converts {start} to that"
     raise InputError(problem, "Start from the model that it was made from, or choose another runtime or step.")

@@ -21,6 +21,7 @@ class Step:
     options_type: type[StepOptions] = StepOptions
     # An exact step must keep the outputs, a lossy one rounds them, and after a free one the model is a new model.
     effect: Literal["exact", "lossy", "free"] = "exact"
+    also_takes: tuple[str, ...] = ()  # Its tool reads these formats too, with no conversion before it.
     needs_shapes: bool = False
     # The worker gets the inputs' data and returns `outputs`, for a format that only its own process can simulate.
     runs_its_output: bool = False
@@ -42,3 +43,7 @@ class Step:
     newest_opset: Callable[[Any], int | None] = lambda _options: None
     # It names the arithmetic that the step brings in, "int8" or "fp16", which loosens the check of the outputs.
     rounding: Callable[[Any], str | None] = lambda _options: None
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return self.takes, *self.also_takes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from typing import Any
 
 from orchestrator.models.reading.protobuf import Malformed
 
@@ -42,7 +43,15 @@ class Table:
         return 0 if field is None else read_number(self._data, field, code)
 
     def longs(self, number: int) -> list[int]:
-        return [read_number(self._data, item, "q") for item in self._items(self._field(number), 8)]
+        return self.numbers(number, "q")
+
+    def numbers(self, number: int, code: str) -> list[Any]:
+        """A vector whose elements have the type that `struct` spells as `code`."""
+        items = self._items(self._field(number), struct.calcsize(f"<{code}"))
+        return list(struct.unpack_from(f"<{len(items)}{code}", self._data, items.start))
+
+    def byte_count(self, number: int) -> int:
+        return len(self._items(self._field(number), 1))
 
     def text(self, number: int) -> str:
         return self._text(self._field(number))

@@ -52,6 +52,8 @@ class Format:
     runtime: str  # A job that names no runtime gets this one.
     readers: Sequence[Reader]
     identify: Callable[[Content], Kind | None] = lambda _content: None
+    # Such a file ran on this runtime before it had its own. So that no baseline moves, it still does, with a notice.
+    former_runtime: str | None = None
     file_name: str | None = None  # A step that makes such a model calls it this.
     write: Callable[[Model, Path], None] = copy_model
     weights_beside: Callable[[Path], Path | None] = lambda _output: None  # `write` puts a second file here.

@@ -24,6 +24,7 @@ from orchestrator.sweep.context import Context
 from orchestrator.sweep.device.keeper import SessionKeeper
 from orchestrator.sweep.device.session import Session
 from orchestrator.sweep.planning.fixed_files import unchanged
+from orchestrator.sweep.planning.jobs import default_runtime_notices
 from orchestrator.sweep.planning.plan import Task
 
 
@@ -86,6 +87,7 @@ class _Staging:
         self._session.tools.require_essentials()
         if self._task.job.spec.cores:
             self._session.tools.require("taskset", why="'cores' needs")
+        self._result.warnings += default_runtime_notices(self._task.job, self._task.runtime)
         question = self._task.runtime.ask(self._task.job, self._target)
         answer = None
         with self._copies:  # The store copies the files while the device receives them.

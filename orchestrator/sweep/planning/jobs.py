@@ -88,8 +88,10 @@ class JobReader:
         name = cell.spec.runtime
         if name is None and cell.spec.command is None:
             steps = cell.spec.prepare
-            model_format = registry.steps()[steps[-1].name].gives if steps else self._model(cell).format
-            return registry.runtime(registry.formats()[model_format].runtime)
+            if steps:
+                return registry.runtime(registry.formats()[registry.steps()[steps[-1].name].gives].runtime)
+            model_format = registry.formats()[self._model(cell).format]
+            return registry.runtime(model_format.former_runtime or model_format.runtime)
         name = name or "command"
         if name.lower() not in (known := registry.runtime_names()):
             raise InputError(f"{cell.spec.where('runtime')}: unknown runtime '{name}'", suggest(name, known))
@@ -113,6 +115,17 @@ class JobReader:
                 del own[option]
         options: RuntimeOptions = runtime.options_type.parse(own, self._folder)
         return options
+
+
+def default_runtime_notices(job: Job[Any], runtime: Runtime[Any]) -> list[str]:
+    """For a job that names no runtime, and so is converted away from the one that its model was made for."""
+    if job.spec.runtime or job.source is None:
+        return []
+    model_format = registry.formats()[job.model.format]
+    if model_format.former_runtime != runtime.name:
+        return []
+    own = f"set 'runtime: {model_format.runtime}' (or --runtime {model_format.runtime})"
+    return [f"{job.model.path.name} was converted and timed on {runtime.name}; to run the file itself, {own}"]
 
 
 def check_golden(job: Job[Any]) -> None:
