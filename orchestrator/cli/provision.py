@@ -15,7 +15,7 @@ def provision(
         typer.Option(help="linux-x86_64, linux-aarch64 or linux-armv7. Default: the device's, else the first two."),
     ] = None,
     runtime: Annotated[
-        str | None, typer.Option(help="Default: each that suits the device, else each for CPUs.")
+        str | None, typer.Option(help="Default: onnxruntime, and each for an NPU that the device has.")
     ] = None,
     inventory: InventoryFlag = None,
     wait: WaitFlag = "1h",

@@ -39,9 +39,9 @@ class Provisioning:
         self._platform = platform
         self._observer = observer
         self._environments = Environments()
-        # A runtime for one vendor's NPU is wanted only if it is named, or a device has that NPU's library.
-        self._runtimes = [runtime] if runtime else [name for name, one in packages.items() if not one.device_libraries]
-        self._if_they_suit = [] if runtime else [name for name in packages if name not in self._runtimes]
+        # Each takes 100 MB, so another runtime is wanted only if it is named, or a device has its NPU's library.
+        self._runtimes = [runtime or _usual_runtime()]
+        self._if_they_suit = [] if runtime else [name for name, one in packages.items() if one.device_libraries]
 
     def fetch(self) -> list[Provisioned]:
         entries = []
@@ -98,3 +98,8 @@ class Provisioning:
         archive = self._environments.archive(entry.runtime, platform, notify, on_step)
         entry.size = archive.stat().st_size
         return archive
+
+
+def _usual_runtime() -> str:
+    """That of the format which a file is taken to have when its name does not tell."""
+    return next(one.runtime for one in registry.formats().values() if any(reader.is_default for reader in one.readers))
