@@ -57,6 +57,9 @@ def toolchains() -> str:
     rows = []
     for one in registry.toolchains().values():
         tools = [tool for step in registry.steps().values() if (tool := step.tool).toolchain == one.name]
+        tools += [
+            tool for kind in registry.formats().values() for tool in kind.references if tool.toolchain == one.name
+        ]
         main = {package for tool in tools for package in tool.packages}
         pins = [pin.partition(";")[0].split("==") for pin in one.requirements]
         pinned = ", ".join(f"{name} {version}" for name, version in pins if name in main)

@@ -47,6 +47,7 @@ def pytest_sessionstart(session):
         "arm": arm.fetch,
         "arm compiler": arm.fetch_compiler,
         "environments": provisioning.fetch,
+        "litert environment": lambda: provisioning.fetch_for_the_phone("litert"),
     }
     for name, step in {**downloads, "network": network.confine}.items():
         try:
@@ -222,6 +223,17 @@ def provisioned(pytestconfig, monkeypatch, tmp_path_factory):
     shutil.copytree(_prepared(pytestconfig, "environments"), cache / "environments", copy_function=link_or_copy)
     monkeypatch.setenv("ORCH_CACHE", str(cache))
     return cache / "environments"
+
+
+@pytest.fixture
+def provision_also(pytestconfig, provisioned):
+    """`provision_also(runtime)` adds that runtime's x86-64 environment to the host's cache."""
+
+    def add(runtime):
+        fetched = _prepared(pytestconfig, f"{runtime} environment")
+        shutil.copytree(fetched, provisioned, copy_function=link_or_copy, dirs_exist_ok=True)
+
+    return add
 
 
 @pytest.fixture

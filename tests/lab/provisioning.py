@@ -14,10 +14,20 @@ FLAGS = [[], ["--platform", "linux-armv7"], ["--runtime", "rknn"]]
 
 
 def fetch():
-    """They are built again whenever the code that builds them changes."""
+    return cached(f"environments-{_key('onnxruntime', 'rknn')}", _provision) / "environments"
+
+
+def fetch_for_the_phone(runtime):
+    """One more runtime's, for x86-64 alone. It has its own folder, so that adding one rebuilds no other."""
+    flags = ["--runtime", runtime, "--platform", "linux-x86_64"]
+    return cached(f"{runtime}-environment-{_key(runtime)}", lambda folder: _run(flags, folder)) / "environments"
+
+
+def _key(*runtimes):
+    """Environments are built again whenever the code that builds them changes."""
     code = [path.read_text() for path in sorted(SOURCE.glob("*.py")) if path.stem not in ("choice", "fitness")]
-    pins = [(one.wheels, one.debian, one.unused) for one in registry.device_packages().values()]
-    return cached(f"environments-{key_of(code, pins)[:8]}", _provision) / "environments"
+    pins = [(one.wheels, one.debian, one.unused) for one in map(registry.device_packages().get, runtimes)]
+    return key_of(code, pins)[:8]
 
 
 def _provision(folder):
@@ -25,6 +35,8 @@ def _provision(folder):
     for one in older[:-3]:
         shutil.rmtree(one, ignore_errors=True)
     for flags in FLAGS:
-        output_of(
-            sys.executable, "-m", "orchestrator", "provision", *flags, env={**os.environ, "ORCH_CACHE": str(folder)}
-        )
+        _run(flags, folder)
+
+
+def _run(flags, cache):
+    output_of(sys.executable, "-m", "orchestrator", "provision", *flags, env={**os.environ, "ORCH_CACHE": str(cache)})

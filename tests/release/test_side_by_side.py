@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import orchestrator
+from tests.backends.litert.support import doubling
 from tests.faults.support import Sweep, assert_tidy, codes, held, let_go, noted, started
 from tests.models.samples import PADDLE, cnn, images
 from tests.release.released import COMMIT, ReleasedProject, check_out
@@ -128,7 +129,7 @@ def test_a_released_run_resumes_whichever_keys_its_jobs_have(project, released, 
     images(project.folder / "images")
     shutil.copytree(PADDLE / "models/conv", project.folder / "conv")
     project.write("net.py", "def edit(model, n): pass")
-    project.write("net.tflite", b"\x1c\0\0\0TFL3")
+    doubling(project.folder / "net.tflite")
     project.write("kit/lib.so", "")
     dropbear.stop()  # so that each job ends as soon as the run is accepted
     device = {**dropbear.entry, "kit": "main", "python": sys.executable, "env": {"X": 1}, "accelerator": "rknpu2"}

@@ -1,9 +1,10 @@
-"""TensorFlow, TFLite and Keras, whose models are converted before they run on a device."""
+"""TensorFlow and Keras, whose models are converted before they run on a device, and the `.tflite` format."""
 
 from __future__ import annotations
 
 from orchestrator.backends.tensorflow.format import FORMAT
 from orchestrator.backends.tensorflow.step import STEP
+from orchestrator.backends.tensorflow.tflite import FORMAT as TFLITE_FORMAT
 from orchestrator.models.toolchains.environments import Toolchain
 from orchestrator.registry import Backend
 
@@ -19,4 +20,4 @@ _TOOLCHAIN = Toolchain(
     "1.5 GB",
 )
 
-BACKEND = Backend(formats=[FORMAT], steps=[STEP], toolchains=[_TOOLCHAIN])
+BACKEND = Backend(formats=[TFLITE_FORMAT, FORMAT], steps=[STEP], toolchains=[_TOOLCHAIN])

@@ -12,17 +12,14 @@ from orchestrator.models.reading.protobuf import Message
 from orchestrator.models.toolchains.tools import Tool
 
 GRAPHDEF = Kind("a TensorFlow GraphDef", ".pb")
-TFLITE = Kind("a TFLite model", ".tflite")
 KERAS = Kind("a Keras model", ".keras")
 HDF5 = Kind("a Keras HDF5 file", ".h5")
-_NAMES: dict[Kind | None, str] = {GRAPHDEF: "GraphDef", TFLITE: "TFLite", KERAS: "Keras", HDF5: "Keras"}
+_NAMES: dict[Kind | None, str] = {GRAPHDEF: "GraphDef", KERAS: "Keras", HDF5: "Keras"}
 
 
 def _identify(content: Content) -> Kind | None:
     if content.head.startswith(b"\x89HDF\r\n"):
         return HDF5
-    if content.head[4:8] == b"TFL3":
-        return TFLITE
     if {"config.json", "metadata.json"} <= set(content.zip_names):
         return KERAS
     # A GraphDef has no signature, so it is known by a first node with a name and an operator.
@@ -66,7 +63,6 @@ FORMAT = Format(
         Reader("a TensorFlow checkpoint", _read_checkpoint, (".meta",), rank=2),
         Reader("a TensorFlow checkpoint", _read_checkpoint, (".index",)),
         Reader("a TensorFlow model", _read_file, (".pb",), kinds=(GRAPHDEF,), rank=2),
-        Reader("a TFLite model", _read_file, (".tflite",), kinds=(TFLITE,), rank=2),
         Reader("a Keras model", _read_file, (".keras",), kinds=(KERAS,), rank=2),
         Reader("a Keras model", _read_file, (".h5", ".hdf5"), kinds=(HDF5,), rank=2),
     ],

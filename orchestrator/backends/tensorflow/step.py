@@ -19,4 +19,4 @@ class TensorflowToOnnx(StepOptions):
 
 
 _TOOL = Tool("tensorflow", "orchestrator.backends.tensorflow.workers.framework:export", ("tensorflow", "tf2onnx"))
-STEP = Step("tensorflow-to-onnx", "tensorflow", "onnx", _TOOL, TensorflowToOnnx)
+STEP = Step("tensorflow-to-onnx", "tensorflow", "onnx", _TOOL, TensorflowToOnnx, also_takes=("tflite",))

@@ -12,7 +12,8 @@ import tf2onnx
 from onnx import defs
 from tf2onnx import tf_loader
 
-from orchestrator.models.toolchains.workers.protocol import Refusal, Report, Request
+from orchestrator.backends.tensorflow.workers.lite import run_in
+from orchestrator.models.toolchains.workers.protocol import Refusal, Report, Request, describe_failure
 
 
 @dataclass
@@ -28,36 +29,29 @@ class Frozen:
 def export(request: Request) -> None:
     settings = {"opset": request.options["opset"], "output_path": request.output}
     if request.details["kind"] == "TFLite":
-        model, _ = tf2onnx.convert.from_tflite(request.model, **settings)
+        fix = "To run the file as it is, set 'runtime: litert'."
+        try:
+            model, _ = tf2onnx.convert.from_tflite(request.model, **settings)
+        except Exception as error:
+            raise Refusal(f"tf2onnx cannot convert it: {describe_failure(error)['message']}", fix) from error
     else:
+        fix = "Try another 'opset', or end the model earlier."
         frozen = _freeze(request)
         settings.update(input_names=frozen.inputs, output_names=frozen.outputs, tensors_to_rename=frozen.names)
         model, _ = tf2onnx.convert.from_graph_def(frozen.graph, **settings)
     # tf2onnx only logs the operators that it cannot convert, and leaves them in the model.
     if missing := sorted({node.op_type for node in model.graph.node if not defs.has(node.op_type, node.domain)}):
-        raise Refusal(f"tf2onnx cannot convert {', '.join(missing)}", "Try another 'opset', or end the model earlier.")
+        raise Refusal(f"tf2onnx cannot convert {', '.join(missing)}", fix)
 
 
 def run(request: Request) -> Report:
     if request.details["kind"] == "TFLite":
-        return request.save_outputs(_run_tflite(request))
+        return run_in(tf.lite.Interpreter(request.model), request)
     frozen = _freeze(request)
     tensors = {frozen.names.get(tensor, tensor): tensor for tensor in frozen.inputs}
     feeds = {tensors.get(str(one.name), own): one.array() for one, own in zip(request.inputs, frozen.inputs)}
     with tf.compat.v1.Session(graph=_imported(frozen.graph)) as session:
         return request.save_outputs(session.run(frozen.outputs, feeds))
-
-
-def _run_tflite(request: Request) -> list[Any]:
-    interpreter = tf.lite.Interpreter(request.model)
-    slots = [detail["index"] for detail in interpreter.get_input_details()]
-    for slot, one in zip(slots, request.inputs):
-        interpreter.resize_tensor_input(slot, one.shape)
-    interpreter.allocate_tensors()
-    for slot, one in zip(slots, request.inputs):
-        interpreter.set_tensor(slot, one.array())
-    interpreter.invoke()
-    return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
 
 
 def _freeze(request: Request) -> Frozen:
