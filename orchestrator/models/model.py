@@ -34,6 +34,8 @@ class Model:
     loading: dict[str, Any] = field(default_factory=dict)  # Its framework loaded it with these options.
     needs_given_shapes: bool = False  # Not even its own framework can tell what its inputs are.
     foreign_hardware: tuple[str, ...] = ()  # It was compiled for these, so the host's CPU cannot run it.
+    # The step that made it transposed these outputs by the axes given. Each is known by its name.
+    output_axes: dict[str, list[int]] = field(default_factory=dict)
     selections: tuple[
         int, ...
     ] = ()  # These outputs list detections or best scores, in an order that rounding can change.

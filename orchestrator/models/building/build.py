@@ -8,6 +8,7 @@ from pathlib import Path
 
 from orchestrator.errors import InputError, JobError
 from orchestrator.lazy import np
+from orchestrator.models.building.layouts import in_source_layout, layout_notes, with_new_layouts
 from orchestrator.models.building.matching import InputMatcher, ModelWithInputs
 from orchestrator.models.building.route import PlannedStep
 from orchestrator.models.checking.agreement import TOLERANCES, Agreement
@@ -53,10 +54,12 @@ class Builder:
             if current.model.inputs is None:  # Only its conversion tells what such a model takes.
                 loaded = replace(current.model, loading=planned.options.for_worker())
                 current = origin = replace(built, model=loaded)
+            built = with_new_layouts(built, outcome.report)
             record = BuildStep(step=planned.name, options=planned.settings, versions=outcome.versions)
             record.cached = outcome.cached
             record.details = outcome.report.get("details", {})
             record.notes = [*outcome.report.get("notes", []), *planned.step.review(built.model, planned.options)]
+            record.notes += layout_notes(outcome.report)
             if self.check:
                 self._check(planned, current, built, outcome, record)
             records.append(record)
@@ -129,6 +132,7 @@ class Builder:
             actual = outputs_of(outcome)
         else:
             actual = reference_outputs(built.model, built.required_inputs(), self.toolchains)
+        actual = [in_source_layout(built.model, index, output) for index, output in enumerate(actual)]
         expected = reference_outputs(source.model, source.required_inputs(), self.toolchains)
         if any(output.dtype.kind == "f" and np.isnan(output).any() for output in expected):
             raise NoReference("its source gives NaN for this input")

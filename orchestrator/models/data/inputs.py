@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 
@@ -29,12 +29,22 @@ class Input:
     range: tuple[float, float] | None = None
     # It is the job's seed and the input's position, so that inputs differ from each other.
     seed: tuple[int, int] = (0, 0)
+    axes: tuple[int, ...] = ()  # The values are read or drawn in the source model's layout, and transposed by these.
 
     @property
     def key(self) -> str:
-        return key_of(self.dtype, self.shape, sha256_of(self.data) if self.data else (self.range, self.seed))
+        key = key_of(self.dtype, self.shape, sha256_of(self.data) if self.data else (self.range, self.seed))
+        return key_of(key, self.axes) if self.axes else key
+
+    def transposed(self, axes: Sequence[int]) -> Input:
+        """The same values, for a model that a step has given another layout."""
+        so_far = self.axes or range(len(axes))
+        return replace(self, shape=tuple(self.shape[axis] for axis in axes), axes=tuple(so_far[axis] for axis in axes))
 
     def array(self) -> Array:
+        if self.axes:
+            shape = tuple(self.shape[self.axes.index(axis)] for axis in range(len(self.axes)))
+            return np.ascontiguousarray(replace(self, shape=shape, axes=()).array().transpose(self.axes))
         if self.data is None:
             return self._random()
         values = (

@@ -11,6 +11,7 @@ from orchestrator.devices.bundle.pinning import check_pinning
 from orchestrator.devices.remote.load import is_busy, read_load
 from orchestrator.devices.remote.sensors import read_sensors, throttling_signs
 from orchestrator.errors import DeviceError, JobError, LaunchLost
+from orchestrator.models.building.layouts import in_source_layout
 from orchestrator.results.types import Launch
 from orchestrator.runtimes.base import Measurement
 from orchestrator.sweep.device.session import Session
@@ -107,6 +108,10 @@ def _measure(job: StagedJob, session: Session, number: int) -> Measurement:
     wall = files.envelope.get("wall_ms")
     record.wall_ms = wall if isinstance(wall, int | float) else None
     measurement = job.binding.read(files)
+    measurement.tensors = [
+        None if tensor is None else in_source_layout(job.binding.job.model, index, tensor)
+        for index, tensor in enumerate(measurement.tensors)
+    ]
     record.latency_ms = measurement.latency
     record.samples_ms = measurement.samples_ms
     record.peak_memory_mb = measurement.peak_memory_mb

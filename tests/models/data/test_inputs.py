@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from orchestrator.errors import InputError
-from orchestrator.models.data.inputs import resolve_inputs
+from orchestrator.models.data.inputs import Input, resolve_inputs
 from orchestrator.models.model import TensorInfo
 from orchestrator.spec.playbook import InputSpec
 
@@ -53,3 +53,12 @@ def test_byte_order_and_memory_order_do_not_change_the_values(tmp_path):
     values = np.arange(6).reshape(3, 2)
     np.save(tmp_path / "x.npy", np.asfortranarray(values.astype(">f4")))
     assert np.fromfile(resolve(IMAGE, data=tmp_path / "x.npy").raw_file(), "<f4").tolist() == list(range(6))
+
+
+def test_a_transposed_input_has_the_same_values_under_another_key():
+    cube = Input("x", "float32", (1, 3, 3, 3))
+    last = cube.transposed([0, 2, 3, 1])
+    np.testing.assert_array_equal(last.array(), cube.array().transpose(0, 2, 3, 1))
+    assert last.raw_file().read_bytes() == last.array().tobytes() != cube.raw_file().read_bytes()
+    oblong = Input("x", "float32", (2, 3, 4))
+    np.testing.assert_array_equal(oblong.transposed([1, 2, 0]).transposed([2, 0, 1]).array(), oblong.array())

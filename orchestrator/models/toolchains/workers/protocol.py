@@ -3,7 +3,7 @@
 A function takes a `Request`, writes its model to `request.output`, and returns `None` or a report with any of:
 `notes`, a list of remarks for the user; `renamed`, each input's new name by its old one; and `outputs`, from
 `Request.save_outputs`, or `unchecked`, the reason why there are none. `details` and `quantized` add to what the built
-file says of itself.
+file says of itself. `input_axes` and `output_axes` give, by name, the transposition of each that changed layout.
 """
 
 from __future__ import annotations
