@@ -21,7 +21,7 @@ from orchestrator.host.masking import NO_MASK, Mask
 
 OUT = f"{PRIVATE}/out"
 _LAUNCH_FOLDER = re.compile(
-    r"(launch-\d+|\.launch-\d+\.part|\.recipe\.json|\.in-progress)(/|$)", re.IGNORECASE
+    r"(launch-\d+|\.launch-[^/]*\.part|\.recipe\.json|\.in-progress)(/|$)", re.IGNORECASE
 )  # A collected file must not pass for a status or a log.
 MAX_JSON_BYTES = 64 << 20
 MAX_TEXT_BYTES = 64 << 20

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import json
+import re
 import shutil
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from orchestrator.devices.bundle import recipe
 from orchestrator.host.cache import cache_root, key_of
-from orchestrator.results.types import Result
+from orchestrator.host.removal import size_of
+from orchestrator.host.room import SPARE_BYTES
+from orchestrator.results.types import Failure, Result
 
 
 @dataclass(frozen=True)
@@ -43,14 +46,24 @@ class Outbox:
         draft.write_text(json.dumps(result.model_dump(), default=str))
         draft.rename(draft.with_suffix(".json"))
 
-    def drain(self) -> Iterator[Finished]:
-        """Each result is forgotten only when the next is asked for, so one that was not delivered stays."""
+    def drain(self, refusal: Callable[[int], Failure | None]) -> Iterator[Finished]:
+        """Each result is forgotten only when the next is asked for, so one that was not delivered stays.
+
+        `refusal` says why the store cannot take so many bytes. The job then fails, and only its logs are sent.
+        """
         for note in sorted(self._folder.glob("*.json")):
             artifacts, archive = note.with_suffix(""), note.with_suffix(".tar")
-            with tarfile.open(archive, "w", dereference=True) as tar:
-                tar.add(artifacts, ".")
-            kept = [self.kept_files / name for one in artifacts.glob(recipe.NAME) for name in recipe.hashes_in(one)]
             result = Result.model_validate(json.loads(note.read_text()))
+            paths = list(artifacts.iterdir())
+            if (size := size_of(artifacts)) > SPARE_BYTES and (failure := refusal(size)):
+                paths = [path for path in paths if path.name == recipe.NAME or re.fullmatch(r"launch-\d+", path.name)]
+                result.warnings += [failure.message] if result.error else []
+                result.status = "failed"
+                result.error = result.error or failure
+            with tarfile.open(archive, "w", dereference=True) as tar:
+                for path in paths:
+                    tar.add(path, path.name)
+            kept = [self.kept_files / name for one in artifacts.glob(recipe.NAME) for name in recipe.hashes_in(one)]
             yield Finished(int(note.stem), result, archive, [file for file in kept if file.exists()])
             note.unlink()
             archive.unlink()

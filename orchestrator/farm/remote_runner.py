@@ -11,12 +11,12 @@ from pathlib import Path
 
 from orchestrator.devices.accelerators import find_accelerator
 from orchestrator.devices.bundle import recipe
-from orchestrator.devices.bundle.kits import pick_kit
 from orchestrator.errors import JobError
 from orchestrator.farm import outbox, transfer
 from orchestrator.farm.pc import Pc, PcLost
 from orchestrator.farm.relay import Call
 from orchestrator.farm.transfer import OfferedFiles, Packed
+from orchestrator.host.room import SPARE_BYTES, free_bytes, is_nearly_full, too_large
 from orchestrator.results.store import now
 from orchestrator.results.types import Facts, Failure, Result
 from orchestrator.sweep import journal
@@ -101,6 +101,13 @@ class RemoteRunner:
         failure = Failure(code=code, message=message, fix=fix)
         self._store(self._task, Result(**self._task.describe(), status="failed", error=failure, started_at=now()))
 
+    def refusal_of(self, size: int) -> Failure | None:
+        """For artefacts that cannot be unpacked beside their archive. A disk that is nearly full stops the run instead."""
+        folder = self._context.store.run_folder(self._context.run_id)
+        if 2 * size + SPARE_BYTES <= free_bytes(folder) or is_nearly_full(folder):
+            return None
+        return Failure.of(too_large("the job's files", folder))
+
     def record(self, position: int, result: Result, archive: str, ran_with: list[str]) -> None:
         if (task := self._unrecorded.get(position)) is None:
             return  # A killed controller stored it, but never told the lab PC.
@@ -126,7 +133,7 @@ class RemoteRunner:
     def pick_kit(self, facts: Facts, accelerator: str | None) -> Packed:
         row = find_accelerator(accelerator) if accelerator else None
         with unchanged(*self._task.fixed):
-            return self._offered.pack(pick_kit(self._device.kit, facts, row))
+            return self._offered.pack(self._context.pick_kit(self._device.kit, facts, row))
 
     def prepare(self, adapted: bytes | None, target: str | None) -> Packed:
         task = self._task

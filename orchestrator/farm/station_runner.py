@@ -68,7 +68,7 @@ class StationRunner(Observer):
 
     def peek(self, device: str) -> NextTask:
         """Asked before each task, so it first delivers the last one, or one that a killed controller never heard of."""
-        for done in self._outbox.drain():
+        for done in self._outbox.drain(partial(self._ask, "refusal_of")):
             archive, *ran_with = map(self._offered.offer, [done.archive, *done.ran_with])
             self._ask("record", done.position, done.result, archive, ran_with)
         peek: NextTask = self._ask("peek")

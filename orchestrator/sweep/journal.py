@@ -54,6 +54,8 @@ def set_aside(artifacts: Path) -> None:
     """Move a try's files into `attempt-N`, to make room for the next."""
     erase(artifacts)
     drop_raw_outputs(artifacts)
+    for unfinished in artifacts.glob(".launch-*.part"):  # A killed run left it, for a job that has since gone.
+        unfinished.unlink()
     paths = set(artifacts.iterdir()) - {artifacts / recipe.NAME}
     earlier = {path: int(named[1]) for path in paths if (named := _ATTEMPT.fullmatch(path.name))}
     aside = artifacts / f"attempt-{max(earlier.values(), default=0) + 1}"

@@ -16,6 +16,7 @@ import pytest
 
 from tests.backends.ascend.conftest import install
 from tests.farm.conftest import FarmProject
+from tests.faults.support import codes, on_a_small_host
 from tests.support import doubling_model, eventually, workdir_of
 from tests.upkeep.support import diary, note, with_keys
 
@@ -293,3 +294,12 @@ def test_a_lab_pc_pairs_a_suspect_with_files_that_only_the_controllers_store_has
     controller.write("job.sh", "sleep 0.6")
     (result,) = controller.all_ok("--baseline", "latest", "--threshold", "100%")
     assert max(result["pairing"]["base_ms"]) < 600 <= min(result["pairing"]["new_ms"]) + 10
+
+
+def test_files_too_large_for_the_controller_fail_only_their_job_and_leave_its_logs(controller, lab):
+    large = {"command": "echo said; head -c 12000000 /dev/zero >out", "collect": "out"}
+    controller.describe({"large": large, "last": {"command": "true"}}, {"north": TWO_PCS["north"]})
+    script = f"{{run}} --scheduler {controller.farm.address} >run.json; cat disk/runs/*/*-large/*/stdout.log"
+    done = on_a_small_host(controller, lab, script)
+    results = json.loads((controller.folder / "run.json").read_text())["results"]
+    assert (codes(results), done.stdout) == (["no-space", "ok"], "said\n")

@@ -87,3 +87,12 @@ class Sweep:
     def results(self, status=0):
         assert self.process.wait() == status, self.said + self._stdout.read_text()
         return json.loads(self._stdout.read_text())["results"]
+
+
+def on_a_small_host(project, lab, script):
+    """Runs the script, in which `{run}` is a sweep whose store is on a disk of 10 MB."""
+    disk = project.folder / "disk"
+    disk.mkdir()
+    script = script.format(run=shlex.join(project.argv("run", "--store", disk, "--json")))
+    sandbox = [lab.packages.program("bwrap"), "--dev-bind", "/", "/", "--size", str(10_000_000), "--tmpfs", disk]
+    return subprocess.run([*sandbox, "sh", "-c", script], cwd=project.folder, capture_output=True, text=True)

@@ -69,3 +69,11 @@ def test_outputs_are_not_judged_by_a_model_that_came_during_the_launch(project):
 
     (result,) = orchestrator.run(inventory=project.folder / "lab.yaml", progress=overwrite).results
     assert (failure(result), result.verdict.accuracy) == (("file-changed", "m.onnx"), "unchecked")
+
+
+@pytest.mark.slow
+def test_a_build_tree_that_is_built_again_during_a_sweep_fails_the_later_jobs(project):
+    binary = project.write("lite/build.lite.linux.x86.gcc/lite/api/tools/benchmark/benchmark_bin", "#!/bin/sh\n", 0o755)
+    jobs = {"first": {"command": f"test -f benchmark_bin && echo >>{binary}"}, "second": {"command": "true"}}
+    first, second = project.run(jobs, {"here": {"url": "local://", "kit": "kit"}}, kits={"kit": "lite"})
+    assert (failure(first), failure(second)) == (None, ("file-changed", "benchmark_bin"))

@@ -2,10 +2,8 @@
 
 import contextlib
 import json
-import shlex
-import subprocess
 
-from tests.faults.support import codes, noted, started
+from tests.faults.support import codes, noted, on_a_small_host, started
 from tests.support import workdir_of
 
 MB = 1_000_000
@@ -48,15 +46,6 @@ def test_a_job_that_can_never_fit_does_not_cost_the_cache(project, start_device)
 def test_the_cache_keeps_to_its_limit(project, dropbear):
     project.run(using(project, "abac", MB), {"board": {**dropbear.entry, "cache_limit": "2.5MB"}})
     assert cached_on(dropbear) == "ac"
-
-
-def on_a_small_host(project, lab, script):
-    """Runs the script, in which `{run}` is a sweep whose store is on a disk of 10 MB."""
-    disk = project.folder / "disk"
-    disk.mkdir()
-    script = script.format(run=shlex.join(project.argv("run", "--store", disk, "--json")))
-    sandbox = [lab.packages.program("bwrap"), "--dev-bind", "/", "/", "--size", str(10 * MB), "--tmpfs", disk]
-    return subprocess.run([*sandbox, "sh", "-c", script], cwd=project.folder, capture_output=True, text=True)
 
 
 def test_a_full_host_stops_the_run_which_can_then_be_resumed(project, dropbear, lab):

@@ -185,11 +185,14 @@ def test_each_plain_variable_that_looks_like_a_secret_gets_one_warning():
 
 
 @pytest.mark.slow
-def test_files_that_are_still_arriving_are_not_in_the_store_either(project, monkeypatch):
+def test_files_that_are_still_arriving_are_nowhere_that_a_killed_run_would_leave_them(
+    project, monkeypatch, tmp_path_factory
+):
     seen = []
+    monkeypatch.setattr("tempfile.tempdir", str(temporary := tmp_path_factory.mktemp("tmp")))
 
     def look_then_unpack(*arguments, **keywords):
-        seen.append(holding_it(os.environ["ORCH_STORE"]))
+        seen.append(holding_it(os.environ["ORCH_STORE"], temporary))
         unpack(*arguments, **keywords)
 
     monkeypatch.setattr("orchestrator.devices.remote.job_folder.unpack", look_then_unpack)

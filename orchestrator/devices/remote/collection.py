@@ -6,74 +6,100 @@ import errno
 import hashlib
 import os
 import secrets
-import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryFile
 from typing import IO
 
 from orchestrator.devices.artifacts import OUT
 from orchestrator.devices.bundle.files import PRIVATE
+from orchestrator.devices.remote.headway import MOST_SETBACKS, Headway, Mend
 from orchestrator.devices.shell import quote_glob
 from orchestrator.devices.tools import HASHERS
+from orchestrator.errors import JobError
 from orchestrator.host.hashes import CHUNK
+from orchestrator.host.room import SPARE_BYTES, free_bytes
+from orchestrator.transports.base import Completed
+
+Run = Callable[[str], Completed]
 
 _NAMES_AT_ONCE = 200  # The shell copies all of a list to add one name to it, and a command line has a limit.
 _LONGEST_SKIP = 1 << 30  # A 32-bit tail cannot count much further.
-_SPARE_BYTES = 1 << 20
-_LITTLE_ROOM_BYTES = 100 << 20
 
 
 class Collection:
-    """The archive is kept among the artefacts until it is whole, so that a resumed run can go on with it too."""
+    """The archive waits on the artefacts' disk. If it `is_named` there, a resumed run can go on with it too."""
 
-    def __init__(self, artifacts: Path, number: int, patterns: Sequence[str], hasher: str | None) -> None:
-        self.path = artifacts / f".launch-{number}.part"
-        self._number = number
+    def __init__(
+        self, artifacts: Path, number: int, patterns: Sequence[str], hasher: str | None, *, is_named: bool
+    ) -> None:
+        self._path = artifacts / f".launch-{number}.part"
+        self._file: IO[bytes] = self._path.open("a+b") if is_named else TemporaryFile("a+b", dir=artifacts)  # noqa: SIM115 (`discard` closes it)
+        self.number = number
         self._patterns = patterns
         self._hasher = hasher
         self._token = secrets.token_hex(4)
         self._room = 0
-        self.size = self.path.stat().st_size if self.path.exists() else 0
+        self.size = self._file.tell()
         self.is_resumed = False
 
-    def ask_for_the_rest(self) -> str:
-        """Shell text for the job's folder. What could not be checked by its hash is asked for again."""
-        if not self._hasher:
-            self.start_again()
-        self.is_resumed = self.size > 0
-        steps = [min(_LONGEST_SKIP, self.size - start) for start in range(0, self.size, _LONGEST_SKIP)]
-        return self._pack() + "".join(f" | tail -c +{step + 1}" for step in steps)
+    def see_through(self, fetch: Run, ask: Run, mend: Mend | None) -> Completed:
+        """Both run shell text in the job's folder. `fetch` waits for the launch first, and gives its output to `add`."""
+        for _ in range(MOST_SETBACKS + 1):
+            headway = Headway(mend)
+            done = headway.see_through(partial(self._fetch_the_rest, fetch, headway))
+            if not self.is_resumed or headway.see_through(partial(self._has_the_devices_hash, ask)):
+                return done
+            self._start_again()
+        fix = "Check the device's storage, and that nothing writes in the job's folder once it has ended."
+        raise JobError("incomplete-output", "the launch's files keep changing while they are collected", fix)
 
     def add(self, data: bytes) -> None:
         """Gives up once the archive could not be unpacked beside itself, so the disk never fills for other jobs."""
         if not self._room or self.size // CHUNK != (self.size + len(data)) // CHUNK:
-            disk = shutil.disk_usage(self.path.parent)
-            self._room = disk.free if disk.total else 1 << 62  # Some file systems report a size of zero.
-        if self.size + len(data) + _SPARE_BYTES > self._room and self.size >= CHUNK:
+            self._room = free_bytes(self._path.parent)
+        if self.size + len(data) + SPARE_BYTES > self._room and self.size >= CHUNK:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        with self.path.open("ab") as file:
-            file.write(data)
+        self._file.write(data)
+        self._file.flush()
         self.size += len(data)
 
-    def ask_for_the_hash(self) -> str:
-        """Shell text for the job's folder. The device finishes even if the link drops, and keeps the answer."""
-        note = f"{PRIVATE}/turn-{self._number}/hash-{self._token}"
-        work = f'trap "" HUP; hash=$( {self._pack()} | {self._hasher}); echo "$hash" >{note}; echo "$hash"'
-        return f"if [ -s {note} ]; then cat {note}; else ({work}) 2>/dev/null; fi"
+    def rewound(self) -> IO[bytes]:
+        self._file.seek(0)
+        return self._file
 
-    def has_hash(self, said: bytes) -> bool:
+    def discard(self) -> None:
+        with suppress(OSError):  # On a full disk, closing it fails to write its last bytes.
+            self._file.close()
+        self._path.unlink(missing_ok=True)
+
+    def _fetch_the_rest(self, fetch: Run, headway: Headway) -> Completed:
+        """What could not be checked by its hash is asked for again."""
+        if not self._hasher:
+            self._start_again()
+        self.is_resumed = self.size > 0
+        steps = [min(_LONGEST_SKIP, self.size - start) for start in range(0, self.size, _LONGEST_SKIP)]
+        try:
+            return fetch(self._pack() + "".join(f" | tail -c +{step + 1}" for step in steps))
+        finally:
+            if self.size and self._hasher:
+                headway.note(self.size)
+
+    def _has_the_devices_hash(self, ask: Run) -> bool:
+        """The device finishes even if the link drops, and keeps the answer."""
+        note = f"{PRIVATE}/turn-{self.number}/hash-{self._token}"
+        work = f'trap "" HUP; hash=$( {self._pack()} | {self._hasher}); echo "$hash" >{note}; echo "$hash"'
+        said = ask(f"if [ -s {note} ]; then cat {note}; else ({work}) 2>/dev/null; fi").stdout
         digest = hashlib.new(HASHERS[self._hasher or ""], usedforsecurity=False)
-        with self.open() as file:
-            while chunk := file.read(CHUNK):
-                digest.update(chunk)
+        file = self.rewound()
+        while chunk := file.read(CHUNK):
+            digest.update(chunk)
         return said.split()[:1] == [digest.hexdigest().encode()]
 
-    def open(self) -> IO[bytes]:
-        self.path.touch()  # A broken tar may have sent nothing.
-        return self.path.open("rb")
-
-    def start_again(self) -> None:
-        self.path.unlink(missing_ok=True)
+    def _start_again(self) -> None:
+        self.rewound().truncate()
         self.size = 0
         self._token = secrets.token_hex(4)
 
@@ -91,11 +117,3 @@ class Collection:
             f'[ $# -lt {_NAMES_AT_ONCE} ] || {{ pack "$@"; set --; }}; set -- "$@" "$path"\n'
             'done; pack "$@" )'
         )
-
-
-def is_too_large(error: OSError, artifacts: Path) -> bool:
-    """Whether a launch's files, now removed, were to blame. A disk that is nearly full without them is the host's."""
-    if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-        return False
-    disk = shutil.disk_usage(artifacts)
-    return disk.free >= min(_LITTLE_ROOM_BYTES, disk.total / 4)

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import math
 import re
-import tempfile
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from shlex import quote
 
 from orchestrator.devices.artifacts import LaunchFiles, unpack
 from orchestrator.devices.bundle.files import PRIVATE
-from orchestrator.devices.remote.collection import Collection, is_too_large
-from orchestrator.devices.remote.headway import MOST_SETBACKS, Headway
-from orchestrator.devices.remote.sensors import read_sensors
+from orchestrator.devices.remote.collection import Collection
+from orchestrator.devices.remote.device_state import DeviceState
 from orchestrator.devices.remote.sync import (
     READ_SENSORS,
     SLOWEST_DISK_BYTES_PER_S,
@@ -30,7 +27,7 @@ from orchestrator.devices.remote.sync import (
 from orchestrator.devices.shell import removal, script
 from orchestrator.devices.tools import Tools
 from orchestrator.errors import JobError, LaunchLost
-from orchestrator.host.masking import NO_MASK, Mask
+from orchestrator.host.room import NO_ROOM, is_nearly_full, too_large
 from orchestrator.host.writing import write_beside
 from orchestrator.results.types import Reading
 from orchestrator.transports.base import Completed, Transport
@@ -45,38 +42,6 @@ _LOST = {
     75: "another run took the device while this one was out of touch",
     76: "the job vanished from the device, which may have rebooted",
 }
-
-
-@dataclass
-class DeviceState:
-    """What the jobs on one device know of it between them."""
-
-    reading: Reading = field(default_factory=Reading)  # The latest one comes with each staging and each launch.
-    read_at: float = -math.inf
-    listing: str = ""  # This is the cache as it was when it last held all that a job needed.
-    distrust_cache: bool = False
-    mask: Mask = NO_MASK  # Whatever comes back from the device goes through this.
-    timing: bool = False  # While this is set, any other command would disturb a measurement.
-    # Their launches may be running with nobody waiting for them, as after a lost link.
-    unattended: list[JobFolder] = field(default_factory=list)
-
-    def note_reading(self, text: str) -> None:
-        self.reading = (read_sensors(text) or [Reading()])[-1]
-        self.read_at = time.monotonic()
-
-    def stop_unattended(self) -> None:
-        while self.unattended:
-            self.unattended[-1].stop()
-            self.unattended.pop()
-
-    def clear_the_way(self, for_job: JobFolder | None = None) -> None:
-        """Nothing may run beside a launch or a push. A launch whose result is still wanted is left to finish."""
-        for folder in [one for one in self.unattended if one is not for_job]:
-            if folder.released:
-                folder.stop()
-            else:
-                folder.wait_for_launch()
-            self.unattended.remove(folder)
 
 
 class JobFolder:
@@ -171,13 +136,11 @@ class JobFolder:
             return self._launch_and_collect(number, timeout, files, collect)
         except OSError as error:
             self._drop_collection()
-            if not is_too_large(error, artifacts):
+            if error.errno not in NO_ROOM or is_nearly_full(artifacts):  # Then the job's files are not to blame.
                 raise
         with suppress(OSError, JobError):  # The logs may still fit.
             self._launch_and_collect(number, timeout, files, ())
-        problem = f"the files of launch {number} are too large for the host's disk, at {artifacts}"
-        fix = "Collect less, free some space on the host, or use --store on a disk with room for twice their size."
-        raise JobError("no-space", problem, fix)
+        raise too_large(f"the files of launch {number}", artifacts)
 
     def read_sensors(self) -> Reading:
         self._finish_staging()
@@ -210,20 +173,17 @@ class JobFolder:
     def _launch_and_collect(
         self, number: int, timeout: float, files: LaunchFiles, collect: Sequence[str]
     ) -> LaunchFiles:
-        # The archive arrives with its secrets unmasked, so it must not wait in the store.
-        waits_in = Path(self._private_folder.name) if self._state.mask else files.folder.parent
-        collection = self._collection = Collection(waits_in, number, collect, self._hasher)
+        if not (self._collection and self._collection.number == number):
+            # The archive arrives with its secrets unmasked, so it must have no name in the store.
+            is_named = not self._state.mask
+            self._collection = Collection(files.folder.parent, number, collect, self._hasher, is_named=is_named)
+        collection = self._collection
         enter = f"cd {quote(self.path)} 2>/dev/null || exit 76\n"
         run = f"{enter}sh {PRIVATE}/supervisor.sh run {number} {math.ceil(timeout)} || exit\n"
-        headway = Headway(self._mend)
 
-        def fetch() -> Completed:
+        def fetch(send: str) -> Completed:
             self._state.unattended = [self]
-            try:
-                done = self._stage_and_wait_for(run + collection.ask_for_the_rest(), timeout, collection)
-            finally:
-                if collection.size and self._hasher:
-                    headway.note(collection.size)
+            done = self._stage_and_wait_for(run + send, timeout, collection)
             if done.status in _LOST:
                 self._state.distrust_cache |= done.status == 76  # A crash can leave cached files unwritten.
                 raise LaunchLost("unreachable", _LOST[done.status], _CHECK_LINK)
@@ -232,35 +192,19 @@ class JobFolder:
                 check_workdir(done, self._workdir)
             return done
 
-        def is_sound() -> bool:
+        def ask(command: str) -> Completed:
             deadline = self._stall + collection.size / SLOWEST_DISK_BYTES_PER_S
-            said = self._transport.run(enter + collection.ask_for_the_hash(), timeout=deadline)
-            return collection.has_hash(said.stdout)
+            return self._transport.run(enter + command, timeout=deadline)
 
-        done = headway.see_through(fetch)
-        for tries_left in range(MOST_SETBACKS, -1, -1):
-            if not collection.is_resumed or headway.see_through(is_sound):
-                break
-            if not tries_left:
-                fix = "Check the device's storage, and that nothing writes in the job's folder once it has ended."
-                raise JobError("incomplete-output", "the launch's files keep changing while they are collected", fix)
-            collection.start_again()
-            headway = Headway(self._mend)
-            done = headway.see_through(fetch)
-        with collection.open() as archive:
-            unpack(archive, files.folder.parent, files.folder.name, collect, mask=self._state.mask)
+        done = collection.see_through(fetch, ask, self._mend)
+        unpack(collection.rewound(), files.folder.parent, files.folder.name, collect, mask=self._state.mask)
         self._drop_collection()
         self._state.note_reading(files.text("sensors.log"))
         return replace(files, problems=tuple(map(self._state.mask.text, complaints(done)[:5])))
 
-    @cached_property
-    def _private_folder(self) -> tempfile.TemporaryDirectory[str]:
-        """It is removed with this object."""
-        return tempfile.TemporaryDirectory(prefix="orch-collecting-")
-
     def _drop_collection(self) -> None:
         if self._collection:
-            self._collection.path.unlink(missing_ok=True)
+            self._collection.discard()
             self._collection = None
 
     def _stage_and_wait_for(self, command: str, timeout: float, archive: Collection) -> Completed:

@@ -13,7 +13,8 @@ from orchestrator.devices.bundle import secret_env
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import PRIVATE, Inline
 from orchestrator.devices.bundle.secret_env import NO_SECRETS, Secrets
-from orchestrator.devices.remote.job_folder import DeviceState, JobFolder
+from orchestrator.devices.remote.device_state import DeviceState
+from orchestrator.devices.remote.job_folder import JobFolder
 from orchestrator.devices.remote.lease import Lease
 from orchestrator.devices.remote.sync import Sync, SyncPolicy
 from orchestrator.devices.shell import ownership, script

@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from orchestrator.devices.remote.job_folder import DeviceState, JobFolder
+from orchestrator.devices.remote.device_state import DeviceState
+from orchestrator.devices.remote.job_folder import JobFolder
 from orchestrator.devices.remote.sensors import heat_signs
 from orchestrator.devices.remote.zones import Zones
 from orchestrator.errors import JobError

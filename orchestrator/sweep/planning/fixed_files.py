@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -9,12 +10,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from orchestrator.devices.accelerators import Accelerator
 from orchestrator.devices.bundle.files import File, Tree
+from orchestrator.devices.bundle.kits import check_kit, pick_kit
 from orchestrator.errors import InputError, JobError
 from orchestrator.host.hashes import Version, sha256_of, sha256_of_each, version_of
 from orchestrator.models.data.calibration import is_sample
 from orchestrator.results.store import DATABASE
+from orchestrator.results.types import Facts
 from orchestrator.runtimes.base import Job
+from orchestrator.spec.inventory import Kit
 from orchestrator.spec.section import Section
 from orchestrator.spec.steps import Calibrated
 
@@ -45,7 +50,7 @@ class FixedFiles:
 
 
 @contextmanager
-def unchanged(*groups: FixedFiles) -> Iterator[None]:
+def unchanged(*groups: FixedFiles | FixedKit) -> Iterator[None]:
     """For a block that reads these files. If one has changed, that also explains whatever else the block raised."""
     try:
         yield
@@ -55,9 +60,41 @@ def unchanged(*groups: FixedFiles) -> Iterator[None]:
     require_unchanged(groups)
 
 
-def require_unchanged(groups: Iterable[FixedFiles]) -> None:
+def require_unchanged(groups: Iterable[FixedFiles | FixedKit]) -> None:
     for group in groups:
         group.check()
+
+
+class PickedFiles:
+    """Which files of a vendor's tree a device gets is known only once it is reached, so they are fixed then."""
+
+    def __init__(self) -> None:
+        self._by_kit: dict[Kit, FixedFiles] = {}
+        self._lock = threading.Lock()
+
+    def pick(self, kit: Kit, facts: Facts, accelerator: Accelerator | None) -> Tree:
+        tree = pick_kit(kit, facts, accelerator)
+        own = check_kit(kit)
+        paths = [entry.source for name, entry in tree.items() if isinstance(entry, File) and name not in own]
+        with self._lock:
+            known = self._by_kit.get(kit, FixedFiles())
+            new = FixedFiles.of(path for path in paths if path not in known.versions)
+            self._by_kit[kit] = FixedFiles({**known.versions, **new.versions}, {**known.hashes, **new.hashes})
+        return tree
+
+    def check(self, kit: Kit) -> None:
+        self._by_kit.get(kit, FixedFiles()).check()
+
+
+@dataclass(frozen=True)
+class FixedKit:
+    """All that has been picked from one kit so far."""
+
+    picked: PickedFiles
+    kit: Kit
+
+    def check(self) -> None:
+        self.picked.check(self.kit)
 
 
 class Fixer:

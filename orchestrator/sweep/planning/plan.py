@@ -19,7 +19,7 @@ from orchestrator.results.types import Identity, identity
 from orchestrator.runtimes.base import Job, Runtime
 from orchestrator.spec.inventory import Device, Inventory, matches
 from orchestrator.spec.playbook import MAX_TASKS, Cell, Playbook
-from orchestrator.sweep.planning.fixed_files import FixedFiles, Fixer
+from orchestrator.sweep.planning.fixed_files import FixedFiles, FixedKit, Fixer, PickedFiles
 from orchestrator.sweep.planning.jobs import JobReader, check_golden
 
 
@@ -36,7 +36,7 @@ class Task:
     job: Job[Any]
     steps: list[str]
     # A lab PC's task has neither, since its files are copies that the controller checked.
-    fixed: Sequence[FixedFiles] = ()  # These are all the files that it was planned with.
+    fixed: Sequence[FixedFiles | FixedKit] = ()  # These are all the files that it was planned with.
     fixed_model: FixedFiles = field(default_factory=FixedFiles)  # These are read again to judge its outputs.
     against: Task | None = None  # The launches of these two take turns, and one runner stores both results.
 
@@ -86,6 +86,7 @@ class Plan:
     only: list[Identity] | None = None  # It is set if the plan was narrowed to the jobs that failed in another run.
     rerun_of: str | None = None  # This is the id of that other run.
     resumes: str | None = None  # It finishes the run with this id.
+    picked: PickedFiles = field(default_factory=PickedFiles)
 
     @property
     def planned(self) -> int:
@@ -116,6 +117,7 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
         raise error.at(inventory.path or "inventory") from error
     errors: list[InputError] = []
     fixer = Fixer()
+    picked = PickedFiles()
     kits: dict[str, Tree] = {}
     secret_names = {name for cell in playbook.cells for name in cell.spec.secret_env}
     fixed_kits: dict[str, FixedFiles] = {}
@@ -159,12 +161,12 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
                 with cell.spec.blame("files"):
                     merge(dict(kits[device.name]), job.files)
                 position = first if cell.spec.pool else first + offset
-                all_fixed = [*fixed, fixed_kits[device.name]]
+                all_fixed = [*fixed, fixed_kits[device.name], FixedKit(picked, device.kit)]
                 tasks.append(Task(position, device, runtime, job, steps, all_fixed, fixed_model))
     raise_all(errors)
     if not tasks:
         raise InputError("none of the chosen jobs applies to the chosen devices", "Check each job's 'devices'.")
-    return Plan(tasks, inventory.path, playbook.path, inventory.toolchains, devices, jobs)
+    return Plan(tasks, inventory.path, playbook.path, inventory.toolchains, devices, jobs, picked=picked)
 
 
 def _devices_of(cell: Cell, inventory: Inventory) -> list[Device]:

@@ -76,7 +76,7 @@ def run_plan(
         try:
             if settings.baseline:
                 note_baseline(store, run_id, settings.baseline, settings.threshold, settings.fail_on_drift)
-            context = Context(run_id, store, observer, toolchains, settings, secrets)
+            context = Context(run_id, store, observer, toolchains, settings, secrets, pick_kit=plan.picked.pick)
             devices = len(plan.by_device())
             if (at_once := make_room_for(devices)) < devices:
                 observer.notice("host", _FEW_FILES.format(at_once))
