@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from orchestrator.backends.litert.step import STEP
 from orchestrator.devices.provision.packages import NUMPY, DevicePackages
 from orchestrator.models.toolchains.environments import Toolchain
 from orchestrator.registry import Backend
@@ -18,6 +19,7 @@ _PACKAGES = DevicePackages(
 )
 
 BACKEND = Backend(
+    steps=[STEP],
     toolchains=[_TOOLCHAIN],
     runtimes={"litert": "orchestrator.backends.litert.runtime:LiteRT"},
     device_packages={"litert": _PACKAGES},

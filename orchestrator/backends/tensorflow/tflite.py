@@ -143,6 +143,7 @@ FORMAT = Format(
         Reader("a TFLite model", lambda file: TfliteFile(file.path).model(), (".tflite",), kinds=(TFLITE,), rank=2)
     ],
     identify=lambda content: TFLITE if content.head[4:8] == b"TFL3" else None,
+    file_name="model.tflite",
     references=[
         Tool("litert", "orchestrator.backends.tensorflow.workers.lite:run", ("ai-edge-litert",)),
         Tool("tensorflow", "orchestrator.backends.tensorflow.workers.framework:run", ("tensorflow",)),

@@ -36,7 +36,7 @@ def export(request: Request) -> None:
             raise Refusal(f"tf2onnx cannot convert it: {describe_failure(error)['message']}", fix) from error
     else:
         fix = "Try another 'opset', or end the model earlier."
-        frozen = _freeze(request)
+        frozen = freeze(request)
         settings.update(input_names=frozen.inputs, output_names=frozen.outputs, tensors_to_rename=frozen.names)
         model, _ = tf2onnx.convert.from_graph_def(frozen.graph, **settings)
     # tf2onnx only logs the operators that it cannot convert, and leaves them in the model.
@@ -47,14 +47,14 @@ def export(request: Request) -> None:
 def run(request: Request) -> Report:
     if request.details["kind"] == "TFLite":
         return run_in(tf.lite.Interpreter(request.model), request)
-    frozen = _freeze(request)
+    frozen = freeze(request)
     tensors = {frozen.names.get(tensor, tensor): tensor for tensor in frozen.inputs}
     feeds = {tensors.get(str(one.name), own): one.array() for one, own in zip(request.inputs, frozen.inputs)}
     with tf.compat.v1.Session(graph=_imported(frozen.graph)) as session:
         return request.save_outputs(session.run(frozen.outputs, feeds))
 
 
-def _freeze(request: Request) -> Frozen:
+def freeze(request: Request) -> Frozen:
     kind = request.details["kind"]
     if kind == "SavedModel":
         return _from_saved_model(str(Path(request.model).parent), request.options.get("signature"))

@@ -1,0 +1,1 @@
+"""These run in the tensorflow toolchain."""
