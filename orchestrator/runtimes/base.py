@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from orchestrator.devices.accelerators import Accelerator
 from orchestrator.devices.artifacts import LaunchFiles
@@ -114,6 +114,8 @@ class Measurement:
     why_no_tensors: str = "the runtime does not return these outputs' values"  # It is told if none can be compared.
     placement: Placement = "unknown"
     evidence: PlacementEvidence = field(default_factory=PlacementEvidence)
+    # The runtime knows that its floats ran so. Otherwise the accuracy check goes by the placement.
+    precision: Literal["float", "fp16"] | None = None
     profile: list[Layer] = field(default_factory=list)
     layer_values: list[LayerValues] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)

@@ -45,7 +45,7 @@ def judge_accuracy(result: Result, job: Job[Any], measurement: Measurement, tool
         if not actual:
             raise NoReference(measurement.why_no_tensors)
         expected = _expected(job, check, toolchains, evidence)
-        evidence.precision = _precision(job, result)
+        evidence.precision = _precision(job, result, measurement.precision)
         if len(expected) != len(measurement.outputs):
             problem: str | None = f"there are {len(measurement.outputs)} outputs, and the reference has {len(expected)}"
         else:
@@ -112,13 +112,15 @@ def _content(model: Model) -> set[str]:
     return set(map(sha256_of, model.files.values()))
 
 
-def _precision(job: Job[Any], result: Result) -> str:
-    """The coarsest arithmetic that the outputs may have been through. NPUs and phone GPUs run floats as fp16."""
+def _precision(job: Job[Any], result: Result, reported: str | None) -> str:
+    """The coarsest arithmetic that the outputs may have been through."""
     if job.model.quantized or (job.reference and job.reference.quantized) or "int8" in job.roundings:
         return "int8"
     halved = "fp16" in job.roundings or job.model.details.get("precision") == "fp16"
     narrow = any(output.dtype in ("float16", "bfloat16") for output in result.outputs)
-    return "fp16" if halved or narrow or result.verdict.placement not in ("cpu", "fallback") else "float"
+    # NPUs and phone GPUs run floats as fp16, unless the runtime knows better.
+    usual = "float" if result.verdict.placement in ("cpu", "fallback") else "fp16"
+    return "fp16" if halved or narrow else reported or usual
 
 
 def _has_made_up_inputs(job: Job[Any]) -> bool:
