@@ -48,6 +48,7 @@ def pytest_sessionstart(session):
         "arm compiler": arm.fetch_compiler,
         "environments": provisioning.fetch,
         "litert environment": lambda: provisioning.fetch_for_the_phone("litert"),
+        "ncnn environment": lambda: provisioning.fetch_for_the_phone("ncnn"),
     }
     for name, step in {**downloads, "network": network.confine}.items():
         try:
