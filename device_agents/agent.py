@@ -39,8 +39,11 @@ def main() -> int:
 
 
 def load_engine(job: dict[str, Any]) -> Engine:
+    module, _, name = job["engine"].partition(":")
+    if not name:
+        module, name = "device_agents.engines." + module, "create"
     try:
-        engine: Engine = importlib.import_module("device_agents.engines." + job["engine"]).create(job)
+        engine: Engine = getattr(importlib.import_module(module), name)(job)
     except ImportError as error:
         package = (error.name or "the package").split(".")[0]
         fix = f"Install {package} for {sys.executable} on the device, or name another Python in the device's 'python'."

@@ -1,11 +1,15 @@
 """Finding the backends, each of which is all that orch knows of one vendor.
 
-A backend is a `Backend` record in the entry-point group `orch.backends`. Nothing else imports one.
+A backend is a `Backend` record in the entry-point group `orch.backends`. Nothing else imports one. One that fails
+to load is reported and left out, so that it cannot stop the jobs of the others.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import difflib
+import logging
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
@@ -13,7 +17,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.errors import OrchError
+from orchestrator.errors import JobError, OrchError
 
 if TYPE_CHECKING:
     from orchestrator.devices.accelerators import Accelerator
@@ -52,13 +56,109 @@ class Backend:
     library_sources: Mapping[str, str] = field(default_factory=dict)
 
 
-@cache
+class MissingPlugin(JobError):
+    def __init__(self, message: str, fix: str) -> None:
+        super().__init__("missing-plugin", message, fix)
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """A backend with its entry point. orch's own backends are plug-ins too."""
+
+    entry: metadata.EntryPoint
+    backend: Backend
+
+    @property
+    def package(self) -> str:
+        return self.entry.module.partition(".")[0]
+
+    @property
+    def parts(self) -> set[tuple[str, str]]:
+        """The kind and the name of each thing that it adds. No two plug-ins may add the same."""
+        backend = self.backend
+        names = {
+            "plug-in": [self.entry.name],
+            "runtime": [*backend.runtimes, *backend.device_packages],
+            "format": [one.name for one in backend.formats],
+            "step": [one.name for one in backend.steps],
+            "toolchain": [one.name for one in backend.toolchains],
+            "accelerator": [one.name for one in backend.accelerators],
+            "built-in model": list(backend.builtin_models),
+        }
+        return {(kind, name) for kind in names for name in names[kind]}
+
+
+def plugins() -> list[Plugin]:
+    """orch's own come first, and then by name, which settles ties the same way on every machine."""
+    return _load_all()[0]
+
+
+def failures() -> dict[str, MissingPlugin]:
+    """Why each of the other plug-ins did not load, by its name."""
+    return _load_all()[1]
+
+
+def failure_behind(kind: str, name: str, known: Collection[str]) -> MissingPlugin | None:
+    """A plug-in that did not load cannot say what it adds, so an unknown name may be its own, unless it is a slip."""
+    if name in known or not failures():
+        return None
+    if name in failures():
+        return failures()[name]
+    if difflib.get_close_matches(name, known, cutoff=0.8):
+        return None
+    causes = "; ".join(error.message for error in failures().values())
+    fixes = " ".join(error.fix for error in failures().values())
+    return MissingPlugin(f"no {kind} is called '{name}', and {causes}", fixes)
+
+
 def backends() -> list[Backend]:
-    """They come in the order of their names, which settles ties the same way on every machine."""
-    found = {entry.name: entry for entry in metadata.entry_points(group=GROUP)}
-    if not found:
+    return [plugin.backend for plugin in plugins()]
+
+
+@cache
+def _load_all() -> tuple[list[Plugin], dict[str, MissingPlugin]]:
+    entries = sorted(metadata.entry_points(group=GROUP), key=lambda one: (not _is_built_in(one), one.name, one.value))
+    if not any(map(_is_built_in, entries)):
         raise OrchError("orch finds none of its backends", "Install it again: run `pip install .` in its folder.")
-    return [found[name].load() for name in sorted(found)]
+    loaded: list[Plugin] = []
+    failed: dict[str, MissingPlugin] = {}
+    for entry in entries:
+        try:
+            loaded.append(_load(entry, loaded))
+        except MissingPlugin as error:
+            failed[entry.name] = error
+            logging.getLogger("orch").warning("warning: %s", error)
+    return loaded, failed
+
+
+def _is_built_in(entry: metadata.EntryPoint) -> bool:
+    return entry.value.startswith("orchestrator.")
+
+
+def _load(entry: metadata.EntryPoint, earlier: Sequence[Plugin]) -> Plugin:
+    with _loading(entry):
+        plugin = Plugin(entry, entry.load())
+        if not isinstance(plugin.backend, Backend):
+            raise TypeError(f"{entry.value} is not a Backend")
+        for other in earlier:
+            if shared := plugin.parts & other.parts:
+                kind, name = min(shared)
+                raise ValueError(f"the {kind} '{name}' already comes from {other.entry.value}")
+        # One command looks for every backend's modules on a device, and a dotted name would make it fail.
+        for module in _device_modules_of(plugin.backend):
+            if not module.isidentifier():
+                raise ValueError(f"'{module}' is not the name of a top-level module")
+        return plugin
+
+
+@contextmanager
+def _loading(entry: metadata.EntryPoint) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:  # Importing a module can do anything.
+        source = f"{entry.dist.name} {entry.dist.version}" if entry.dist else entry.value
+        problem = f"the plug-in '{entry.name}' ({source}) failed to load: {type(error).__name__}: {error}"
+        raise MissingPlugin(problem, f"Mend, upgrade or uninstall {source}.") from error
 
 
 @cache
@@ -87,9 +187,19 @@ def runtime_names() -> list[str]:
 
 @cache
 def runtime(name: str) -> Runtime[Any]:
-    reference = next(backend.runtimes[name] for backend in backends() if name in backend.runtimes)
-    found: Runtime[Any] = resolve_name(reference)()
-    return found
+    """Raises `MissingPlugin` if its class does not load."""
+    plugin = next(plugin for plugin in plugins() if name in plugin.backend.runtimes)
+    with _loading(plugin.entry):
+        found: Runtime[Any] = resolve_name(plugin.backend.runtimes[name])()
+        if found.name != name or not hasattr(found.options_type, "takes"):
+            raise TypeError(f"{type(found).__name__} needs name = '{name}', and RuntimeOptions as its options_type")
+        return found
+
+
+def working_runtimes() -> Iterator[Runtime[Any]]:
+    for name in runtime_names():
+        with suppress(MissingPlugin):
+            yield runtime(name)
 
 
 @cache
@@ -98,5 +208,8 @@ def device_packages() -> dict[str, DevicePackages]:
 
 
 def device_modules() -> list[str]:
-    provisioned = [packages.module for packages in device_packages().values()]
-    return sorted([*provisioned, *(name for backend in backends() for name in backend.device_modules)])
+    return sorted(name for backend in backends() for name in _device_modules_of(backend))
+
+
+def _device_modules_of(backend: Backend) -> list[str]:
+    return [*(packages.module for packages in backend.device_packages.values()), *backend.device_modules]

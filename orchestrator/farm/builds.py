@@ -14,7 +14,7 @@ from typing import Any
 from distributed import Client, KilledWorker
 
 from orchestrator.errors import JobError
-from orchestrator.farm import station, transfer, wire
+from orchestrator.farm import plugins, station, transfer, wire
 from orchestrator.farm.pc import Pc
 from orchestrator.farm.transfer import OfferedFiles, Packed
 from orchestrator.host.cache import cache_root, key_of
@@ -43,14 +43,14 @@ class Builds:
         with self._locks.setdefault(key, threading.Lock()), self._context.toolchains.once(f"farm {key} {timeout}"):
             if key in self._outcomes:
                 return replace(self._outcomes[key], cached=True)
-            outcome = self._on_a_worker(key, self._offered.pack((tool, request, timeout)))
+            outcome = self._on_a_worker(key, tool, self._offered.pack((tool, request, timeout)))
             self._outcomes[key] = outcome or tools.call(tool, request, self._context.toolchains, timeout)
             return self._outcomes[key]
 
-    def _on_a_worker(self, key: str, order: Packed) -> ToolResult | None:
+    def _on_a_worker(self, key: str, tool: Tool, order: Packed) -> ToolResult | None:
         """None if no worker is left. One that made it in an earlier run has it in its cache, so is asked again."""
         note = cache_root() / "builders" / key
-        unfit: set[str] = set()
+        unfit = {pc.name for pc in self._pcs.values() if pc.plugins.lack(plugins.needed_by_tool(tool), pc.name)}
         while alive := [pc for pc in self._pcs.values() if not pc.is_lost and pc.name not in unfit]:
             earlier = [pc for pc in alive if note.is_file() and pc.name == note.read_text()]
             if (ended := self._submit(order, earlier or alive)) is None or self._pcs[ended[0]].is_lost:

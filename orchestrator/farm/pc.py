@@ -20,6 +20,7 @@ from distributed.comm import CommClosedError
 
 from orchestrator.errors import DeviceError
 from orchestrator.farm import station, wire
+from orchestrator.farm.plugins import Installed
 from orchestrator.farm.relay import SILENCE_S, Call
 from orchestrator.farm.transfer import OfferedFiles
 from orchestrator.host.threads import in_threads
@@ -40,6 +41,7 @@ class Pc:
         self, client: Client, name: str, address: str, token: str, offered: OfferedFiles, notify: Callable[[str], None]
     ) -> None:
         self.name, self.address = name, address
+        self.plugins = Installed({}, {})
         self._client = client
         self._token = token
         self._offered = offered
@@ -53,7 +55,7 @@ class Pc:
 
     def open(self, *arguments: object) -> None:
         with suppress(PcLost):
-            self.call("open", wire.edition(), *arguments)
+            self.plugins = self.call("open", wire.edition(), *arguments)
             in_threads([self._listen])
 
     def call(self, method: str, *arguments: object, timeout: float = SILENCE_S) -> Any:

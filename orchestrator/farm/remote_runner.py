@@ -12,7 +12,7 @@ from pathlib import Path
 from orchestrator.devices.accelerators import find_accelerator
 from orchestrator.devices.bundle import recipe
 from orchestrator.errors import JobError
-from orchestrator.farm import outbox, transfer
+from orchestrator.farm import outbox, plugins, transfer
 from orchestrator.farm.pc import Pc, PcLost
 from orchestrator.farm.relay import Call
 from orchestrator.farm.transfer import OfferedFiles, Packed
@@ -76,6 +76,10 @@ class RemoteRunner:
     def take(self) -> Packed | None:
         while task := self._queue.take(self._device.name):
             self._held = task
+            if lack := self._pc.plugins.lack(plugins.needed_by_task(task), self._pc.name):
+                if not self.hand_over():
+                    self.refuse(lack.code, lack.message, lack.fix)
+                continue
             python = self._device.spec.portable_python
             # The note makes a resumed run give the task to this device again.
             journal.write(self._artifacts(task), task.position, self._device.name, "")

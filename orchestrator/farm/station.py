@@ -12,7 +12,7 @@ from typing import Any
 
 from orchestrator.devices.bundle.secret_env import Secrets
 from orchestrator.errors import JobError
-from orchestrator.farm import transfer, wire
+from orchestrator.farm import plugins, transfer, wire
 from orchestrator.farm.relay import Relay
 from orchestrator.farm.station_runner import StationRunner
 from orchestrator.farm.transfer import OfferedFiles, Packed
@@ -71,7 +71,7 @@ class Station:
         return self.offered.pack(outcome, [outcome.folder])
 
 
-def _open(token: str, name: str, edition: str, run_id: str, toolchains: dict[str, Path]) -> None:
+def _open(token: str, name: str, edition: str, run_id: str, toolchains: dict[str, Path]) -> plugins.Installed:
     if edition != wire.edition():
         raise ImportError("its orch is not the same version as this one")
     for key, station in list(_STATIONS.items()):
@@ -79,6 +79,7 @@ def _open(token: str, name: str, edition: str, run_id: str, toolchains: dict[str
             _STATIONS.pop(key, None)
     earlier = [one for one in list(_STATIONS.values()) if (one.name, one.run_id) == (name, run_id)]
     _STATIONS[token, name] = Station(name, run_id, toolchains, earlier)
+    return plugins.installed()
 
 
 async def serve(token: str, name: str, method: str, pickled: bytes) -> bytes:

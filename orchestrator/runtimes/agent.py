@@ -5,10 +5,7 @@ from __future__ import annotations
 import json
 import math
 import shlex
-import zipfile
 from collections.abc import Sequence
-from functools import cache
-from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,20 +18,19 @@ from orchestrator.devices.bundle.trees import archive_of
 from orchestrator.devices.facts import python_of, runs_the_agent
 from orchestrator.devices.shell import quote_path
 from orchestrator.errors import JobError, NotApplicable
-from orchestrator.host.cache import cached, key_of
 from orchestrator.lazy import Array
 from orchestrator.models.data import tensors
 from orchestrator.models.data.inputs import Input
 from orchestrator.models.model import Model
 from orchestrator.results.statistics import latency_of
 from orchestrator.results.types import Failure, Output
+from orchestrator.runtimes.agent_code import agent_archive
 from orchestrator.runtimes.base import Job, Measurement, Target
 from orchestrator.runtimes.failures import last_words, process_failure, quoting
 
 MODEL = f"{PRIVATE}/model"
 ENVIRONMENT = f"{PRIVATE}/python"
 PUSHED_PYTHON = f"{ENVIRONMENT}/bin/python3"
-_MAIN = "import sys\nfrom device_agents.agent import main\nsys.exit(main())\n"
 
 Milliseconds = Annotated[float, Field(ge=0, le=1e12)]
 
@@ -69,7 +65,7 @@ def agent_bundle(
 ) -> Bundle:
     """A bundle in which the agent runs the job that `description` describes. An `environment` brings its own Python."""
     spec = target.device.spec
-    files = {f"{PRIVATE}/agent.pyz": File(_agent_archive()), **files}
+    files = {f"{PRIVATE}/agent.pyz": File(agent_archive(description.get("engine", ""))), **files}
     files[f"{PRIVATE}/job.json"] = Inline(json.dumps({"schema": 1, **description}, indent=1).encode())
     if python is None and environment is None and spec.portable_python:
         environment = archive_of(spec.portable_python)
@@ -113,7 +109,10 @@ def measured_memory(launch: LaunchFiles) -> float | None:
 def engine_bundle(
     job: Job[Any], target: Target, engine: str, python: str | None = None, environment: Path | None = None, **more: Any
 ) -> Bundle:
-    """A bundle in which the agent times the job's model in one of its engines."""
+    """A bundle in which the agent times the job's model in an engine.
+
+    `engine` is a plug-in's "package.module:Class", or a module of `device_agents.engines`. It finds `more` in its job.
+    """
     files = model_files(job.model)
     description = {
         "engine": engine,
@@ -177,22 +176,3 @@ def _describe(one: Input, position: int) -> dict[str, Any]:
     storage = dtype.str if dtype.type.__module__ == "numpy" else f"uint{8 * dtype.itemsize}"
     file = f"{PRIVATE}/input-{position}.bin"
     return {"name": one.name, "dtype": one.dtype, "storage": storage, "shape": one.shape, "file": file}
-
-
-def _agent_archive() -> Path:
-    """The agent as one zip application, with the same bytes for the same sources."""
-
-    def write(folder: Path) -> None:
-        # It is not compressed, because a small Python may lack zlib.
-        with zipfile.ZipFile(folder / "agent.pyz", "w") as archive:
-            for name, text in _agent_sources().items():
-                archive.writestr(zipfile.ZipInfo(name), text)
-
-    return cached("agent", key_of(_agent_sources()), write) / "agent.pyz"
-
-
-@cache
-def _agent_sources() -> dict[str, str]:
-    package = Path(str(resources.files("device_agents")))
-    modules = {path.relative_to(package.parent).as_posix(): path for path in sorted(package.rglob("*.py"))}
-    return {"__main__.py": _MAIN, **{name: path.read_text(encoding="utf-8") for name, path in modules.items()}}

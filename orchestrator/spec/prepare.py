@@ -29,6 +29,8 @@ def _read_entry(entry: Any, info: ValidationInfo) -> StepSpec:
     ((name, value),) = entry.items()
     name = name.lower()
     if name not in registry.steps():
+        if registry.failure_behind("step", name, registry.steps()):  # Only this entry's job will fail.
+            return StepSpec(name, StepOptions())
         raise Problem(f"unknown step '{name}'", suggest(name, registry.steps()))
     shorthand = registry.steps()[name].options_type.shorthand
     if value is None:

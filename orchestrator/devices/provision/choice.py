@@ -24,7 +24,7 @@ class Wanted:
     """What a runtime says about one job when it asks for an environment."""
 
     runtime: str
-    otherwise: str  # This tells the user what else would let the job run.
+    otherwise: str = ""  # This tells the user what else would let the job run.
     in_kit: bool = False  # The job's files hold a program that can run it.
     beyond_it: str = ""  # If the job asks for what an environment cannot do, this says so, and which kit can.
 
@@ -62,7 +62,7 @@ class Chooser:
             fix = f"Install {wheel} on the device, or name another Python in the device's 'python'. {fix}"
             return JobError("missing-library", f"the device's Python has no {packages.module}", fix)
         problem = "the job needs Python 3.7 or later, and the device has none"
-        return NotApplicable("not-applicable", problem, fix if wanted.beyond_it else f"{fix} {wanted.otherwise}")
+        return NotApplicable("not-applicable", problem, fix if wanted.beyond_it else f"{fix} {wanted.otherwise}".strip())
 
     def _has_own(self, runtime: str) -> bool:
         if self.spec.portable_python:

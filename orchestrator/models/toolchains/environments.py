@@ -36,6 +36,7 @@ class Toolchain:
 
 def check_names(named: Mapping[str, object]) -> None:
     unknown = [name for name in named if name not in registry.toolchains()]
+    unknown = [name for name in unknown if not registry.failure_behind("toolchain", name, registry.toolchains())]
     raise_all(InputError(f"unknown toolchain '{name}'", suggest(name, registry.toolchains())) for name in unknown)
 
 

@@ -21,6 +21,7 @@ from orchestrator.models.reading.opening import open_model
 from orchestrator.runtimes.base import Job, Runtime, RuntimeOptions
 from orchestrator.spec.document import Map
 from orchestrator.spec.playbook import Cell, Playbook
+from orchestrator.sweep.planning.unavailable import missing_runtime, require_plugins, unavailable
 
 
 class JobReader:
@@ -35,7 +36,11 @@ class JobReader:
             self._runtimes_of.setdefault(cell.name, set()).add((cell.spec.runtime or "").lower())
 
     def read(self, cell: Cell) -> tuple[Runtime[Any], Job[Any]]:
-        runtime = self._runtime(cell)
+        try:
+            require_plugins(cell.spec)
+            runtime = self._runtime(cell)
+        except registry.MissingPlugin as error:
+            return unavailable(cell, error)
         options = self._options(cell, runtime)
         with cell.spec.blame("options"):
             spec = options.restate(cell.spec)
@@ -105,9 +110,13 @@ class JobReader:
         """An option that was written for several runtimes goes only to those that have it."""
 
         def is_for_another(option: str) -> bool:
-            known = set(registry.runtime_names())
-            names = known if option in cell.shared_options else known & self._runtimes_of[cell.name]
-            return any(option in registry.runtime(name).options_type.model_fields for name in names)
+            is_shared = option in cell.shared_options
+            named = set().union(*self._runtimes_of.values()) if is_shared else self._runtimes_of[cell.name]
+            if any(map(missing_runtime, named)):  # Nothing can tell which options that one has.
+                return True
+            names = registry.runtime_names() if is_shared else named - {""}
+            working = (name for name in names if name in registry.runtime_names() and not missing_runtime(name))
+            return any(option in registry.runtime(name).options_type.model_fields for name in working)
 
         own = Map(cell.options.place, cell.options)
         for option in cell.options:

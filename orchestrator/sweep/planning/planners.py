@@ -142,4 +142,4 @@ def _name_of(path: Path) -> str:
 
 
 def _all_options() -> list[type[RuntimeOptions]]:
-    return [registry.runtime(name).options_type for name in registry.runtime_names()]
+    return [runtime.options_type for runtime in registry.working_runtimes()]
