@@ -106,7 +106,7 @@ class RemoteRunner:
         self._store(self._task, Result(**self._task.describe(), status="failed", error=failure, started_at=now()))
 
     def refusal_of(self, size: int) -> Failure | None:
-        """For artefacts that cannot be unpacked beside their archive. A disk that is nearly full stops the run instead."""
+        """For artefacts that cannot be unpacked beside their archive. A nearly full disk stops the run instead."""
         folder = self._context.store.run_folder(self._context.run_id)
         if 2 * size + SPARE_BYTES <= free_bytes(folder) or is_nearly_full(folder):
             return None

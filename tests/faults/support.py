@@ -1,9 +1,10 @@
 """Jobs that a test can hold in mid-air, and an `orch` whose progress it can wait for."""
 
 import json
+import shlex
+import subprocess
 import tempfile
 from pathlib import Path
-from subprocess import Popen
 
 from tests.support import eventually, workdir_of
 
@@ -62,7 +63,7 @@ class Sweep:
         folder = Path(tempfile.mkdtemp(dir=project.folder))
         self._stdout, self._stderr = folder / "stdout", folder / "stderr"
         with self._stdout.open("w") as stdout, self._stderr.open("w") as stderr:
-            self.process = Popen(project.argv("run", "--json", *args), cwd=project.folder, stdout=stdout, stderr=stderr)
+            self.process = subprocess.Popen(project.argv("run", "--json", *args), cwd=project.folder, stdout=stdout, stderr=stderr)
 
     @property
     def said(self):

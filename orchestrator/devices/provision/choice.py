@@ -62,7 +62,8 @@ class Chooser:
             fix = f"Install {wheel} on the device, or name another Python in the device's 'python'. {fix}"
             return JobError("missing-library", f"the device's Python has no {packages.module}", fix)
         problem = "the job needs Python 3.7 or later, and the device has none"
-        return NotApplicable("not-applicable", problem, fix if wanted.beyond_it else f"{fix} {wanted.otherwise}".strip())
+        otherwise = "" if wanted.beyond_it else wanted.otherwise
+        return NotApplicable("not-applicable", problem, f"{fix} {otherwise}".strip())
 
     def _has_own(self, runtime: str) -> bool:
         if self.spec.portable_python:

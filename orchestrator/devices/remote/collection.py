@@ -46,7 +46,7 @@ class Collection:
         self.is_resumed = False
 
     def see_through(self, fetch: Run, ask: Run, mend: Mend | None) -> Completed:
-        """Both run shell text in the job's folder. `fetch` waits for the launch first, and gives its output to `add`."""
+        """Both run shell text in the job's folder. `fetch` waits for the launch, and gives its output to `add`."""
         for _ in range(MOST_SETBACKS + 1):
             headway = Headway(mend)
             done = headway.see_through(partial(self._fetch_the_rest, fetch, headway))
