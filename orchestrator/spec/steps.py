@@ -52,11 +52,14 @@ class StepOptions(Section):
         return []
 
 
-class Calibrated(StepOptions):
-    """The options of any step that learns value ranges from samples."""
-
+class _Sampled(StepOptions):
     calibration: ExistingPath | None = Field(None, description="A `.npy` file, or a folder of them or of images.")
     samples: Positive = Field(100, description="The most samples to use, spread evenly over the data.")
+
+
+class ImageOptions(Section):
+    """How an image becomes a tensor. The keys are the same wherever images are taken."""
+
     resize: Positive | None = Field(
         None, description="Scale an image's shorter side to this, then crop its centre. Default: stretch it to fit."
     )
@@ -66,3 +69,7 @@ class Calibrated(StepOptions):
         None, description="`nchw` or `nhwc`. Default: told from the input's shape."
     )
     channels: Annotated[str, one_of("rgb", "bgr")] = Field("rgb", description="`rgb` or `bgr`.")
+
+
+class Calibrated(ImageOptions, _Sampled):
+    """The options of any step that learns value ranges from samples."""

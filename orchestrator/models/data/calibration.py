@@ -11,14 +11,11 @@ from orchestrator.errors import InputError
 from orchestrator.host.cache import cached, key_of
 from orchestrator.host.hashes import sha256_of
 from orchestrator.lazy import Array, np
-from orchestrator.models.data import tensors
+from orchestrator.models.data import images, tensors
 from orchestrator.models.data.inputs import Input
-from orchestrator.spec.steps import Calibrated
+from orchestrator.spec.steps import Calibrated, ImageOptions
 
 T = TypeVar("T")
-
-_IMAGES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".ppm", ".pgm", ".tif", ".tiff")
-_IMAGE_OPTIONS = {"resize", "mean", "scale", "layout", "channels"}
 
 
 def calibration_samples(options: Calibrated, inputs: Sequence[Input]) -> list[list[Path]]:
@@ -31,7 +28,7 @@ def calibration_samples(options: Calibrated, inputs: Sequence[Input]) -> list[li
 
 
 def is_sample(path: Path) -> bool:
-    return path.suffix.lower() in (".npy", *_IMAGES) and not path.name.startswith(".")
+    return path.suffix.lower() in (".npy", *images.SUFFIXES) and not path.name.startswith(".")
 
 
 def data_files(source: Path) -> list[Path]:
@@ -58,14 +55,14 @@ def _samples_of(one: Input, files: list[Path], options: Calibrated) -> list[Path
     arrays = [file for file in files if file.suffix.lower() == ".npy"]
     if arrays and len(arrays) < len(files):
         raise InputError(f"{options.calibration} mixes images and .npy files", "Keep one kind for each input.")
-    chosen = _spread(files, options.samples * (1 if arrays else math.prod(one.shape[:1])))
+    chosen = _spread(files, options.samples * (1 if arrays else images.batch_of(one.shape)))
 
     def fill(folder: Path) -> None:
         samples = _from_arrays(chosen, one, options) if arrays else _from_images(chosen, one, options)
         for index, sample in enumerate(samples):
             np.save(folder / f"{index:06}.npy", tensors.cast(sample, one.dtype))
 
-    settings = options.model_dump(include={"samples", *_IMAGE_OPTIONS})
+    settings = options.model_dump(include={"samples", *ImageOptions.model_fields})
     return sorted(
         cached("calibration", key_of(one.dtype, one.shape, settings, list(map(sha256_of, chosen))), fill).iterdir()
     )
@@ -92,40 +89,10 @@ def _from_arrays(files: list[Path], one: Input, options: Calibrated) -> list[Arr
 
 
 def _from_images(files: list[Path], one: Input, options: Calibrated) -> Iterator[Array]:
-    layout = _layout(one, options)
-    batch, height, width, channels = (one.shape[layout.index(axis)] for axis in "nhwc")
-    for name, values in (("mean", options.mean), ("scale", options.scale)):
-        if len(values) not in (1, channels):
-            raise InputError(f"'{name}' has {len(values)} values for {channels} channels", "Give one, or one for each.")
-    if options.resize and options.resize < max(height, width):
-        raise InputError(f"'resize' is smaller than the model's {height}x{width}", "Raise it, or remove it.")
+    batch = images.batch_of(one.shape)
     for start in range(0, len(files), batch):
         group = [files[(start + index) % len(files)] for index in range(batch)]
-        pixels = np.stack([_read_image(file, width, height, channels, options.resize) for file in group])
-        values = ((pixels[..., ::-1] if options.channels == "bgr" else pixels) - options.mean) * options.scale
-        yield (values.round() if tensors.integer_range(one.dtype) else values).transpose([*map("nhwc".index, layout)])
-
-
-def _layout(one: Input, options: Calibrated) -> str:
-    for layout in [options.layout] if options.layout else ["nchw", "nhwc"]:
-        if len(one.shape) == 4 and all(one.shape) and one.shape[layout.index("c")] in (1, 3):
-            return layout
-    problem = f"input '{one.name}' takes {list(one.shape)}, which is not a batch of {options.layout or 'any'} images"
-    raise InputError(problem, "Correct 'layout', or calibrate from .npy files.")
-
-
-def _read_image(file: Path, width: int, height: int, channels: int, resize: int | None) -> Array:
-    from PIL import Image, ImageOps
-
-    try:
-        with Image.open(file) as opened:
-            image = (ImageOps.exif_transpose(opened) or opened).convert("RGB" if channels == 3 else "L")
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{file} is not a usable image: {error}", "Remove or replace it.") from error
-    zoom = min(image.size) / resize if resize else None
-    span = (width * zoom, height * zoom) if zoom else image.size
-    left, top = (max(0, (whole - part) / 2) for whole, part in zip(image.size, span, strict=True))
-    centre = (left, top, image.width - left, image.height - top)
-    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR, centre), "float64").reshape(
-        height, width, -1
-    )
+        try:
+            yield images.image_tensor(group, one.shape, one.dtype, options)
+        except InputError as error:
+            raise error.at(f"input '{one.name}'") from error
