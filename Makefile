@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # Tests and benchmarks start hundreds of processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-quick lint test-toolchains test-wheel bench docs lock
+.PHONY: downloads toolchains run test test-quick lint test-toolchains test-wheel bench docs lock
 
 run: $(INSTALLED)
 	$(BIN)/orch run --inventory inventory/lab.yaml
@@ -23,9 +23,14 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 	$(BIN)/shellcheck --shell=sh device_agents/*.sh playbooks/*.sh
 
-# The tests have no network, so the environments come first. They last from one run to the next.
-test-toolchains: $(INSTALLED)
+# The tests have no network, so what they need comes first. It lasts from one run to the next.
+downloads: $(INSTALLED)
+	$(BIN)/python -m tests.lab.downloads
+
+toolchains: $(INSTALLED)
 	$(BIN)/python -m tests.models.environments
+
+test-toolchains: toolchains
 	$(BIN)/pytest -n 2 -m toolchain
 
 test-wheel: $(INSTALLED)

@@ -7,8 +7,8 @@ import signal
 
 import pytest
 
-from tests.lab import KINDS, Lab, adb, arm, debian, dialects, network, ort_wheels, provisioning
-from tests.lab import python37 as old_python
+from tests.lab import KINDS, Lab, adb, dialects, network
+from tests.lab.downloads import DOWNLOADS
 from tests.lab.host import Unavailable
 from tests.lab.images import link_or_copy
 from tests.models import environments
@@ -39,18 +39,7 @@ def pytest_sessionstart(session):
         return
     prepared = session.config.stash[PREPARED] = {}
     # Downloads come first: there is no way back out of the private network.
-    downloads = {
-        "packages": debian.fetch,
-        "python37": old_python.fetch,
-        "ort_wheels": ort_wheels.fetch,
-        "busybox": dialects.fetch,
-        "arm": arm.fetch,
-        "arm compiler": arm.fetch_compiler,
-        "environments": provisioning.fetch,
-        "litert environment": lambda: provisioning.fetch_for_the_phone("litert"),
-        "ncnn environment": lambda: provisioning.fetch_for_the_phone("ncnn"),
-    }
-    for name, step in {**downloads, "network": network.confine}.items():
+    for name, step in {**DOWNLOADS, "network": network.confine}.items():
         try:
             prepared[name] = step()
         except Unavailable as reason:
