@@ -15,6 +15,7 @@ from typing import Any
 from device_agents.engines import OUT, Engine, EngineError
 from device_agents.load import noting_load, spare_the_supervisor
 from device_agents.program import run_program
+from device_agents.samples import answer_samples
 
 
 def main() -> int:
@@ -27,6 +28,8 @@ def main() -> int:
         if "program" in job:
             envelope["exit_status"], max_rss = run_program(job["program"])
             envelope["peak_memory_mb"] = max_rss and peak_memory_mb(max_rss)
+        elif "chunks" in job:
+            answer_samples(load_engine(job), job)
         else:
             spare_the_supervisor()
             benchmark(load_engine(job), job, envelope)

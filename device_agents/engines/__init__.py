@@ -56,6 +56,10 @@ class Engine(ABC):
     def save_outputs(self) -> list[dict[str, Any]]:
         """Write the last inference's outputs with `save_tensor`."""
 
+    def feed_again(self) -> None:
+        """Put a data set's next sample in place. The inputs' files have changed, and their shapes have not."""
+        self.feed()
+
     def timed_run(self) -> float:
         with failing_as("crashed", "inference failed", "Check that the inputs' shapes and values suit the model."):
             started = time.perf_counter()

@@ -86,6 +86,19 @@ class Ascend(Engine):
             self.outputs.add(tensor.size)
         self.results: list[Tensor] = []
 
+    def feed_again(self) -> None:
+        """The chip's memory is freed only at the end, so the first inputs' buffers serve for all."""
+        if not self.job["came_compiled"] and any(tensor.has_aipp for tensor in self.fitted.tensors):
+            problem = "samples that suit the source model cannot stand for the images that AIPP takes"
+            raise EngineError("unsupported-option", problem, "Evaluate the compiled .om file, with AIPP's own images.")
+        if not all(tensor.size for tensor in self.model.outputs):  # Their sizes may depend on the values.
+            self.feed()
+            return
+        fitted = fit_inputs(self.model, self.job)
+        for tensor, content in zip(fitted.tensors, fitted.data):
+            self.inputs.rewrite(tensor.position, content)
+        self.inputs.copy_in()
+
     def run(self) -> None:
         self.acl.call("aclmdlExecute", self.model.id, self.inputs.handle, self.outputs.handle)
 

@@ -41,6 +41,9 @@ class Dataset:
             self._use(buffer, len(content))
             ctypes.memmove(buffer.on_host, content, len(content))
 
+    def rewrite(self, position: int, content: bytes) -> None:
+        ctypes.memmove(self._buffers[position].on_host, content, len(content))
+
     def adopt_new_memory(self) -> None:
         """What AscendCL allocated is the caller's to free. Later inferences reuse it."""
         for buffer in self._buffers:

@@ -31,6 +31,8 @@ def as_package(path: str, units: Any) -> Any:
 
 
 class IPhone(CoreML):
+    remote: Any = None
+
     def load(self) -> None:
         loop = asyncio.new_event_loop()  # One loop serves all calls, because the link to the app belongs to it.
         asyncio.set_event_loop(loop)
@@ -52,10 +54,11 @@ class IPhone(CoreML):
     def save_outputs(self) -> list[dict[str, Any]]:
         """The benchmarker discards outputs, so a second copy of the model gives them, after the timing."""
         with failing_as("crashed", f"cannot get the outputs from {self.phone.name}", "Keep the iPhone attached."):
-            self.remote = MLModelAsyncWrapper.from_spec_or_path(
-                self.model.get_spec(), self.model.weights_dir, compute_units=self.units, device=self.phone
-            )
-            self.wait(self.remote.load())
+            if self.remote is None:
+                self.remote = MLModelAsyncWrapper.from_spec_or_path(
+                    self.model.get_spec(), self.model.weights_dir, compute_units=self.units, device=self.phone
+                )
+                self.wait(self.remote.load())
             self.results = self.wait(self.remote.predict(self.arrays, state=self.remote.make_state_if_needed()))
         return super().save_outputs()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
@@ -20,9 +20,8 @@ from orchestrator.backends.rknn.chips import (
     generation_of,
 )
 from orchestrator.errors import InputError
-from orchestrator.host.cache import cached, key_of
-from orchestrator.lazy import Array, np
 from orchestrator.models.building.build import Builder
+from orchestrator.models.building.conversions import converted
 from orchestrator.models.building.steps import Step
 from orchestrator.models.data.inputs import Input
 from orchestrator.models.examine import Support
@@ -131,17 +130,7 @@ def _npu_input(one: Input, options: OnnxToRknn) -> Input:
     from orchestrator.backends.rknn.workers.inputs import for_npu  # It imports numpy, which is slow.
 
     settings = options.model_dump(include={"mean", "scale", "layout", "rknn_batch_size"})
-    return holding(one, for_npu(one.array(), settings), settings)
-
-
-def holding(one: Input, array: Array, how: Any) -> Input:
-    """The input with other values, which `how` tells apart from all others made from it."""
-
-    def write(folder: Path) -> None:
-        np.save(folder / "input.npy", array)
-
-    file = cached("inputs", key_of(one.key, "rknn", how), write) / "input.npy"
-    return replace(one, dtype=array.dtype.name, shape=array.shape, data=file)
+    return converted(one, partial(for_npu, options=settings), ["rknn", settings])
 
 
 def _review(built: Model, options: OnnxToRknn) -> list[str]:

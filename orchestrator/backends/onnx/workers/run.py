@@ -25,7 +25,7 @@ def run(request: Request) -> Report:
             raise
         problem = f"{Path(unloadable[0]).name}, a library of custom operators, does not load on the host"
         raise Refusal(problem, "Give 'golden' files, or a 'reference' that has no custom operators.") from error
-    return request.save_outputs(_tensors(session.run(None, {one.name: one.array() for one in request.inputs})))
+    return request.save_each(lambda: _tensors(session.run(None, {one.name: one.array() for one in request.inputs})))
 
 
 def _register(library: str, options: Any) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 from orchestrator.models.toolchains.workers.protocol import Report, Request
 
@@ -27,9 +28,11 @@ def run(request: Request) -> Report:
     config = inference.Config(*request.files.values()) if combined else inference.Config(request.linked_folder())
     config.switch_ir_optim(False)
     predictor = inference.create_predictor(config)
-    for one in request.inputs:
-        predictor.get_input_handle(one.name).copy_from_cpu(one.array())
-    predictor.run()
-    return request.save_outputs(
-        predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()
-    )
+
+    def infer() -> list[Any]:
+        for one in request.inputs:
+            predictor.get_input_handle(one.name).copy_from_cpu(one.array())
+        predictor.run()
+        return [predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()]
+
+    return request.save_each(infer)

@@ -50,10 +50,14 @@ def run(request: Request) -> Report:
         targets = (lite.TargetType.X86, lite.TargetType.Host)
         config.set_valid_places([lite.Place(target, kind) for target in targets for kind in kinds])
     predictor = lite.create_paddle_predictor(config)
-    for index, tensor in enumerate(request.inputs):
-        predictor.get_input(index).from_numpy(tensor.array())
-    predictor.run()
-    return request.save_outputs(predictor.get_output(index).numpy() for index in range(request.details["outputs"]))
+
+    def infer() -> list[Any]:
+        for index, tensor in enumerate(request.inputs):
+            predictor.get_input(index).from_numpy(tensor.array())
+        predictor.run()
+        return [predictor.get_output(index).numpy() for index in range(request.details["outputs"])]
+
+    return request.save_each(infer)
 
 
 def _opt(request: Request) -> Any:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.backends.rknn.step import holding
 from orchestrator.backends.rknn.workers.layout import IMAGE_CHANNELS
 from orchestrator.errors import InputError
 from orchestrator.lazy import Array, np
+from orchestrator.models.building.conversions import Converted, converted
 from orchestrator.models.data.inputs import Input
 from orchestrator.models.model import Model
 from orchestrator.runtimes.base import Job
@@ -24,7 +24,7 @@ def with_npu_types(job: Job[Any], toolkit: int) -> Job[Any]:
         for index in _floats_for_8_bits(job):
             inputs[index] = _as_pixels(inputs[index], is_ready_file)
     if toolkit == 1 and len({one.dtype for one in inputs}) > 1:  # Its RKNNLite takes one type for all inputs.
-        inputs = [holding(one, one.array().astype("float32"), "float32") for one in job.inputs]
+        inputs = [converted(one, _to_floats, "float32") for one in job.inputs]
     return replace(job, inputs=inputs)
 
 
@@ -66,9 +66,20 @@ def _is_an_image(shape: tuple[int, ...]) -> bool:
 
 def _as_pixels(one: Input, is_ready_file: bool) -> Input:
     if is_ready_file and one.data is None and one.range is None:
-        return replace(one, dtype="uint8")
-    array = one.array()
-    return holding(one, array.round().astype("uint8"), "pixels") if _are_pixels(array) else one
+        return Converted(one.name, "uint8", one.shape, seed=one.seed, source=one, convert=_to_pixels, how="pixels")
+    return converted(one, _to_pixels, "pixels") if _are_pixels(one.array()) else one
+
+
+def _to_floats(array: Array) -> Array:
+    return array.astype("float32")
+
+
+def _to_pixels(array: Array) -> Array:
+    rounded = array.round()
+    if rounded.min() < 0 or rounded.max() > 255:
+        problem = f"the model takes pixels of 0 to 255, and these run from {rounded.min():g} to {rounded.max():g}"
+        raise InputError(problem, "Normalise the data as the rknn step says, or not at all for a ready .rknn file.")
+    return rounded.astype("uint8")
 
 
 def _are_pixels(array: Array) -> bool:

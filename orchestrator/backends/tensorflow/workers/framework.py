@@ -49,9 +49,9 @@ def run(request: Request) -> Report:
         return run_in(tf.lite.Interpreter(request.model), request)
     frozen = freeze(request)
     tensors = {frozen.names.get(tensor, tensor): tensor for tensor in frozen.inputs}
-    feeds = {tensors.get(str(one.name), own): one.array() for one, own in zip(request.inputs, frozen.inputs)}
+    fed = {tensors.get(str(one.name), own): one for one, own in zip(request.inputs, frozen.inputs)}
     with tf.compat.v1.Session(graph=_imported(frozen.graph)) as session:
-        return request.save_outputs(session.run(frozen.outputs, feeds))
+        return request.save_each(lambda: session.run(frozen.outputs, {name: one.array() for name, one in fed.items()}))
 
 
 def freeze(request: Request) -> Frozen:

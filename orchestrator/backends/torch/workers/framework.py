@@ -37,10 +37,14 @@ def export(request: Request) -> None:
 
 def run(request: Request) -> Report:
     model, arguments, keywords = _load(request)
-    arguments, keywords = _with_tensors([torch.from_numpy(one.array()) for one in request.inputs], arguments, keywords)
+    module = model.module() if isinstance(model, torch.export.ExportedProgram) else model
+
+    def infer() -> list[Any]:
+        given, named = _with_tensors([torch.from_numpy(one.array()) for one in request.inputs], arguments, keywords)
+        return [output.detach().numpy() for output in tensors_in(module(*given, **named))]
+
     with torch.no_grad():
-        outputs = (model.module() if isinstance(model, torch.export.ExportedProgram) else model)(*arguments, **keywords)
-    return request.save_outputs(output.detach().numpy() for output in tensors_in(outputs))
+        return request.save_each(infer)
 
 
 def load_with_examples(request: Request) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:

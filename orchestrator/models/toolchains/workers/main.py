@@ -58,7 +58,10 @@ def main(function: str, packages: list[Path]) -> None:
         with _importing_from(packages):
             protocol = importlib.import_module(PROTOCOL)
             worker = getattr(importlib.import_module(module), name)
-        report = worker(protocol.Request.read(folder))
+        request = protocol.Request.read(folder)
+        report = worker(request)
+        for _ in range(sum(chunk["count"] for chunk in request.chunks) - request.row):
+            worker(request)
         (folder / "report.json").write_text(json.dumps(report or {}))
     except Exception as error:  # noqa: BLE001 (vendors' tools raise anything)
         traceback.print_exc()
