@@ -73,6 +73,10 @@ class Plugin:
         return self.entry.module.partition(".")[0]
 
     @property
+    def is_built_in(self) -> bool:
+        return _is_built_in(self.entry)
+
+    @property
     def parts(self) -> set[tuple[str, str]]:
         """The kind and the name of each thing that it adds. No two plug-ins may add the same."""
         backend = self.backend
@@ -98,17 +102,33 @@ def failures() -> dict[str, MissingPlugin]:
     return _load_all()[1]
 
 
+def all_failures() -> dict[str, MissingPlugin]:
+    """Also those of plug-ins from outside whose runtimes do not load, which takes importing each runtime."""
+    found = dict(failures())
+    for plugin in plugins():
+        try:
+            for name in [] if plugin.is_built_in else plugin.backend.runtimes:
+                runtime(name)
+        except MissingPlugin as error:
+            found[plugin.entry.name] = error
+    return found
+
+
 def failure_behind(kind: str, name: str, known: Collection[str]) -> MissingPlugin | None:
     """A plug-in that did not load cannot say what it adds, so an unknown name may be its own, unless it is a slip."""
-    if name in known or not failures():
+    if not name or name in known or not failures():
         return None
     if name in failures():
         return failures()[name]
-    if difflib.get_close_matches(name, known, cutoff=0.8):
+    if is_slip(name, known):
         return None
     causes = "; ".join(error.message for error in failures().values())
     fixes = " ".join(error.fix for error in failures().values())
     return MissingPlugin(f"no {kind} is called '{name}', and {causes}", fixes)
+
+
+def is_slip(name: str, known: Collection[str]) -> bool:
+    return bool(difflib.get_close_matches(name, known, cutoff=0.8))
 
 
 def backends() -> list[Backend]:
@@ -144,6 +164,9 @@ def _load(entry: metadata.EntryPoint, earlier: Sequence[Plugin]) -> Plugin:
             if shared := plugin.parts & other.parts:
                 kind, name = min(shared)
                 raise ValueError(f"the {kind} '{name}' already comes from {other.entry.value}")
+        for name in [*plugin.backend.runtimes, *(step.name for step in plugin.backend.steps)]:
+            if name != name.lower():  # A playbook's names are put in lower case before they are looked up.
+                raise ValueError(f"the name '{name}' is not in lower case")
         # One command looks for every backend's modules on a device, and a dotted name would make it fail.
         for module in _device_modules_of(plugin.backend):
             if not module.isidentifier():
@@ -187,11 +210,14 @@ def runtime_names() -> list[str]:
 
 @cache
 def runtime(name: str) -> Runtime[Any]:
-    """Raises `MissingPlugin` if its class does not load."""
-    plugin = next(plugin for plugin in plugins() if name in plugin.backend.runtimes)
+    """Raises `MissingPlugin` if its class does not load, or if a format names a runtime that no plug-in adds."""
+    plugin = next((plugin for plugin in plugins() if name in plugin.backend.runtimes), None)
+    if plugin is None:
+        unknown = MissingPlugin(f"no plug-in adds the runtime '{name}'", "Install it, or name another in 'runtime'.")
+        raise failure_behind("runtime", name, runtime_names()) or unknown
     with _loading(plugin.entry):
         found: Runtime[Any] = resolve_name(plugin.backend.runtimes[name])()
-        if found.name != name or not hasattr(found.options_type, "takes"):
+        if getattr(found, "name", None) != name or not hasattr(getattr(found, "options_type", None), "takes"):
             raise TypeError(f"{type(found).__name__} needs name = '{name}', and RuntimeOptions as its options_type")
         return found
 

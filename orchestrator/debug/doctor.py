@@ -35,13 +35,14 @@ from orchestrator.results.types import Check, Facts
 from orchestrator.runtimes.failures import last_line
 from orchestrator.spec.inventory import Device
 from orchestrator.spec.limits import ThermalSpec
+from orchestrator.sweep.planning.unavailable import missing_accelerator
 
 LITTLE_SPACE = 200_000_000
 _OTHER_WORKDIR = "Set the device's 'workdir' to a folder on its own storage, not /sdcard or FAT."
 
 
 def examine(device: Device, notify: Callable[[str], None]) -> list[Check]:
-    checks: list[Check] = []
+    checks = [_warning("plug-in", error.message, error.fix) for error in registry.all_failures().values()]
     spec = device.spec
     scheme = device.spec.url.scheme
     try:
@@ -75,7 +76,7 @@ class _Examination:
 
     def checks(self) -> Iterator[Check]:
         named = self.device.spec.accelerator or next(iter(self.facts.accelerators), None)
-        accelerator = find_accelerator(named) if named else None
+        accelerator = find_accelerator(named) if named and not missing_accelerator(self.device) else None
         basics = [self._tools(), *self._workdir()]
         yield from basics
         holder = current_holder(self.link, self.facts)
@@ -199,7 +200,7 @@ class _Examination:
         chooser = Chooser(spec, self.facts, self.tools, [*self.device.kit.env, *spec.env])
         fitness = Fitness(self.link, self.facts, self.tools)
         for runtime, packages in registry.device_packages().items():
-            if not chooser.needs_one(Wanted(runtime, "")):
+            if not chooser.needs_one(Wanted(runtime)):
                 continue
             try:
                 platform = fitness.platform_for(runtime)

@@ -41,13 +41,10 @@ class Installed:
 
 @cache
 def installed() -> Installed:
-    found = Installed({}, {name: error.message for name, error in registry.failures().items()})
-    for plugin in registry.plugins():
-        try:
-            found.editions[plugin.entry.name] = _edition(plugin)
-        except MissingPlugin as error:
-            found.failures[plugin.entry.name] = error.message
-    return found
+    failures = {name: error.message for name, error in registry.all_failures().items()}
+    # A plug-in from outside may have failed because it took the name of one of orch's own.
+    working = (one for one in registry.plugins() if one.is_built_in or one.entry.name not in failures)
+    return Installed({plugin.entry.name: _edition(plugin) for plugin in working}, failures)
 
 
 def needed_by_task(task: Task) -> list[str]:
@@ -67,11 +64,9 @@ def needed_by_tool(tool: Tool) -> list[str]:
 
 
 def _edition(plugin: Plugin) -> str:
-    """A hash of its package's sources. Raises `MissingPlugin` if one of its runtimes does not load."""
-    if plugin.package == "orchestrator":  # `wire.edition` covers these.
+    """A hash of its package's sources."""
+    if plugin.is_built_in:  # `wire.edition` covers these.
         return ""
-    for name in plugin.backend.runtimes:
-        registry.runtime(name)
     module = sys.modules[plugin.package]
     files = [file for folder in getattr(module, "__path__", []) for file in Path(folder).rglob("*.py")]
     return key_of(sorted(map(sha256_of, files or [Path(str(module.__file__))])))

@@ -8,10 +8,11 @@ from importlib import resources
 from pathlib import Path, PurePosixPath
 
 from orchestrator.host.cache import cached, key_of
-from orchestrator.models.toolchains.worker_code import packages_of, worker_files
+from orchestrator.models.toolchains.worker_code import imports_of, packages_of, worker_files
 from orchestrator.registry import MissingPlugin
 
 _MAIN = "import sys\nfrom device_agents.agent import main\nsys.exit(main())\n"
+_FOR_ENGINES = "orchestrator.plugin.engine"
 
 
 def agent_archive(engine: str) -> Path:
@@ -38,14 +39,28 @@ def _agent_sources() -> dict[str, str]:
 @cache
 def _engine_sources(module: str) -> dict[str, str]:
     """An engine travels as a worker does: with the modules that it imports, and with no `__init__.py` of the host's."""
-    sources = {
-        file.relative_to(package.parent).as_posix(): file.read_text(encoding="utf-8")
-        for package in packages_of(module)
-        for file in worker_files(module)
-        if file.is_relative_to(package)
-    }
-    if f"{module.replace('.', '/')}.py" not in sources:
+    try:
+        files = {
+            file.relative_to(package.parent).as_posix(): file
+            for package in packages_of(module)
+            for file in worker_files(module)
+            if file.is_relative_to(package)
+        }
+    except SyntaxError as error:
+        raise MissingPlugin(f"the engine {module} is not valid Python: {error}", "Mend the plug-in.") from error
+    if f"{module.replace('.', '/')}.py" not in files:
         fix = 'Name it as "package.module:Class", where the module is a .py file in the plug-in\'s package.'
         raise MissingPlugin(f"the source of the engine {module} was not found", fix)
-    folders = (folder for name in sources for folder in list(PurePosixPath(name).parents)[:-1])
+    for name, file in files.items():
+        for imported in imports_of(file, ".".join(PurePosixPath(name).parent.parts)):
+            if imported.partition(".")[0] == "orchestrator" and not _is_for_engines(imported):
+                problem = f"the engine's {name} imports {imported}, which a device does not have"
+                raise MissingPlugin(problem, f"Of orch, it may import only {_FOR_ENGINES}.")
+    folders = (folder for name in files for folder in list(PurePosixPath(name).parents)[:-1])
+    sources = {name: file.read_text(encoding="utf-8") for name, file in files.items()}
     return {f"{folder}/__init__.py": "" for folder in folders} | sources
+
+
+def _is_for_engines(imported: str) -> bool:
+    """`from orchestrator.plugin import engine` names the package too."""
+    return imported == "orchestrator.plugin" or f"{imported}.".startswith(f"{_FOR_ENGINES}.")

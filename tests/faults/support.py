@@ -63,7 +63,9 @@ class Sweep:
         folder = Path(tempfile.mkdtemp(dir=project.folder))
         self._stdout, self._stderr = folder / "stdout", folder / "stderr"
         with self._stdout.open("w") as stdout, self._stderr.open("w") as stderr:
-            self.process = subprocess.Popen(project.argv("run", "--json", *args), cwd=project.folder, stdout=stdout, stderr=stderr)
+            self.process = subprocess.Popen(
+                project.argv("run", "--json", *args), cwd=project.folder, stdout=stdout, stderr=stderr
+            )
 
     @property
     def said(self):

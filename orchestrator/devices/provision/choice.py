@@ -37,6 +37,8 @@ class Chooser:
     variables: Sequence[str]  # These are the names that the kit, the device and the job set.
 
     def needs_one(self, wanted: Wanted) -> bool:
+        if wanted.runtime not in registry.device_packages():
+            return False
         if self.spec.provision == "always" and not wanted.beyond_it:
             return True
         return not (self.spec.provision == "never" or wanted.in_kit or self._has_own(wanted.runtime))

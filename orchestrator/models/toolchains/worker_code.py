@@ -26,13 +26,13 @@ def worker_files(module: str) -> list[Path]:
         file = parent and parent.joinpath(*name.split(".")).with_suffix(".py")
         if file and file.is_file() and file not in files:
             files.append(file)
-            names += _imports(file, name.rpartition(".")[0])
+            names += imports_of(file, name.rpartition(".")[0])
     return files
 
 
-def _imports(file: Path, package: str) -> Iterator[str]:
+def imports_of(file: Path, package: str) -> Iterator[str]:
     """The names that may be modules. In `from a import b`, either one may be."""
-    for node in ast.walk(ast.parse(file.read_bytes())):
+    for node in ast.walk(ast.parse(file.read_bytes(), file.name)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

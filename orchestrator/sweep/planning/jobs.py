@@ -21,7 +21,13 @@ from orchestrator.models.reading.opening import open_model
 from orchestrator.runtimes.base import Job, Runtime, RuntimeOptions
 from orchestrator.spec.document import Map
 from orchestrator.spec.playbook import Cell, Playbook
-from orchestrator.sweep.planning.unavailable import missing_runtime, require_plugins, unavailable
+from orchestrator.sweep.planning.unavailable import (
+    missing_reader,
+    missing_runtime,
+    options_of,
+    require_plugins,
+    unavailable,
+)
 
 
 class JobReader:
@@ -38,9 +44,12 @@ class JobReader:
     def read(self, cell: Cell) -> tuple[Runtime[Any], Job[Any]]:
         try:
             require_plugins(cell.spec)
-            runtime = self._runtime(cell)
+            return self._read(cell)
         except registry.MissingPlugin as error:
             return unavailable(cell, error)
+
+    def _read(self, cell: Cell) -> tuple[Runtime[Any], Job[Any]]:
+        runtime = self._runtime(cell)
         options = self._options(cell, runtime)
         with cell.spec.blame("options"):
             spec = options.restate(cell.spec)
@@ -87,7 +96,12 @@ class JobReader:
         with cell.spec.blame("model"):
             if cell.spec.model is None:
                 raise InputError(f"job '{cell.name}' has no 'model'", "Give it a 'model', or a 'command'.")
-            return self._open_model(cell.spec.model, weights)
+            try:
+                return self._open_model(cell.spec.model, weights)
+            except InputError as error:
+                if missing := missing_reader(cell.spec.model):
+                    raise missing from error
+                raise
 
     def _runtime(self, cell: Cell) -> Runtime[Any]:
         name = cell.spec.runtime
@@ -113,10 +127,8 @@ class JobReader:
             is_shared = option in cell.shared_options
             named = set().union(*self._runtimes_of.values()) if is_shared else self._runtimes_of[cell.name]
             if any(map(missing_runtime, named)):  # Nothing can tell which options that one has.
-                return True
-            names = registry.runtime_names() if is_shared else named - {""}
-            working = (name for name in names if name in registry.runtime_names() and not missing_runtime(name))
-            return any(option in registry.runtime(name).options_type.model_fields for name in working)
+                return not registry.is_slip(option, runtime.options_type.model_fields) or option in options_of(named)
+            return any(option in options_of([name]) for name in (registry.runtime_names() if is_shared else named))
 
         own = Map(cell.options.place, cell.options)
         for option in cell.options:

@@ -21,6 +21,7 @@ from orchestrator.spec.inventory import Device, Inventory, matches
 from orchestrator.spec.playbook import MAX_TASKS, Cell, Playbook
 from orchestrator.sweep.planning.fixed_files import FixedFiles, FixedKit, Fixer, PickedFiles
 from orchestrator.sweep.planning.jobs import JobReader, check_golden
+from orchestrator.sweep.planning.unavailable import missing_accelerator, unavailable
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
             kits[device.name] = check_kit(device.kit)
             fixed_kits[device.name] = fixer.tree(kits[device.name])
         with collecting(errors), device.spec.blame("accelerator"):
-            if device.spec.accelerator:
+            if device.spec.accelerator and not missing_accelerator(device):
                 find_accelerator(device.spec.accelerator)
     raise_all(errors)
 
@@ -154,14 +155,17 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
                 fixed = [fixed_model, *fixer.others(job)]
             first = tasks[-1].position + 1 if tasks else 0
             for offset, device in enumerate(targets):
+                position = first if cell.spec.pool else first + offset
+                if missing := missing_accelerator(device):
+                    tasks.append(Task(position, device, *unavailable(cell, missing), []))
+                    continue
                 with cell.spec.blame():
                     runtime.check(job, device)
                 with cell.spec.blame("prepare"):
                     steps = _planned_steps(job, runtime, device, inventory.toolchains)
                 with cell.spec.blame("files"):
                     merge(dict(kits[device.name]), job.files)
-                position = first if cell.spec.pool else first + offset
-                all_fixed = [*fixed, fixed_kits[device.name], FixedKit(picked, device.kit)]
+                all_fixed: list[FixedFiles | FixedKit] = [*fixed, fixed_kits[device.name], FixedKit(picked, device.kit)]
                 tasks.append(Task(position, device, runtime, job, steps, all_fixed, fixed_model))
     raise_all(errors)
     if not tasks:

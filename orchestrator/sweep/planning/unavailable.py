@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from orchestrator import registry
 from orchestrator.registry import MissingPlugin
 from orchestrator.runtimes.base import Binding, Job, Runtime, RuntimeOptions, Target
-from orchestrator.spec.playbook import Cell, JobSpec
+from orchestrator.spec.inventory import Device
+from orchestrator.spec.playbook import BUILTIN, Cell, JobSpec
 
 
 @dataclass
@@ -25,12 +28,32 @@ class Unavailable(Runtime[RuntimeOptions]):
 def missing_runtime(name: str) -> MissingPlugin | None:
     """Why a job cannot have this runtime, if a plug-in is the cause."""
     if name not in registry.runtime_names():
-        return registry.failure_behind("runtime", name, registry.runtime_names()) if name else None
+        return registry.failure_behind("runtime", name, registry.runtime_names())
     try:
         registry.runtime(name)
     except MissingPlugin as error:
         return error
     return None
+
+
+def missing_accelerator(device: Device) -> MissingPlugin | None:
+    name = (device.spec.accelerator or "").strip().lower()
+    return registry.failure_behind("accelerator", name, registry.accelerators())
+
+
+def missing_reader(model: Path | str) -> MissingPlugin | None:
+    """For a model that could not be read. Text is the name of a built-in model."""
+    if isinstance(model, str):
+        known = [name for backend in registry.backends() for name in backend.builtin_models]
+        return registry.failure_behind("built-in model", model.removeprefix(BUILTIN), known)
+    known = [suffix for one in registry.formats().values() for reader in one.readers for suffix in reader.suffixes]
+    return registry.failure_behind("format", model.suffix.lower(), known) if model.is_file() else None
+
+
+def options_of(runtimes: Iterable[str]) -> set[str]:
+    """It leaves out the runtimes that are unknown, or do not load."""
+    working = (name for name in runtimes if name in registry.runtime_names() and not missing_runtime(name))
+    return {option for name in working for option in registry.runtime(name).options_type.model_fields}
 
 
 def require_plugins(spec: JobSpec) -> None:

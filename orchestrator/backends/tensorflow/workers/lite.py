@@ -20,7 +20,8 @@ def run_in(interpreter: Any, request: Request) -> Report:
     if signature := request.details.get("signature"):
         runner = interpreter.get_signature_runner(signature)
         slots = runner.get_input_details()
-        given = runner(**{one.name: _fitted(array, slots[one.name]) for one, array in zip(request.inputs, arrays)})
+        names = [str(one.name) for one in request.inputs]
+        given = runner(**{name: _fitted(array, slots[name]) for name, array in zip(names, arrays)})
         outputs = [(given[name], runner.get_output_details()[name]) for name in request.details["output_names"]]
     else:
         slots = interpreter.get_input_details()

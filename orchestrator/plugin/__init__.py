@@ -1,0 +1,74 @@
+"""What a plug-in's code on the host may use. docs/plugins.md says what each name is for.
+
+Code that runs elsewhere cannot import this module: an engine uses `orchestrator.plugin.engine`, and a worker uses
+`orchestrator.plugin.worker`.
+"""
+
+from orchestrator.devices.artifacts import LaunchFiles
+from orchestrator.devices.bundle.contents import Bundle
+from orchestrator.devices.provision.choice import Wanted
+from orchestrator.devices.provision.packages import NUMPY, DevicePackages
+from orchestrator.errors import InputError, JobError, NotApplicable
+from orchestrator.models.building.steps import Step
+from orchestrator.models.data.inputs import Input
+from orchestrator.models.model import Model, TensorInfo
+from orchestrator.models.reading.formats import Format, ModelFile, Reader
+from orchestrator.models.reading.identify import Content, Kind
+from orchestrator.models.reading.protobuf import Malformed
+from orchestrator.models.toolchains.environments import Toolchain
+from orchestrator.models.toolchains.tools import Tool
+from orchestrator.registry import Backend
+from orchestrator.results.types import Layer, Placement, PlacementEvidence
+from orchestrator.runtimes.agent import engine_bundle, read_engine_report
+from orchestrator.runtimes.base import Binding, Job, Measurement, Question, Runtime, RuntimeOptions, Target
+from orchestrator.runtimes.failures import Sign, first_sign
+from orchestrator.spec.fields import Positive, Problem, Text, one_of
+from orchestrator.spec.inventory import Device
+from orchestrator.spec.playbook import JobSpec
+from orchestrator.spec.steps import Calibrated, StepOptions
+
+__all__ = [
+    "NUMPY",
+    "Backend",
+    "Binding",
+    "Bundle",
+    "Calibrated",
+    "Content",
+    "Device",
+    "DevicePackages",
+    "Format",
+    "Input",
+    "InputError",
+    "Job",
+    "JobError",
+    "JobSpec",
+    "Kind",
+    "LaunchFiles",
+    "Layer",
+    "Malformed",
+    "Measurement",
+    "Model",
+    "ModelFile",
+    "NotApplicable",
+    "Placement",
+    "PlacementEvidence",
+    "Positive",
+    "Problem",
+    "Question",
+    "Reader",
+    "Runtime",
+    "RuntimeOptions",
+    "Sign",
+    "Step",
+    "StepOptions",
+    "Target",
+    "TensorInfo",
+    "Text",
+    "Tool",
+    "Toolchain",
+    "Wanted",
+    "engine_bundle",
+    "first_sign",
+    "one_of",
+    "read_engine_report",
+]
