@@ -36,6 +36,7 @@ KINDS = {
     "parcels": Kind(_KEY, "*"),
     "probes": Kind(_KEY, "stdout"),
     "received": Kind(_SHA256, "content"),
+    "samples": Kind(_KEY, "chunk 0.npy"),
     "trees": Kind(_KEY, "tree.tar"),
 }
 

@@ -186,6 +186,7 @@ Seconds = Annotated[float, Field(gt=0, le=30 * 86400), BeforeValidator(duration_
 Wait = Annotated[float, Field(ge=0, le=30 * 86400), BeforeValidator(duration_of), BeforeValidator(_not_boolean)]
 Size = Annotated[int, BeforeValidator(_bytes, json_schema_input_type=str)]
 Share = Annotated[float, Field(gt=0), BeforeValidator(_share)]
+ShareOrZero = Annotated[float, Field(ge=0, le=1), BeforeValidator(_share)]
 Cores = Annotated[list[int], BeforeValidator(_cores)]
 Shape = Annotated[tuple[int, ...], BeforeValidator(_shape)]
 Dtype = Annotated[str, one_of(*DTYPES), BeforeValidator(_dtype)]

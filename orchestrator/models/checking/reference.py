@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from orchestrator import registry
 from orchestrator.errors import JobError, OrchError
@@ -36,9 +37,16 @@ def require_runnable(model: Model, inputs: Sequence[Input]) -> None:
 
 def reference_outputs(model: Model, inputs: Sequence[Input], toolchains: Toolchains) -> list[Array]:
     """The outputs, in the model's order."""
+    return outputs_of(call_reference(model, inputs, toolchains))
+
+
+def call_reference(
+    model: Model, inputs: Sequence[Input], toolchains: Toolchains, more: Mapping[str, Any] = {}, more_s: float = 0
+) -> ToolResult:
+    """`more` has other fields of the worker's request, and `more_s` is the time that they need."""
     require_runnable(model, inputs)
     tools = registry.formats()[model.format].references
-    request = {**model_fields(model), "inputs": input_fields(inputs, data=True)}
+    request = {**model_fields(model), "inputs": input_fields(inputs, data=True), **more}
     reasons = []
     try:
         # One that is installed comes first, to spare a download.
@@ -47,7 +55,7 @@ def reference_outputs(model: Model, inputs: Sequence[Input], toolchains: Toolcha
         raise NoReference(error.message, error.fix) from error
     for tool in tools:
         try:
-            return outputs_of(call(tool, request, toolchains, TIMEOUT_S))
+            return call(tool, request, toolchains, TIMEOUT_S + more_s)
         except JobError as error:
             reasons.append(error)
     reason = reasons[0]
