@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
+EXAMPLE = CHECKOUT / "examples/orch-openvino"
 
 
 def uv(*args):
@@ -16,23 +18,39 @@ def uv(*args):
 
 
 def check(source, folder):
-    venv = folder / "venv"
-    uv("venv", "--python", sys.executable, venv)
-    uv("pip", "install", "--python", venv, source)
+    uv("venv", "--python", sys.executable, folder / "venv")
+    uv("pip", "install", "--python", folder / "venv", source)
+    bench(source, folder)
+
+
+def check_the_example(folder):
+    """Install the example plug-in beside the wheel, and give the device, which is this machine, OpenVINO."""
+    (pin,) = re.findall(r"openvino==[\d.]+", (EXAMPLE / "orch_openvino/__init__.py").read_text())
+    uv("pip", "install", "--python", folder / "venv", "--no-deps", EXAMPLE, pin)
+    (packages,) = folder.glob("venv/lib/python*/site-packages")
+    (packages / "openvino_telemetry.py").write_text("raise SystemExit('the engine let OpenVINO load its telemetry')")
+    result = bench(EXAMPLE, folder, "--runtime", "openvino", "--threads", "1", "--launches", "1", "--repeats", "5")
+    found = result["verdict"]["accuracy"], result["verdict"]["placement"], result["details"]
+    if found != ("match", "cpu", {"hardware": "CPU", "precision": "f32", "threads": 1}):
+        sys.exit(f"{EXAMPLE}: {found}")
+
+
+def bench(source, folder, *flags):
     env = {name: value for name, value in os.environ.items() if not name.startswith(("ADB_", "ANDROID_"))}
     env.update(ORCH_CACHE=str(folder / "cache"), ORCH_STORE=str(folder / "store"))
     # orch bench prefers an attached phone. Show it a port where no adb server is, or can start.
     with socket.socket() as no_server:
         no_server.bind(("127.0.0.1", 0))
         env["ANDROID_ADB_SERVER_PORT"] = str(no_server.getsockname()[1])
-        command = [venv / "bin/orch", "bench", "builtin:mobilenet_v1", "--json"]
-        bench = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True, timeout=300)
-    if bench.returncode != 0:
-        sys.exit(f"{source}: orch bench exited with {bench.returncode}\n{bench.stdout}")
-    result = json.loads(bench.stdout)["results"][0]
+        command = [folder / "venv/bin/orch", "bench", "builtin:mobilenet_v1", "--json", *flags]
+        done = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True, timeout=300)
+    if done.returncode != 0:
+        sys.exit(f"{source}: orch bench exited with {done.returncode}\n{done.stdout}")
+    result = json.loads(done.stdout)["results"][0]
     if result["status"] != "ok" or not result["latency_ms"]["avg"] > 0:
         sys.exit(f"{source}: no timing in {result}")
     print(f"{source}: {result['latency_ms']['avg']:.2f} ms")
+    return result
 
 
 def main():
@@ -43,6 +61,7 @@ def main():
         in_the_lab = [sys.executable, "-m", "pytest", "-q", "tests/test_installed.py"]
         env = {**os.environ, "ORCH_TEST_COMMAND": str(scratch / "from-wheel/venv/bin/orch")}
         subprocess.run(in_the_lab, cwd=CHECKOUT, env=env, check=True)
+        check_the_example(scratch / "from-wheel")
         check(f"git+{CHECKOUT.as_uri()}", scratch / "from-git")
 
 
