@@ -37,7 +37,9 @@ def check_the_example(folder):
 
 def bench(source, folder, *flags):
     env = {name: value for name, value in os.environ.items() if not name.startswith(("ADB_", "ANDROID_"))}
-    env.update(ORCH_CACHE=str(folder / "cache"), ORCH_STORE=str(folder / "store"))
+    env.update(
+        ORCH_CACHE=str(folder / "cache"), ORCH_STORE=str(folder / "store"), ORCH_LEASE_DIR=str(folder / "leases")
+    )
     # orch bench prefers an attached phone. Show it a port where no adb server is, or can start.
     with socket.socket() as no_server:
         no_server.bind(("127.0.0.1", 0))

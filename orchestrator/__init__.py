@@ -1,6 +1,6 @@
 """Benchmark neural networks on phones and NPU boards, and know whether to believe the number.
 
-The names in `__all__` are the public API. Every submodule is private.
+The names in `__all__` are the public API. Every submodule but `plugin` is private.
 """
 
 from importlib import import_module

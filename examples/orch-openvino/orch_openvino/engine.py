@@ -41,7 +41,7 @@ class OpenVino(Engine):
 
     def details(self) -> dict[str, Any]:
         read = self.model.get_property
-        compiled = {"hardware": "".join(read("EXECUTION_DEVICES"))}
+        compiled: dict[str, Any] = {"hardware": "".join(read("EXECUTION_DEVICES"))}
         compiled["precision"] = read("INFERENCE_PRECISION_HINT").get_type_name()
         if self.options["hardware"] == "CPU":
             compiled["threads"] = read("INFERENCE_NUM_THREADS")
