@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import json
+import math
 import os
 import platform
 import resource
@@ -12,10 +13,12 @@ import time
 import traceback
 from typing import Any
 
+from device_agents.energy import Meter
 from device_agents.engines import OUT, Engine, EngineError
 from device_agents.load import noting_load, spare_the_supervisor
 from device_agents.program import run_program
 from device_agents.samples import answer_samples
+from device_agents.sustained import run_for
 
 
 def main() -> int:
@@ -56,21 +59,32 @@ def load_engine(job: dict[str, Any]) -> Engine:
 
 def benchmark(engine: Engine, job: dict[str, Any], envelope: dict[str, Any]) -> None:
     envelope["versions"].update(engine.versions())
+    meter = Meter()
+    started = time.perf_counter()
     try:
-        started = time.perf_counter()
         engine.load()
         init_ms = elapsed_ms(started)
         engine.feed()
-        times = [engine.timed_run() for _ in range(job["warmup"])]
-        with noting_load():
-            times += [engine.timed_run() for _ in range(job["repeats"])]
+        warmups = [engine.timed_run() for _ in range(job["warmup"])]
+        with meter.measuring(), noting_load():
+            inferences, report = time_inferences(engine, job)
         envelope["peak_memory_mb"] = peak_memory_mb(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-        report = {"init_ms": init_ms, "first_ms": times[0], "samples_ms": times[job["warmup"] :]}
+        report.update(init_ms=init_ms, first_ms=(warmups or report["samples_ms"])[0])
         if os.environ.get("ORCH_LAUNCH", "1") == "1":  # The outputs are the same in every launch, and may be large.
             report["outputs"] = engine.save_outputs()
         envelope["report"] = {**report, **engine.details()}
     finally:
         engine.close()
+    seconds_left = job.get("timeout", math.inf) - elapsed_ms(started) / 1000
+    envelope["report"]["power"] = meter.report(inferences, seconds_left)
+
+
+def time_inferences(engine: Engine, job: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+    """How many there were, and their part of the report."""
+    if not job.get("duration"):
+        return job["repeats"], {"samples_ms": [engine.timed_run() for _ in range(job["repeats"])]}
+    report = run_for(job["duration"], engine.timed_run)
+    return sum(window["inferences"] for window in report["long"]["windows"]), report
 
 
 def elapsed_ms(since: float) -> float:

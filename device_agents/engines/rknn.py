@@ -85,6 +85,27 @@ class Rknn(Engine):
             context.release()
 
 
+class Spans:
+    """When a context's inferences began and ended. Neighbours are merged as they pile up, so a long launch fits."""
+
+    MOST = 4096
+
+    def __init__(self) -> None:
+        self.spans: list[tuple[float, float]] = []
+        self.each = 1  # A span holds this many inferences.
+        self._pending = 0
+
+    def add(self, begin: float) -> None:
+        if not self._pending:
+            self._begin = begin
+        self._pending = (self._pending + 1) % self.each
+        if not self._pending:
+            self.spans.append((self._begin, time.perf_counter()))
+        if len(self.spans) == self.MOST:
+            self.spans = [(first[0], second[1]) for first, second in zip(self.spans[::2], self.spans[1::2])]
+            self.each *= 2
+
+
 class OnEachCore(Rknn):
     """While the first context is timed, each of the others runs without a pause in a thread of its own."""
 
@@ -93,8 +114,9 @@ class OnEachCore(Rknn):
         self.threads = ThreadPoolExecutor(len(job["core_masks"]))
         self.running = threading.Barrier(len(job["core_masks"]))
         self.done = threading.Event()
-        self.others: list[Future[list[tuple[float, float]]]] = []
-        self.spans: list[tuple[float, float]] = []
+        self.others: list[Future[Spans]] = []
+        self.timed = Spans()
+        self.warmups_left = job["warmup"]
 
     def timed_run(self) -> float:
         if not self.others:
@@ -102,25 +124,28 @@ class OnEachCore(Rknn):
             self.running.wait()
         started = time.perf_counter()
         elapsed_ms = super().timed_run()
-        self.spans.append((started, time.perf_counter()))
+        if self.warmups_left:
+            self.warmups_left -= 1
+        else:
+            self.timed.add(started)
         return elapsed_ms
 
-    def keep_busy(self, context: Any) -> list[tuple[float, float]]:
-        """When each inference started and ended."""
-        spans = []
+    def keep_busy(self, context: Any) -> Spans:
+        spans = Spans()
         self.running.wait()
         while not self.done.is_set():
             started = time.perf_counter()
             self.infer(context)
-            spans.append((started, time.perf_counter()))
+            spans.add(started)
         return spans
 
     def details(self) -> dict[str, Any]:
         self.done.set()
-        timed = self.spans[self.job["warmup"] :]
+        start, end = self.timed.spans[0][0], self.timed.spans[-1][1]
         with failing_as("crashed", "inference failed", SEE_THE_LOGS):
-            everyone = [timed, *(other.result() for other in self.others)]
-        return {**super().details(), "contexts_per_s": [rate(spans, timed[0][0], timed[-1][1]) for spans in everyone]}
+            everyone = [self.timed, *(other.result() for other in self.others)]
+        rates = [one.each * rate(one.spans, start, end) for one in everyone]
+        return {**super().details(), "contexts_per_s": rates}
 
     def close(self) -> None:
         self.done.set()
@@ -129,7 +154,7 @@ class OnEachCore(Rknn):
 
 
 def rate(spans: list[tuple[float, float]], start: float, end: float) -> float:
-    """Inferences a second between two moments. One that crosses either counts by the share of it that lies within."""
+    """Spans a second between two moments. One that crosses either counts by the share of it that lies within."""
     shares = (max(min(stop, end) - max(begin, start), 0) / (stop - begin) for begin, stop in spans)
     return sum(shares) / (end - start)
 
