@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from orchestrator.reports.metrics import amount
 from orchestrator.reports.words import job_label, number, printable, size
 from orchestrator.results.types import Result
 from orchestrator.sweep.observer import Observer
@@ -59,7 +60,9 @@ class _Events(Observer):
 
     def finished(self, result: Result) -> None:
         average = result.latency_ms.avg
-        detail = f" ({result.error.code})" if result.error else f" ({number(average)} ms)" if average else ""
+        figures = [f"{number(average)} ms"] if average else []
+        figures += [f"{name} {amount(one.value, one.unit)}" for name, one in result.metrics.items()]
+        detail = f" ({result.error.code})" if result.error else f" ({', '.join(figures)})" if figures else ""
         label = job_label(result.job, result.params)
         self._send(Event("finished", result.device, f"{result.status}{detail}", label, result=result))
 

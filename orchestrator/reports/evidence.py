@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from orchestrator.reports.metrics import amount
 from orchestrator.reports.words import number, pairs
 from orchestrator.results.types import Difference, Result
 
@@ -21,13 +22,20 @@ def evidence(result: Result) -> dict[str, list[str]]:
 
 
 def movement(difference: Difference) -> str:
-    """How a job's latency moved since the baseline, or why that cannot be said."""
+    """How a job's latency or metric moved since the baseline, or why that cannot be said."""
     if difference.change is None:
-        return difference.reason
-    times = f"{number(difference.base_ms)} → {number(difference.new_ms)} ms"
+        return ": ".join(filter(None, [difference.metric, difference.reason]))
+    if difference.metric:
+        values = (
+            f"{difference.metric}: {number(difference.base_value)} → {amount(difference.new_value, difference.unit)}"
+        )
+    else:
+        values = f"{number(difference.base_ms)} → {number(difference.new_ms)} ms"
+    if difference.low is None:
+        return f"{values}, {difference.change:+.1%}; {difference.reason}"
     interval = f"95% interval {difference.low:+.1%} to {difference.high:+.1%}"
     caveat = f"; {difference.reason}" if difference.outcome in ("inconclusive", "drift") else ""
-    return f"{times}, {difference.change:+.1%}{' in pairs' if difference.paired else ''} ({interval}){caveat}"
+    return f"{values}, {difference.change:+.1%}{' in pairs' if difference.paired else ''} ({interval}){caveat}"
 
 
 def _placement(result: Result) -> Iterator[str]:
@@ -78,10 +86,12 @@ def _stability(result: Result) -> Iterator[str]:
         limit = "" if found.within is None else f" (limit ±{found.within:.1%})"
         yield f"±{found.half_width:.1%} over {found.launches} launches{limit}"
         yield f"95% interval {number(found.low_ms)} to {number(found.high_ms)} ms"
-        if found.advice:
-            yield found.advice
     elif len(result.launches) == 1:
         yield "one launch gives no interval"
+    for name, spread in found.metrics.items():
+        yield f"{name} ±{spread:.1%} over {len(result.launches)} launches (limit ±{found.within or 0:.1%})"
+    if found.advice:
+        yield found.advice
 
 
 def _load(result: Result) -> Iterator[str]:

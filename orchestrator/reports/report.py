@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 from orchestrator.reports.grades import GRADES, Grade, concerns, grade
 from orchestrator.reports.words import job_label
 from orchestrator.results.types import Comparison, Difference, History, Identity, Result, Run, identity
+
+T = TypeVar("T", Difference, History)
+
+# Of a job's differences, the one that comes first here speaks for the job.
+_PRESSING = ["regression", "drift", "improvement", "inconclusive"]
 
 
 @dataclass(frozen=True)
@@ -17,8 +23,19 @@ class Entry:
     """One result, with all that is known about it."""
 
     result: Result
-    difference: Difference | None
-    history: History | None
+    # Both are by the metric's name, and the job's time is under None.
+    differences: dict[str | None, Difference] = field(default_factory=dict)
+    histories: dict[str | None, History] = field(default_factory=dict)
+
+    @property
+    def difference(self) -> Difference | None:
+        """The most pressing of them."""
+        return _most_pressing(self.differences.values()) if self.differences else None
+
+    @property
+    def changed(self) -> list[str]:
+        """What else differs from the baseline. Only the difference in the job's time lists it."""
+        return [text for one in self.differences.values() for text in one.changed]
 
     @property
     def label(self) -> str:
@@ -41,10 +58,9 @@ class Report:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        # The order is reversed, so that a job found only in the baseline cannot hide one of this run.
-        differences = {_cell(one): one for one in reversed(self.differences)}
-        histories = {_cell(one): one for one in self.histories}
-        return [Entry(one, differences.get(_cell(one)), histories.get(_cell(one))) for one in self.run.results]
+        differences = _by_job(self.differences)
+        histories = _by_job(self.histories)
+        return [Entry(one, differences[_cell(one)], histories[_cell(one)]) for one in self.run.results]
 
     @property
     def differences(self) -> list[Difference]:
@@ -56,7 +72,10 @@ class Report:
 
     @cached_property
     def outcomes(self) -> Counter[str]:
-        return Counter(difference.outcome for difference in self.differences)
+        """Each job counts once, however many metrics it has."""
+        jobs = _by_job(self.differences)
+        hidden = [one for one in self.differences if jobs[_cell(one)][one.metric] is not one]
+        return Counter(one.outcome for one in [*(_most_pressing(job.values()) for job in jobs.values()), *hidden])
 
     @property
     def not_run(self) -> int:
@@ -77,6 +96,24 @@ class Report:
         if self.not_run:
             parts.append(f"{self.not_run} not run")
         return "; ".join(parts)
+
+
+def _by_job(records: Iterable[T]) -> defaultdict[Identity, dict[str | None, T]]:
+    """The first is kept, so that a job found only in the baseline cannot hide one of this run."""
+    jobs: defaultdict[Identity, dict[str | None, T]] = defaultdict(dict)
+    for record in records:
+        jobs[_cell(record)].setdefault(record.metric, record)
+    return jobs
+
+
+def _most_pressing(differences: Iterable[Difference]) -> Difference:
+    """At a tie, a metric that was measured says more than the time."""
+
+    def rank(one: Difference) -> tuple[int, bool]:
+        place = _PRESSING.index(one.outcome) if one.outcome in _PRESSING else len(_PRESSING)
+        return place, one.metric is None or one.change is None
+
+    return min(differences, key=rank)
 
 
 def _cell(record: Result | Difference | History) -> Identity:

@@ -13,13 +13,12 @@ from orchestrator.results.changes import (
     cpu_operators,
     model_hashes,
 )
-from orchestrator.results.statistics import Shift, holm, shift
+from orchestrator.results.metric_comparison import MetricMatch, metric_matches
+from orchestrator.results.statistics import FEWEST_LAUNCHES, SIGNIFICANCE, Shift, holm, shift
 from orchestrator.results.timings import resolution_of, times_of
 from orchestrator.results.types import Comparison, Difference, Outcome, Pairing, Result, Run
 
 THRESHOLD = 0.05
-SIGNIFICANCE = 0.05
-FEWEST_LAUNCHES = 3  # It takes this many to call a job unchanged.
 
 _OFFLOADED = {"accelerator": 3, "partial": 2, "cpu": 1, "fallback": 0}
 # These are regressions even if the baseline failed in some other way.
@@ -63,33 +62,66 @@ def suspicion(base: Result, new: Result, threshold: float) -> str | None:
         moved = _shift(base, new, corrected=corrected)
         if moved and moved.change > threshold and (moved.p_slower < SIGNIFICANCE or changes_of_job(base, new)):
             return f"{moved.change:.1%} slower"
+    for match in metric_matches(base, new):
+        if doubt := match.suspicion(threshold, has_job_changed=bool(changes_of_job(base, new))):
+            return doubt
     return None
 
 
 def _differences(matches: Sequence[Match], base_id: str, threshold: float) -> list[Difference]:
     differences = []
     timed = []
+    measured: list[tuple[Difference, MetricMatch, Shift]] = []
     for base, new in matches:
         if any(one and one.status != "skipped" for one in (base, new)):
             differences.append(_difference(base, new))
             if base and new and differences[-1].outcome == "inconclusive" and (moved := _shift(base, new)):
                 timed.append((differences[-1], base, new, moved))
+        for match in metric_matches(base, new) if base and new else ():
+            differences.append(match.untested())
+            if match.moved:
+                measured.append((differences[-1], match, match.moved))
 
-    slower = holm([moved.p_slower for *_, moved in timed])
-    faster = holm([moved.p_faster for *_, moved in timed])
-    for (difference, base, new, moved), p_slower, p_faster in zip(timed, slower, faster, strict=True):
-        p_value = p_slower if moved.change > 0 else p_faster
+    # Every time and every metric is a chance of a false alarm, so all are corrected together.
+    p_values = _corrected(
+        [(moved, False) for *_, moved in timed] + [(moved, one.better == "higher") for one, _, moved in measured]
+    )
+    for (difference, base, new, moved), p_value in zip(timed, p_values, strict=False):
         _note(difference, moved, p_value)
         difference.outcome, difference.reason = _judge_unpaired(base, new, moved, p_value, threshold)
-        # Both sides of `--against` are in one run, whose other results did not take turns with this one.
-        if new.pairing and new.pairing.run_id == base_id and new.settings.get("against", base.job) == base.job:
-            _judge_paired(difference, new, new.pairing, threshold)
-        # A result that lists no files cannot show that they are the same.
-        is_same_model = new.runtime != "command" and base.files and new.files and not changes_between(base, new)
-        if difference.outcome in _MOVED and is_same_model:
-            difference.outcome = "drift"
-            difference.reason += ", with the same files, settings, versions and OS"
+        if (pairing := _pairing_of(base, new, base_id)) and pairing.ratios:
+            _judge_paired(difference, new, pairing, threshold)
+        _judge_drift(difference, base, new)
+    for (difference, match, _), p_value in zip(measured, p_values[len(timed) :], strict=True):
+        match.judge(difference, p_value, threshold)
+        if pairing := _pairing_of(match.base, match.new, base_id):
+            match.judge_paired(difference, pairing, threshold)
+        _judge_drift(difference, match.base, match.new)
     return differences
+
+
+def _corrected(shifts: Sequence[tuple[Shift, bool]]) -> list[float]:
+    """Each shift comes with whether a rise is good, and gets the p-value of the direction in which it went."""
+    worse = holm([moved.p_faster if is_rise_good else moved.p_slower for moved, is_rise_good in shifts])
+    better = holm([moved.p_slower if is_rise_good else moved.p_faster for moved, is_rise_good in shifts])
+    return [
+        p_better if (moved.change > 0) == is_rise_good else p_worse
+        for (moved, is_rise_good), p_worse, p_better in zip(shifts, worse, better, strict=True)
+    ]
+
+
+def _pairing_of(base: Result, new: Result, base_id: str) -> Pairing | None:
+    """Both sides of `--against` are in one run, whose other results did not take turns with this one."""
+    is_with_base = new.pairing and new.pairing.run_id == base_id and new.settings.get("against", base.job) == base.job
+    return new.pairing if is_with_base else None
+
+
+def _judge_drift(difference: Difference, base: Result, new: Result) -> None:
+    # A result that lists no files cannot show that they are the same.
+    is_same_model = new.runtime != "command" and base.files and new.files and not changes_between(base, new)
+    if difference.outcome in _MOVED and is_same_model:
+        difference.outcome = "drift"
+        difference.reason += ", with the same files, settings, versions and OS"
 
 
 def _note(difference: Difference, moved: Shift, p_value: float) -> None:

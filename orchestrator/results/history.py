@@ -1,16 +1,20 @@
-"""A job's timings across runs, and the lasting steps in them."""
+"""A job's timings and metrics across runs, and the lasting steps in them."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
+from operator import sub
 from statistics import fmean, median
 
 from orchestrator.results.comparison import THRESHOLD
-from orchestrator.results.statistics import t_quantile
+from orchestrator.results.metrics import change_between, like_times
+from orchestrator.results.statistics import over, t_quantile
 from orchestrator.results.store import Store
-from orchestrator.results.types import History, Point, Run, StepChange
+from orchestrator.results.timings import WALL_RESOLUTION_MS
+from orchestrator.results.types import History, Point, Result, Run, StepChange
 
 LAST_RUNS = 90
 SHORTEST_LEVEL = 3  # A level must last this many runs, and anything shorter is a blip.
@@ -19,25 +23,50 @@ _OUTLIER_MADS = 4.5  # This equals three standard deviations of normal noise.
 
 
 def histories(store: Store, run: Run, threshold: float = THRESHOLD, last: int = LAST_RUNS) -> list[History]:
-    """For each of the run's jobs that has ever been timed, its history up to that run."""
-    found = []
-    for result in run.results:
-        if points := store.points(result.identity, run.run_id, last):
-            steps = find_steps(points, threshold)
-            found.append(
-                History(device=result.device, job=result.job, params=result.params, points=points, steps=steps)
-            )
-    return found
+    """For each of the run's jobs, the history up to that run of its time, and then of each of its metrics."""
+    return [one for result in run.results for one in _of_job(store, result, run.run_id, threshold, last) if one.points]
+
+
+def _of_job(store: Store, result: Result, until: str, threshold: float, last: int) -> Iterator[History]:
+    history = partial(History, device=result.device, job=result.job, params=result.params)
+    # The store's index has only latencies. Whole results cost more to read, so they are read only where needed.
+    is_latency_all = result.latency_ms.avg is not None and not result.metrics
+    earlier = [] if is_latency_all else store.earlier(result.identity, until, last)
+    if result.runtime == "command":
+        points = [
+            point.model_copy(update={"avg_ms": ms}) for point, one in earlier if (ms := _wall_ms(one)) is not None
+        ]
+        steps = [step for step in find_steps(points, threshold) if abs(sub(*step.levels)) > WALL_RESOLUTION_MS]
+        yield history(points=points, steps=steps)
+    else:
+        points = store.points(result.identity, until, last)
+        yield history(points=points, steps=find_steps(points, threshold))
+    for name, metric in (result.metrics or (earlier[-1][1].metrics if earlier else {})).items():
+        points = [
+            point.model_copy(update={"value": one.metrics[name].value})
+            for point, one in earlier
+            if name in one.metrics and one.metrics[name].unit == metric.unit
+        ]
+        steps = find_steps(points, threshold)
+        yield history(points=points, steps=steps, metric=name, unit=metric.unit, better=metric.better)
+
+
+def _wall_ms(result: Result) -> float | None:
+    return over(fmean, (launch.wall_ms for launch in result.launches)) if result.runtime == "command" else None
 
 
 def find_steps(points: Sequence[Point], threshold: float) -> list[StepChange]:
-    times = [point.avg_ms for point in points]
-    edges = [0, *_splits([math.log(time) for time in times], 0), len(times)]
-    levels = [median(times[start:end]) for start, end in itertools.pairwise(edges)]
+    if not points:
+        return []
+    values = [point.level for point in points]
+    edges = [0, *_splits([math.log(value) for value in like_times(values)], 0), len(values)]
+    levels = [median(values[start:end]) for start, end in itertools.pairwise(edges)]
     return [
         StepChange(run_id=points[edge].run_id, before_ms=before, after_ms=after)
+        if points[edge].value is None
+        else StepChange(run_id=points[edge].run_id, before_value=before, after_value=after)
         for edge, (before, after) in zip(edges[1:], itertools.pairwise(levels), strict=False)
-        if abs(after / before - 1) > threshold
+        if abs(change_between(before, after)) > threshold
     ]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from statistics import median
 
+from orchestrator.results.metrics import like_times
 from orchestrator.results.statistics import Shift, paired_shift
 from orchestrator.results.types import Outcome, Pairing
 
@@ -13,6 +14,16 @@ _FOR_ONE_JOB = 0.01  # This is the most that the chance of a false alarm may be.
 _FOR_A_RUN = 0.05
 _STRAY_MADS = 3
 _NEVER_STRAY = 0.1
+
+
+def of_metric(pairing: Pairing, name: str) -> Pairing:
+    """A metric's pairs as if they were times, for the functions below. Their "regression" is then a rise."""
+    samples = pairing.metrics[name]
+    values = like_times([*samples.base, *samples.new])
+    base = values[: len(samples.base)]
+    new = values[len(samples.base) :]
+    ratios = [after / before for before, after in zip(base, new, strict=True)]
+    return pairing.model_copy(update={"base_ms": base, "new_ms": new, "ratios": ratios, "resolution_ms": 0})
 
 
 def shift_in(pairing: Pairing) -> Shift:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 def rows_for(run: Run) -> list[dict[str, Any]]:
     params = dict.fromkeys(name for result in run.results for name in result.params)
+    metrics = metric_names(run)
     return [
         {
             "run_id": run.run_id,
@@ -18,6 +19,7 @@ def rows_for(run: Run) -> list[dict[str, Any]]:
             "job": result.job,
             **{f"params.{name}": _flat(result.params.get(name)) for name in params},
             **figures_of(result),
+            **metrics_of(result, metrics),
         }
         for result in run.results
     ]
@@ -38,6 +40,20 @@ def figures_of(result: Result) -> dict[str, Any]:
         **{name: word for name, word in result.verdict if name != "load"},
         **{f"error_{name}": getattr(result.error, name, None) for name in ("code", "message", "fix")},
         "load": result.verdict.load,  # Later columns go last, for programs that read them by position.
+    }
+
+
+def metric_names(run: Run) -> list[str]:
+    return list(dict.fromkeys(name for result in run.results for name in result.metrics))
+
+
+def metrics_of(result: Result, names: list[str]) -> dict[str, Any]:
+    """The columns of these metrics, which are empty for one that the job does not have."""
+    suffixes = {"value": "", "low": ".low", "high": ".high", "unit": ".unit"}
+    return {
+        f"metrics.{name}{suffix}": getattr(result.metrics.get(name), field, None)
+        for name in names
+        for field, suffix in suffixes.items()
     }
 
 

@@ -9,6 +9,9 @@ from statistics import fmean, median
 
 from orchestrator.results.types import Latency, Launch
 
+SIGNIFICANCE = 0.05
+FEWEST_LAUNCHES = 3  # It takes this many to call a job unchanged.
+
 # The paired test is sharpest for a change of about twice the noise of one pair.
 _PRIOR_PRECISION = 0.25
 

@@ -187,6 +187,15 @@ class Store:
         with self._transaction() as db:
             return [Point(**row) for row in db.execute(query, (*identity, until, limit))][::-1]
 
+    def earlier(self, identity: Identity, until: str, limit: int) -> list[tuple[Point, Result]]:
+        """A job's last successful results up to the run `until`, oldest first, each with a point that names its run."""
+        query = """SELECT run_id, started_at, CAST(document AS BLOB) FROM results JOIN runs USING (run_id)
+            WHERE device = ? AND job = ? AND params = ? AND status = 'ok'
+            AND number <= (SELECT number FROM runs WHERE run_id = ?) ORDER BY number DESC LIMIT ?"""
+        with self._transaction() as db:
+            rows = db.execute(query, (*identity, until, limit)).fetchall()
+        return [(Point(run_id=row[0], started_at=row[1]), decode(row[2], identity)) for row in reversed(rows)]
+
     def _find(self, db: sqlite3.Connection, reference: str) -> sqlite3.Row:
         if reference.lower() == "latest":
             rows = db.execute("SELECT * FROM runs ORDER BY number DESC LIMIT 1").fetchall()

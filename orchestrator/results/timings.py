@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from orchestrator.results.types import Launch, Result
 
+WALL_RESOLUTION_MS = 10  # The supervisor's clock ticks this often.
+
 
 def times_of(result: Result, *, corrected: bool = False) -> list[float]:
     """One for each launch that was timed. A corrected time leaves out what other work cost the launch."""
@@ -21,7 +23,7 @@ def time_of(launch: Launch, runtime: str, *, corrected: bool = False) -> float |
 
 
 def resolution_of(result: Result) -> float:
-    """In milliseconds. The supervisor's clock ticks every 10, and vendors' reports have three decimals."""
+    """In milliseconds. Vendors' reports have three decimals."""
     if result.launches[0].samples_ms:
         return 0
-    return 10 if result.runtime == "command" else 0.001
+    return WALL_RESOLUTION_MS if result.runtime == "command" else 0.001

@@ -13,6 +13,7 @@ from orchestrator.results.rows import rows_for
 SCHEMA = 1
 
 Placement = Literal["cpu", "accelerator", "partial", "fallback", "unknown"]
+Better = Literal["higher", "lower"]
 
 
 Identity = tuple[str, str, str]
@@ -46,6 +47,17 @@ class Latency(Record):
     p50: float | None = None
     p90: float | None = None
     p99: float | None = None
+
+
+class Metric(Record):
+    """One of a job's own numbers. Each launch gives one sample, and `value` is their average."""
+
+    value: float
+    unit: str | None = None
+    better: Better
+    samples: list[float]
+    low: float | None = None  # This and `high` bound the 95% confidence interval of the value.
+    high: float | None = None
 
 
 class Output(Record):
@@ -100,6 +112,7 @@ class StabilityEvidence(Record):
     half_width: float | None = None  # It is a share of the average.
     within: float | None = None  # This is the largest half-width that counts as stable.
     advice: str | None = None  # It says what to do about a noisy result.
+    metrics: dict[str, float] = {}  # Each of the job's own metrics has its half-width here, as a share.
 
 
 class LoadEvidence(Record):
@@ -211,7 +224,13 @@ class Launch(Record):
     latency_ms: Latency = Field(default_factory=Latency)
     samples_ms: list[float] = []
     peak_memory_mb: float | None = None
+    metrics: dict[str, float] = {}
     details: dict[str, Any] = {}
+
+
+class PairedSamples(Record):
+    base: list[float] = []
+    new: list[float] = []
 
 
 class Pairing(Record):
@@ -225,6 +244,7 @@ class Pairing(Record):
     threshold: float
     jobs: int = 1  # This many were compared, and each was a chance of a false alarm.
     changed: list[str] = []  # The device has changed in these ways since a baseline's files last ran.
+    metrics: dict[str, PairedSamples] = {}
 
 
 class Facts(Record):
@@ -262,6 +282,7 @@ class Result(Record):
     pool: str | None = None
     throughput_per_s: float | None = None
     peak_memory_mb: float | None = None
+    metrics: dict[str, Metric] = {}
     warnings: list[str] = []
     evidence: Evidence = Field(default_factory=Evidence)
     launches: list[Launch] = []
@@ -337,7 +358,7 @@ Outcome = Literal[
 
 
 class Difference(Record):
-    """One job in two runs."""
+    """One job's time in two runs, or one of its metrics."""
 
     device: str
     job: str
@@ -346,13 +367,18 @@ class Difference(Record):
     reason: str = ""
     base_ms: float | None = None
     new_ms: float | None = None
-    change: float | None = None  # A change of 0.1 is 10% slower.
+    change: float | None = None  # A change of 0.1 is 10% slower, or a metric that is 10% higher.
     low: float | None = None  # This and `high` bound the 95% confidence interval of the change.
     high: float | None = None
     p_value: float | None = None  # It is one-sided, and corrected for the number of jobs compared.
     changed: list[str] = []  # This lists what else differs, such as the model, the kit, a driver or the OS.
     metric: str | None = None  # It is None for latency.
     paired: bool = False  # The figures come from launches that took turns.
+    # A metric has these in place of `base_ms` and `new_ms`.
+    base_value: float | None = None
+    new_value: float | None = None
+    unit: str | None = None
+    better: Better | None = None
 
 
 class Comparison(Record):
@@ -366,7 +392,7 @@ class Comparison(Record):
     @property
     def compared(self) -> int:
         """The number of jobs that ran on both sides."""
-        return sum(one.outcome not in ("added", "missing") for one in self.differences)
+        return sum(one.metric is None and one.outcome not in ("added", "missing") for one in self.differences)
 
     @property
     def regressions(self) -> list[Difference]:
@@ -395,15 +421,27 @@ class Run(RunInfo):
 class Point(Record):
     run_id: str
     started_at: str
-    avg_ms: float
+    avg_ms: float | None = None
+    value: float | None = None  # A metric has this in place of `avg_ms`.
+
+    @property
+    def level(self) -> float:
+        return self.avg_ms or self.value or 0
 
 
 class StepChange(Record):
-    """A lasting change in a job's latency. `run_id` is the first run at the new level."""
+    """A lasting change in a job's time or metric. `run_id` is the first run at the new level."""
 
     run_id: str
-    before_ms: float
-    after_ms: float
+    before_ms: float | None = None
+    after_ms: float | None = None
+    # A metric has these in place of the times.
+    before_value: float | None = None
+    after_value: float | None = None
+
+    @property
+    def levels(self) -> tuple[float, float]:
+        return self.before_ms or self.before_value or 0, self.after_ms or self.after_value or 0
 
 
 class History(Record):
@@ -412,6 +450,9 @@ class History(Record):
     params: dict[str, Any]
     points: list[Point]  # The oldest comes first.
     steps: list[StepChange]
+    metric: str | None = None  # It is None for latency, and for a command's time.
+    unit: str | None = "ms"
+    better: Better = "lower"
 
 
 class Check(Record):

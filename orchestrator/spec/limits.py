@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, FiniteFloat
 
 from orchestrator.spec.fields import Count, Share, Wait
 from orchestrator.spec.section import Section
@@ -41,6 +41,11 @@ class StabilitySpec(Section):
 
 
 class BudgetSpec(Section):
+    """Any other key names one of the job's own metrics."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, FiniteFloat]
+
     avg_ms: Amount | None = Field(None, description="The most that the average latency may be.")
     p99_ms: Amount | None = Field(None, description="The most that the 99th percentile may be.")
     init_ms: Amount | None = Field(None, description="The most that loading the model may take.")

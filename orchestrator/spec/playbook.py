@@ -21,7 +21,7 @@ from pydantic import (
     WrapValidator,
 )
 
-from orchestrator.errors import InputError, collecting, raise_all
+from orchestrator.errors import InputError, collecting, raise_all, suggest
 from orchestrator.spec.document import Map, Source, from_mapping, load_yaml
 from orchestrator.spec.fields import (
     Cores,
@@ -41,6 +41,7 @@ from orchestrator.spec.fields import (
     must_exist,
 )
 from orchestrator.spec.limits import BudgetSpec, LoadSpec, StabilitySpec, ThermalSpec
+from orchestrator.spec.metrics import MetricSpec
 from orchestrator.spec.prepare import StepEntry
 from orchestrator.spec.section import Section
 from orchestrator.spec.steps import split_function
@@ -143,7 +144,10 @@ class JobSpec(Section):
     cores: Cores = Field([], description="Pin the job to these CPU cores, such as `4-7`.")
     lock_clocks: bool = Field(False, description="Hold the CPU, GPU and NPU at their top clocks. Needs root.")
     stability: StabilitySpec = Field(StabilitySpec(), description="When to [add launches](verdicts.md#stability).")
-    budget: BudgetSpec = Field(BudgetSpec(), description="[Limits](regressions.md#budgets) on latency and memory.")
+    metrics: dict[Text, MetricSpec] = Field({}, description="The job's [own numbers](metrics.md), by name.")
+    budget: BudgetSpec = Field(
+        BudgetSpec(), description="[Limits](regressions.md#budgets) on latency, memory and the job's own metrics."
+    )
     allow_fallback: bool = Field(False, description="Accept a run that left the accelerator idle.")
     preflight: bool = Field(True, description="Refuse, before pushing, what is certain to fail on the device.")
     command: Text | None = Field(None, description="A shell command for the `command` runtime.")
@@ -225,7 +229,15 @@ def _cells(name: str, own: Map, defaults: Map, folder: Path, axes: dict[str, lis
         spec = JobSpec.parse(entry, folder)
         if twice := next((one for one in spec.secret_env if one in spec.env), None):
             raise InputError(f"{spec.where('env', twice)}: {twice} is also in 'secret_env'", "Remove it from 'env'.")
+        _check_budget(spec)
         yield Cell(name, params, spec, cell_options, frozenset(shared))
+
+
+def _check_budget(spec: JobSpec) -> None:
+    for key in spec.budget.model_extra or {}:
+        if key not in spec.metrics:
+            fix = suggest(key, [*BudgetSpec.model_fields, *spec.metrics])
+            raise InputError(f"{spec.where('budget', key)}: unknown key '{key}'", fix)
 
 
 def _axes(matrix: Map) -> dict[str, list[Any]]:

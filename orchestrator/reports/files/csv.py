@@ -7,7 +7,7 @@ import io
 
 from orchestrator.reports.report import Entry, Report
 from orchestrator.reports.words import pairs, printable
-from orchestrator.results.rows import figures_of
+from orchestrator.results.rows import figures_of, metric_names, metrics_of
 from orchestrator.results.types import Difference, Result
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -15,18 +15,25 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 def render(report: Report) -> str:
     # The header comes from a blank result, so that a run with no results has one too.
-    blank = Entry(Result(device="", job="", runtime=""), None, None)
+    blank = Entry(Result(device="", job="", runtime=""))
+    metrics = metric_names(report.run)
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(_row(report, blank))
-    writer.writerows(map(_cell, _row(report, entry).values()) for entry in report.entries)
+    writer.writerow(map(_cell, _row(report, blank, metrics)))
+    writer.writerows(map(_cell, _row(report, entry, metrics).values()) for entry in report.entries)
     return text.getvalue()
 
 
-def _row(report: Report, entry: Entry) -> dict[str, object]:
+def _row(report: Report, entry: Entry, metrics: list[str]) -> dict[str, object]:
     result = entry.result
     row = {"run_id": report.run.run_id, "device": result.device, "job": result.job, "params": pairs(result.params)}
-    return {**row, **figures_of(result), **(_against_baseline(entry.difference) if report.comparison else {})}
+    against = _against_baseline(entry.differences.get(None)) if report.comparison else {}
+    metrics_against = {
+        f"metrics.{name}.{field}": getattr(entry.differences.get(name), field, None)
+        for name in (metrics if report.comparison else [])
+        for field in ("outcome", "base_value", "change", "p_value")
+    }
+    return {**row, **figures_of(result), **against, **metrics_of(result, metrics), **metrics_against}
 
 
 def _against_baseline(difference: Difference | None) -> dict[str, object]:

@@ -10,6 +10,8 @@ from orchestrator.reports.evidence import movement
 from orchestrator.reports.logs import log_tails
 from orchestrator.reports.report import Entry, Report
 from orchestrator.reports.words import jobs_compared, printable
+from orchestrator.results.rows import metrics_of
+from orchestrator.results.types import Difference
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
@@ -18,7 +20,8 @@ def render(report: Report) -> str:
     by_device = defaultdict(list)
     failures = {id(one) for one in report.comparison.failures} if report.comparison else set()
     for entry in report.entries:
-        by_device[entry.result.device].append(_case(entry, has_regressed=id(entry.difference) in failures))
+        failed = [one for one in entry.differences.values() if id(one) in failures]
+        by_device[entry.result.device].append(_case(entry, failed))
     root = Element("testsuites", name=f"orch {report.run.run_id}")
     for device, cases in by_device.items():
         SubElement(root, "testsuite", name=device).extend(cases)
@@ -47,12 +50,13 @@ def _whole_run(report: Report) -> Element:
     return suite
 
 
-def _case(entry: Entry, *, has_regressed: bool) -> Element:
+def _case(entry: Entry, failed: list[Difference]) -> Element:
     result = entry.result
     error = entry.result.error
-    difference = entry.difference
+    drifted = [one for one in entry.differences.values() if one.outcome == "drift"]
     case = Element("testcase", classname=result.device, name=entry.label, time=f"{result.duration_s or 0:.3f}")
     figures = {f"{name}_ms": value for name, value in result.latency_ms if value is not None}
+    figures |= {name: value for name, value in metrics_of(result, list(result.metrics)).items() if value is not None}
     properties = SubElement(case, "properties")
     for name, value in (figures | dict(result.verdict)).items():
         SubElement(properties, "property", name=name, value=str(value))
@@ -63,11 +67,12 @@ def _case(entry: Entry, *, has_regressed: bool) -> Element:
         logs = (f"\n{name}:\n{tail}" for name, tail in log_tails(result).items())
         failure = SubElement(case, "failure", type=error.code, message=error.message)
         failure.text = "\n".join([error.message, f"fix: {error.fix}", *logs])
-    elif difference and has_regressed:
-        failure = SubElement(case, "failure", type=difference.outcome, message=movement(difference))
-        failure.text = "\n".join([movement(difference), *(f"changed: {one}" for one in difference.changed)])
-    elif difference and difference.outcome == "drift":
-        SubElement(case, "system-out").text = f"drift: {movement(difference)}"
+    elif failed:
+        kind = "regression" if any(one.outcome == "regression" for one in failed) else "drift"
+        failure = SubElement(case, "failure", type=kind, message="; ".join(map(movement, failed)))
+        failure.text = "\n".join([*map(movement, failed), *(f"changed: {one}" for one in entry.changed)])
+    elif drifted:
+        SubElement(case, "system-out").text = "\n".join(f"drift: {movement(one)}" for one in drifted)
     if result.warnings:
         SubElement(case, "system-err").text = "\n".join(result.warnings)
     return case

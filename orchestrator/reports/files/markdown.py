@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from orchestrator.reports.evidence import movement
 from orchestrator.reports.grades import GRADES
 from orchestrator.reports.logs import log_tails
+from orchestrator.reports.metrics import HEADERS, metric_rows
 from orchestrator.reports.report import Entry, Report
 from orchestrator.reports.words import job_label, jobs_compared, number, printable
 from orchestrator.results.types import Comparison, Failure
@@ -21,8 +23,10 @@ def render(report: Report) -> str:
     if report.entries:
         headers = ["Device", "Job", "Verdict", ">Avg ms", ">±95%", ">p50", ">p99", ">Peak MB", "Notes"]
         blocks.append(_table(headers, map(_row, report.entries)))
+    if metrics := list(metric_rows(report.run.results)):
+        blocks += ["## Metrics", _table(HEADERS, metrics)]
     if report.comparison:
-        blocks += _comparison(report.comparison, report.outcomes["unchanged"])
+        blocks += _comparison(report.comparison, report.outcomes)
     failures = [(entry, error) for entry in report.entries if entry.grade == "failed" and (error := entry.result.error)]
     if failures:
         blocks += ["## Failures", *(block for failure in failures for block in _failure(*failure))]
@@ -44,9 +48,9 @@ def _row(entry: Entry) -> list[str]:
     ]
 
 
-def _comparison(comparison: Comparison, unchanged: int) -> Iterator[str]:
+def _comparison(comparison: Comparison, outcomes: Counter[str]) -> Iterator[str]:
     yield f"## Against {_text(comparison.base)}"
-    counts = f"{len(comparison.regressions)} regressed and {unchanged} unchanged"
+    counts = f"{outcomes['regression']} regressed and {outcomes['unchanged']} unchanged"
     yield f"{jobs_compared(comparison.compared)}: {counts}, at {comparison.threshold * 100:g}%."
     notable = [one for one in comparison.differences if one.outcome != "unchanged" or one.changed]
     rows = [

@@ -15,14 +15,14 @@ from jinja2 import Environment, StrictUndefined
 
 from orchestrator.reports.grades import GRADES
 from orchestrator.reports.html.details import details
-from orchestrator.reports.html.overview import fastest, overview
+from orchestrator.reports.html.overview import best_results, overview
 from orchestrator.reports.report import Report
 from orchestrator.reports.words import jobs_compared, number, printable
 
 RESULTS_PER_PACK = 100  # Choosing a result unpacks only its neighbours.
 STYLES = ["theme", "page", "results", "details"]
 # Each script may use those before it.
-SCRIPTS = ["dom", "plot", "charts", "details", "grid", "table", "attention", "main"]
+SCRIPTS = ["dom", "plot", "charts", "metrics", "details", "grid", "table", "attention", "main"]
 
 
 def render(report: Report) -> str:
@@ -35,7 +35,7 @@ def render(report: Report) -> str:
     page = environment.from_string(_source("page.html")).render(
         report=report,
         grades=GRADES,
-        fastest=fastest(report),
+        best=best_results(report),
         style=style,
         script=script,
         digest=_digest,

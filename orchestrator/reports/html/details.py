@@ -9,13 +9,15 @@ import numpy as np
 
 from orchestrator.reports.evidence import evidence
 from orchestrator.reports.grades import VERDICT_GRADES
-from orchestrator.reports.html.overview import rounded
+from orchestrator.reports.html.overview import moved, rounded
 from orchestrator.reports.logs import log_tails
+from orchestrator.reports.metrics import interval
 from orchestrator.reports.report import Entry
 from orchestrator.reports.terminal.tables import describe
 from orchestrator.reports.words import pairs
 from orchestrator.results.layers import slowest_layers
-from orchestrator.results.types import History, Result
+from orchestrator.results.metrics import change_between
+from orchestrator.results.types import History, Result, StepChange
 
 MOST_BINS = 40
 MOST_READINGS = 120
@@ -37,7 +39,9 @@ def details(entry: Entry) -> dict[str, Any]:
         "launches": _launches(result),
         "temperatures": _temperatures(result),
         "profile": _profile(result),
-        "history": entry.history and _history(entry.history),
+        "history": _history(entry.histories.get(None)),
+        "differences": [moved(one) for name, one in entry.differences.items() if name not in result.metrics],
+        "metrics": [_metric(entry, name) for name in result.metrics],
         "setup": {name: text for name, text in _setup(result).items() if text},
     }
 
@@ -83,17 +87,36 @@ def _profile(result: Result) -> dict[str, Any] | None:
     return {"count": len(result.profile), "slowest": slowest} if slowest else None
 
 
-def _history(history: History) -> dict[str, Any]:
+def _metric(entry: Entry, name: str) -> dict[str, Any]:
+    metric = entry.result.metrics[name]
+    return {
+        "name": name,
+        "value": rounded(metric.value),
+        "unit": metric.unit,
+        "better": metric.better,
+        "interval": interval(metric),
+        "samples": list(map(rounded, metric.samples)),
+        "difference": moved(entry.differences[name]) if name in entry.differences else None,
+        "history": _history(entry.histories.get(name)),
+    }
+
+
+def _history(history: History | None) -> dict[str, Any] | None:
+    if history is None:
+        return None
     runs = [point.run_id for point in history.points]
     return {
+        **history.model_dump(include={"metric", "unit", "better"}),
         "runs": runs,
         "days": [point.started_at[:10] for point in history.points],
-        "times": [rounded(point.avg_ms) for point in history.points],
-        "steps": [
-            {"at": runs.index(step.run_id), "before": rounded(step.before_ms), "after": rounded(step.after_ms)}
-            for step in history.steps
-        ],
+        "values": [rounded(point.level) for point in history.points],
+        "steps": [{"at": runs.index(step.run_id), **_step(step)} for step in history.steps],
     }
+
+
+def _step(step: StepChange) -> dict[str, float | None]:
+    before, after = step.levels
+    return {"before": rounded(before), "after": rounded(after), "change": rounded(change_between(before, after))}
 
 
 def _setup(result: Result) -> dict[str, str | None]:

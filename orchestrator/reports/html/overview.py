@@ -18,20 +18,27 @@ def overview(report: Report) -> dict[str, Any]:
         "grades": {name: legend._asdict() for name, legend in GRADES.items()},
         "compared": report.comparison is not None,
         "rows": [_row(index, entry) for index, entry in enumerate(report.entries)],
-        "missing": [{"device": one.device, "job": job_label(one.job, one.params), **_moved(one)} for one in missing],
+        "missing": [{"device": one.device, "job": job_label(one.job, one.params), **moved(one)} for one in missing],
     }
 
 
-def fastest(report: Report) -> list[tuple[int, Entry]]:
-    """Each job's quickest result that did not fail, with its place in the run."""
-    timed = [
-        (average, index, entry)
-        for index, entry in enumerate(report.entries)
-        if entry.result.status == "ok" and (average := entry.result.latency_ms.avg)
-    ]
-    best: dict[str, tuple[int, Entry]] = {}
-    for _, index, entry in sorted(timed):
-        best.setdefault(entry.result.job, (index, entry))
+def best_results(report: Report) -> list[tuple[int, Entry, float, str]]:
+    """Each job's best result that did not fail, with its place in the run, its figure and that figure's unit.
+
+    A job that has no latency goes by its first metric.
+    """
+    ranked = []
+    for index, entry in enumerate(report.entries):
+        result = entry.result
+        if result.status == "ok" and (average := result.latency_ms.avg):
+            ranked.append((average, (index, entry, average, "ms")))
+        elif result.status == "ok" and result.metrics:
+            name, metric = next(iter(result.metrics.items()))
+            rank = -metric.value if metric.better == "higher" else metric.value
+            ranked.append((rank, (index, entry, metric.value, metric.unit or name)))
+    best: dict[str, tuple[int, Entry, float, str]] = {}
+    for _, found in sorted(ranked):
+        best.setdefault(found[1].result.job, found)
     return sorted(best.values())
 
 
@@ -54,13 +61,17 @@ def _row(index: int, entry: Entry) -> dict[str, Any]:
         "p99": rounded(result.latency_ms.p99),
         "spread": rounded(result.evidence.stability.half_width),
         "memory": rounded(result.peak_memory_mb),
-        **(_moved(entry.difference) if entry.difference else {}),
+        "metrics": [
+            {"name": name, "value": rounded(one.value), "unit": one.unit} for name, one in result.metrics.items()
+        ],
+        **({**moved(entry.difference), "changed": entry.changed} if entry.difference else {}),
     }
 
 
-def _moved(difference: Difference) -> dict[str, Any]:
+def moved(difference: Difference) -> dict[str, Any]:
     return {
         "outcome": difference.outcome,
+        "metric": difference.metric,
         "change": rounded(difference.change),
         "movement": movement(difference),
         "changed": difference.changed,

@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
+from orchestrator.reports.metrics import amount
 from orchestrator.reports.terminal.console import coloured, plain, table
 from orchestrator.reports.words import job_label, jobs_compared, number
 from orchestrator.results.layers import Pair
-from orchestrator.results.types import Comparison, Difference, History
+from orchestrator.results.metrics import change_between
+from orchestrator.results.types import Comparison, Difference, History, StepChange
 
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -19,15 +21,23 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
     def row(one: Difference) -> list[object]:
         change = None if one.change is None else f"{one.change:+.1%}"
         interval = None if one.low is None else f"{one.low:+.1%} to {one.high:+.1%}"
-        times = number(one.base_ms), number(one.new_ms)
-        return [one.device, job_label(one.job, one.params), coloured(one.outcome), *times, change, interval]
+        job = [one.device, job_label(one.job, one.params)]
+        if one.metric is None:
+            return [*job, coloured(one.outcome), number(one.base_ms), number(one.new_ms), change, interval]
+        values = number(one.base_value), number(one.new_value)
+        return [*job, one.metric, coloured(one.outcome), *values, one.unit, change, interval]
 
     headers = ["device", "job", "outcome", ">base ms", ">new ms", ">change", ">95% interval"]
-    console.print(table(headers, map(row, comparison.differences)))
+    console.print(table(headers, [row(one) for one in comparison.differences if one.metric is None]))
     console.print()
+    if metrics := [row(one) for one in comparison.differences if one.metric is not None]:
+        headers = ["device", "job", "metric", "outcome", ">base", ">new", "unit", ">change", ">95% interval"]
+        console.print(table(headers, metrics))
+        console.print()
     for one in comparison.differences:
         if notes := [*_notes(one), *(f"changed: {text}" for text in one.changed)]:
-            console.print(plain(f"{one.device}: {job_label(one.job, one.params)}: {'; '.join(notes)}"), soft_wrap=True)
+            subject = ": ".join(filter(None, [one.device, job_label(one.job, one.params), one.metric]))
+            console.print(plain(f"{subject}: {'; '.join(notes)}"), soft_wrap=True)
     counts = Counter(one.outcome for one in comparison.differences)
     outcomes = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
     summary = "; ".join(filter(None, [outcomes, jobs_compared(comparison.compared)]))
@@ -40,7 +50,9 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
 
 
 def _notes(one: Difference) -> Iterator[str]:
-    if one.paired and one.change is not None and one.low is not None and one.high is not None:
+    if one.paired and one.metric:
+        yield "measured in pairs"
+    elif one.paired and one.change is not None and one.low is not None and one.high is not None:
         interval = f"95% interval {1 + one.low:.3f} to {1 + one.high:.3f}"
         yield f"in pairs, it takes {1 + one.change:.3f} times as long ({interval})"
     if one.reason and (one.outcome == "drift" or (one.change is None and one.outcome != "inconclusive")):
@@ -49,15 +61,25 @@ def _notes(one: Difference) -> Iterator[str]:
 
 def print_histories(console: Console, histories: Sequence[History]) -> None:
     def row(history: History) -> list[object]:
-        times = [point.avg_ms for point in history.points]
-        steps = [
-            f"{step.after_ms / step.before_ms - 1:+.0%} at {step.run_id}, to {number(step.after_ms)} ms"
-            for step in history.steps
-        ]
-        label = job_label(history.job, history.params)
-        return [history.device, label, len(times), _sparkline(times[-20:]), number(times[-1]), "\n".join(steps) or None]
+        values = [point.level for point in history.points]
+        job = [history.device, job_label(history.job, history.params)]
+        trend = [len(values), _sparkline(values[-20:]), number(values[-1])]
+        steps = "\n".join(_step(step, history) for step in history.steps) or None
+        return [*job, *trend, steps] if history.metric is None else [*job, history.metric, *trend, history.unit, steps]
 
-    console.print(table(["device", "job", ">runs", "trend", ">last ms", "steps"], map(row, histories)))
+    times = [row(one) for one in histories if one.metric is None]
+    console.print(table(["device", "job", ">runs", "trend", ">last ms", "steps"], times))
+    if metrics := [row(one) for one in histories if one.metric is not None]:
+        console.print()
+        console.print(table(["device", "job", "metric", ">runs", "trend", ">last", "unit", "steps"], metrics))
+
+
+def _step(step: StepChange, history: History) -> str:
+    before, after = step.levels
+    text = f"{change_between(before, after):+.0%} at {step.run_id}, to {amount(after, history.unit)}"
+    if history.metric is None:
+        return text
+    return f"{text} ({'better' if (after > before) == (history.better == 'higher') else 'worse'})"
 
 
 def print_divergence(console: Console, pairs: Sequence[Pair], position: int | None) -> None:
@@ -78,5 +100,5 @@ def print_divergence(console: Console, pairs: Sequence[Pair], position: int | No
 def _sparkline(values: list[float]) -> str:
     """At least 20% tall, so that noise looks like noise."""
     low = min(values)
-    span = max(max(values) - low, low * 0.2)
+    span = max(max(values) - low, abs(low) * 0.2) or 1
     return "".join(_BARS[round((value - low) / span * (len(_BARS) - 1))] for value in values)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from rich.console import Console, Group, NewLine, RenderableType
 
 from orchestrator.reports.evidence import evidence
+from orchestrator.reports.metrics import described
 from orchestrator.reports.terminal.console import heading, labelled, table
 from orchestrator.reports.terminal.tables import describe
 from orchestrator.reports.words import job_label, number, pairs
@@ -35,6 +36,8 @@ def _lines(result: Result) -> Iterator[tuple[str, object]]:
     yield "facts", result.facts and describe(result.facts)
     yield "latency ms", "  ".join(f"{name} {number(value)}" for name, value in result.latency_ms if value is not None)
     yield "throughput", result.throughput_per_s and f"{number(result.throughput_per_s)} inferences/s"
+    for name, metric in result.metrics.items():
+        yield name, described(metric)
     walls = [number(launch.wall_ms / 1000) for launch in result.launches if launch.wall_ms is not None]
     yield "launches", walls and f"{', '.join(walls)} s"
     for index, output in enumerate(result.outputs):

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from orchestrator.reports.evidence import advice
+from orchestrator.reports.metrics import HEADERS, metric_rows
 from orchestrator.reports.terminal.console import STYLES, coloured, plain, table
 from orchestrator.reports.words import job_label, number, pairs, size
 from orchestrator.results.types import Check, DeviceStatus, Facts, Failure, Provisioned, Result, Run, RunSummary
@@ -18,6 +19,9 @@ from orchestrator.results.types import Check, DeviceStatus, Facts, Failure, Prov
 def print_run(console: Console, run: Run) -> None:
     headers = ["device", "job", "status", ">avg ms", ">p50", ">p99", ">peak MB", "verdict"]
     console.print(table(headers, map(_result_row, run.results)))
+    if metrics := list(metric_rows(run.results)):
+        console.print()
+        console.print(table([header.lower() for header in HEADERS], metrics))
     for result in run.results:
         label = f"{result.device}: {job_label(result.job, result.params)}"
         if result.error:

@@ -49,7 +49,8 @@ def try_against_stored(new: Trial, earlier: Result, keeper: SessionKeeper, conte
     """If the files of the `earlier` result cannot be run, the job runs alone, with a warning."""
     baseline = context.settings.baseline
     assert baseline is not None
-    pairing = Pairing(run_id=baseline.run_id, threshold=context.settings.threshold, jobs=len(baseline.results))
+    tests = sum(1 + len(result.metrics) for result in baseline.results)
+    pairing = Pairing(run_id=baseline.run_id, threshold=context.settings.threshold, jobs=tests)
     with closing(new):
         new.stage()
         if not new.job:
@@ -86,7 +87,9 @@ def _stage_stored(
     bundle = replace(stored, collect=today.bundle.collect, secret_env=today.bundle.secret_env)
     # The stored command does its own pinning, to the cores that it had then.
     as_stored = {"cores": earlier.settings.get("cores", []), "lock_clocks": LOCK_CLOCKS in bundle.files}
-    job = replace(today.job, spec=today.job.spec.model_copy(update=as_stored))
+    # Nor can it be expected to give a metric that was added since.
+    metrics = {name: metric for name, metric in today.job.spec.metrics.items() if name in earlier.metrics}
+    job = replace(today.job, spec=today.job.spec.model_copy(update={**as_stored, "metrics": metrics}))
     session = keeper.session()
     result.facts = session.facts
     context.step(task, "syncing the baseline's files")

@@ -16,6 +16,8 @@ from orchestrator.results.types import Launch
 from orchestrator.runtimes.base import Measurement
 from orchestrator.sweep.device.session import Session
 from orchestrator.sweep.job.stage import StagedJob
+from orchestrator.sweep.metrics.reading import read_metrics
+from orchestrator.sweep.verdicts.metrics import spreads_of
 from orchestrator.sweep.verdicts.stability import STABLE_WITHIN, interval_of
 
 MOST_LAUNCHES = 1000
@@ -31,7 +33,7 @@ def needs_launch(job: StagedJob) -> bool:
     launches = job.result.launches
     if len(launches) < job.task.launches:
         return True
-    if launches[0].latency_ms.avg is None:
+    if launches[0].latency_ms.avg is None and not (job.spec.metrics and job.spec.stability.within):
         return False
     if job.spec.launches is None and "stability" not in job.spec.model_fields_set:
         if sum(is_busy(launch.load) for launch in launches) > len(launches) / 2:
@@ -43,7 +45,8 @@ def needs_launch(job: StagedJob) -> bool:
         return False
     if len(launches) >= most or time.monotonic() - job.staged_at >= seconds:
         return False
-    return len(launches) < FEWEST_FOR_STABILITY or (interval_of(launches).half_width or 0) > within
+    widest = max([interval_of(launches).half_width or 0, *spreads_of(launches).values()])
+    return len(launches) < FEWEST_FOR_STABILITY or widest > within
 
 
 def launch(job: StagedJob) -> None:
@@ -116,6 +119,7 @@ def _measure(job: StagedJob, session: Session, number: int) -> Measurement:
     record.samples_ms = measurement.samples_ms
     record.peak_memory_mb = measurement.peak_memory_mb
     record.details = measurement.launch_details
+    record.metrics = read_metrics(spec.metrics, files)
     if (npu_c := record.details.get("npu_temperature_c")) and npu_c >= spec.thermal.hot:
         record.throttled.append(f"the NPU is at {npu_c:g} °C")
     return measurement

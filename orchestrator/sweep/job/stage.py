@@ -23,6 +23,7 @@ from orchestrator.sweep import journal
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.device.keeper import SessionKeeper
 from orchestrator.sweep.device.session import Session
+from orchestrator.sweep.metrics.reading import ask_for_files
 from orchestrator.sweep.planning.fixed_files import unchanged
 from orchestrator.sweep.planning.jobs import default_runtime_notices
 from orchestrator.sweep.planning.plan import Task
@@ -154,6 +155,7 @@ class _Staging:
         bundle.env += [*device.kit.env.items(), *device.spec.env.items(), *job.spec.env.items()]
         bundle.secret_env = job.spec.secret_env
         bundle.collect += job.spec.collect
+        ask_for_files(bundle, job.spec.metrics)
         if self._session.facts.os == "android":
             copy_libraries_that_look_around(bundle.files)
         pin(bundle, job.spec)

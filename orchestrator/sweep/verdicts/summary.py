@@ -16,6 +16,7 @@ from orchestrator.runtimes.base import Measurement
 from orchestrator.spec.limits import BudgetSpec
 from orchestrator.spec.playbook import JobSpec
 from orchestrator.sweep.verdicts.load import judge_load
+from orchestrator.sweep.verdicts.metrics import require_metric_budget, summarise_metrics
 from orchestrator.sweep.verdicts.stability import judge_stability
 
 KEEP_TENSORS_UP_TO_BYTES = 1 << 20
@@ -45,6 +46,7 @@ def summarise(result: Result, measurements: list[Measurement], spec: JobSpec) ->
     _judge_heat(result, spec.thermal.hot)
     judge_load(result)
     judge_stability(result, spec)
+    summarise_metrics(result, spec)
 
 
 def _judge_heat(result: Result, hot_c: float) -> None:
@@ -91,7 +93,9 @@ def require_budget(result: Result, budget: BudgetSpec) -> None:
         "memory_mb": result.peak_memory_mb,
     }
     for name, limit in budget.model_dump(exclude_none=True).items():
-        if (value := measured[name]) is None:
+        if name in result.metrics:
+            require_metric_budget(name, result.metrics[name], limit, was_busy=result.verdict.load == "busy")
+        elif (value := measured[name]) is None:
             result.warnings.append(f"the budget for {name} was not checked: this runtime does not measure it")
         elif value > limit:
             fix = "Find what changed with `orch compare`, or raise the job's 'budget'."

@@ -81,23 +81,23 @@ function layerChart({ profile }) {
 }
 
 function historyChart({ history }) {
-  if (!history || history.times.length < 2) return null;
-  const { runs, days, times, steps } = history;
-  const last = times.length - 1;
-  const stepMarker = (x, { at, before, after }) =>
-    marker(x(at - 0.5), signed(after / before - 1), after > before ? "regression" : "improvement");
+  if (!history || history.values.length < 2) return null;
+  const { metric, unit, better, runs, days, values, steps } = history;
+  const last = values.length - 1;
+  const stepMarker = (x, { at, change }) =>
+    marker(x(at - 0.5), signed(change), change > 0 === (better === "higher") ? "improvement" : "regression");
   const chart = plot({
-    label: `Average latency over ${times.length} runs, from ${times[0]} to ${times[last]} ms`,
-    unit: "ms",
+    label: `${metric ?? "Average time"} over ${values.length} runs, from ${values[0]} to ${amount(values[last], unit)}`,
+    unit,
     xRange: [0, last],
-    yRange: extent(times),
+    yRange: extent(values),
     xTicks: [[0, days[0], "start"], [last, days[last], "end"]],
     draw: (x, y) => [
       steps.map((step) => stepMarker(x, step)),
-      trace(times.map((time, at) => [x(at), y(time)])),
-      times.map((time, at) => dot(x(at), y(time), `${time} ms in run ${runs[at]}`)),
+      trace(values.map((value, at) => [x(at), y(value)])),
+      values.map((value, at) => dot(x(at), y(value), `${amount(value, unit)} in run ${runs[at]}`)),
     ],
   });
-  const notes = steps.map(({ at, before, after }) => html("p", {}, `Step from ${before} to ${after} ms in ${runs[at]}`));
-  return part("History", `${times.length} runs`, chart, notes);
+  const note = ({ at, before, after }) => html("p", {}, `Step from ${before} to ${amount(after, unit)} in ${runs[at]}`);
+  return part(metric ? `History of ${metric}` : "History", `${values.length} runs`, chart, steps.map(note));
 }

@@ -40,10 +40,11 @@ function verdicts(row, details) {
   return html("ul", { class: "verdicts" }, details.verdicts.map(tile));
 }
 
-function comparison(row) {
-  if (!row.outcome) return null;
-  const outcome = html("b", { class: `change ${row.outcome}` }, ARROWS[row.outcome], " ", row.outcome);
-  return part("Against the baseline", outcome, html("p", {}, row.movement), whatChanged(row));
+/** The job's time comes first. A metric that the result has is compared in its own section. */
+function comparison(row, { differences: [time, ...others] }) {
+  if (!time) return null;
+  const lines = others.map((one) => html("p", {}, outcomeOf(one), " ", one.movement));
+  return part("Against the baseline", outcomeOf(time), html("p", {}, time.movement), lines, whatChanged(row));
 }
 
 function setup(details) {
@@ -58,8 +59,9 @@ function drawDetails(row, details) {
     figures(row, details),
     failure(row, details),
     details.warnings.map((text) => html("p", { class: "note doubtful" }, text)),
+    details.metrics.map(metricPart),
     verdicts(row, details),
-    comparison(row),
+    comparison(row, details),
     [distributionChart, launchChart, temperatureChart, layerChart, historyChart].map((chart) => chart(details)),
     setup(details),
   );

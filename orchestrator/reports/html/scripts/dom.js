@@ -38,17 +38,25 @@ const badge = (grade, word = report.grades[grade].word) => html("span", { class:
 const link = (row, attributes, ...children) => html("a", { href: `#result-${row.index}`, ...attributes }, children);
 
 const figure = (value) => value ?? "-";
+const amount = (value, unit) => (unit ? `${value} ${unit}` : `${value}`);
 const percent = (share) => `${(share * 100).toFixed(1)}%`;
 const signed = (share) => (share < 0 ? "−" : "+") + percent(Math.abs(share));
 const spread = (row) => (row.spread == null ? null : `±${percent(row.spread)}`);
 const distinct = (rows, key) => [...new Set(rows.map((row) => row[key]))];
 
 const ARROWS = { regression: "▲", improvement: "▼", drift: "drift" };
+// A metric may be better when it rises, so an arrow would mislead.
+const WORDS = { regression: "worse", improvement: "better", drift: "drift" };
+
+function outcomeOf({ outcome, metric }) {
+  return html("b", { class: `change ${outcome}` }, !metric && ARROWS[outcome], " ", outcome);
+}
 
 /** The change since the baseline. A confirmed one gets a mark and a colour, and an inconclusive one a `?`. */
 function change(row) {
   const doubt = row.outcome === "inconclusive" ? "?" : "";
-  const words = [ARROWS[row.outcome], row.change == null ? row.outcome : signed(row.change) + doubt];
+  const size = row.change == null ? row.outcome : signed(row.change) + doubt;
+  const words = row.metric ? [row.metric, size, WORDS[row.outcome]] : [ARROWS[row.outcome], size];
   return html("span", { class: `change ${row.outcome}`, title: row.outcome }, words.join(" ").trim());
 }
 

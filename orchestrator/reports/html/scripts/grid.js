@@ -7,7 +7,8 @@ function gridCell(row) {
   if (!row) return html("td");
   const { word } = report.grades[row.grade];
   const title = [`${row.job} on ${row.device}`, word, row.concerns].filter(Boolean).join(" · ");
-  const value = row.grade === "skipped" ? "skipped" : (row.error?.code ?? row.avg ?? "ok");
+  const [metric] = row.metrics.map(({ name, value, unit }) => amount(value, unit ?? name));
+  const value = row.grade === "skipped" ? "skipped" : (row.error?.code ?? row.avg ?? metric ?? "ok");
   const moved = row.outcome in ARROWS && !row.error;
   const note = moved ? change(row) : row.grade === "doubtful" && muted(row.concerns);
   const attributes = { class: `cell ${row.grade}`, tabindex: -1, title };

@@ -31,7 +31,7 @@ function plot({ label, unit, xRange, yRange, xTicks, yTicks = ticks(yRange, 3), 
   return svg(
     "svg",
     { class: "plot", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
-    caption([left - 6, 10], "end", unit),
+    unit?.length > 5 ? caption([0, 10], "start", unit) : caption([left - 6, 10], "end", unit),
     rule(height - bottom),
     yTicks.map(([value, text]) => [rule(y(value)), caption([left - 6, y(value) + 4], "end", text)]),
     xTicks.map(([value, text, anchor = "middle"]) => caption([x(value), height - 4], anchor, text)),

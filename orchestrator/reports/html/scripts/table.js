@@ -10,6 +10,15 @@ const numberColumn = (title, key, draw = (row) => row[key]) => ({
   kind: "number",
 });
 
+// With more metrics than this, the rest are only in each result's details.
+const MOST_METRIC_COLUMNS = 6;
+const metricNames = distinct(report.rows.flatMap((row) => row.metrics), "name").slice(0, MOST_METRIC_COLUMNS);
+
+function metricColumn(title) {
+  const value = (row) => row.metrics.find(({ name }) => name === title)?.value;
+  return { title, kind: "number", value, draw: (row) => figure(value(row)) };
+}
+
 const COLUMNS = [
   { title: "Verdict", draw: (row) => badge(row.grade), value: (row) => worstFirst.indexOf(row.grade) },
   { ...textColumn("Device", "device"), kind: "unbroken" },
@@ -18,6 +27,7 @@ const COLUMNS = [
   numberColumn("±95%", "spread", spread),
   numberColumn("p99", "p99"),
   numberColumn("Peak MB", "memory"),
+  ...metricNames.map(metricColumn),
   report.compared && numberColumn("Change", "change", change),
 ].filter(Boolean);
 

@@ -1,0 +1,1 @@
+"""A job's own metrics, from the files and logs of each launch."""
