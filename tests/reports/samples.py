@@ -4,10 +4,11 @@ from statistics import fmean
 
 from orchestrator.reports.report import Report
 from orchestrator.results.comparison import compare_runs
+from orchestrator.results.metrics import metric_of
 from orchestrator.results.statistics import combine
 from orchestrator.results.types import Failure, Latency, Launch, Result, Run, Verdict
 
-GOOD = {"placement": "cpu", "accuracy": "match", "thermal": "cool", "stability": "stable"}
+GOOD = {"placement": "cpu", "accuracy": "match", "thermal": "cool", "stability": "stable", "load": "quiet"}
 MARKUP = (
     '</script><img src=x onerror="document.title=1">]]>&amp; {{7*7}} | \\| `a` **b** _c_ [d](e) ~~f~~ <!-- '
     "http://127.0.0.1/"
@@ -46,3 +47,13 @@ def run_of(results, run_id="new", **fields):
 def report_of(*results, base=None, histories=(), **fields):
     run = run_of(results, **fields)
     return Report(run, base and compare_runs(run_of(base, "base"), run), histories)
+
+
+def measured(samples=(42, 43, 41), *, better="higher", unit="t/s", name="rate", job="llm", runtime="command", **fields):
+    """A job that takes a steady second, and has one metric."""
+    launches = [
+        Launch(number=number, wall_ms=1000, latency_ms=Latency(avg=1000), metrics={name: sample})
+        for number, sample in enumerate(samples, 1)
+    ]
+    metrics = {name: metric_of(list(map(float, samples)), unit, better)}
+    return Result(device="phone", job=job, runtime=runtime, launches=launches, metrics=metrics, **fields)
