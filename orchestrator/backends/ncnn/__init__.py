@@ -13,7 +13,12 @@ _PNNX = "pnnx==20261020"
 
 # pnnx asks for torch, and ncnn for what its model zoo needs. Neither is used.
 _TOOLCHAIN = Toolchain(
-    "ncnn", "ONNX to ncnn, and ncnn on the host", "3.11", (_PNNX, _NCNN, NUMPY), "0.2 GB", alone=(_PNNX, _NCNN)
+    "ncnn",
+    "ONNX to ncnn, and ncnn on the host",
+    "3.11",
+    (_PNNX, _NCNN, "onnx==1.24.0", NUMPY),
+    "0.3 GB",
+    alone=(_PNNX, _NCNN),
 )
 _PACKAGES = DevicePackages(
     module="ncnn",

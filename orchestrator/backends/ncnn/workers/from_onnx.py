@@ -8,8 +8,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import onnx
+
 from orchestrator.backends.ncnn.workers.graph import SIZE_KEYS, read_graph
 from orchestrator.backends.ncnn.workers.run import require_layers
+from orchestrator.backends.onnx.workers.graphs import load, with_fixed_shapes
 from orchestrator.models.toolchains.workers.protocol import Refusal, Report, Request, Tensor
 
 _TYPES = {
@@ -29,7 +32,9 @@ _BATCH_AXIS = re.compile(r"\b((?:in|out)\d+)\.numpy\((?:\), )?batch_index=(\d+)"
 
 
 def convert(request: Request) -> Report:
-    work = _copied(request)
+    work = request.folder / "work"  # pnnx writes several files beside its input, named after it.
+    work.mkdir()
+    _write_whole(request, work / "net.onnx")
     shapes = ",".join(map(_described, request.inputs))
     _pnnx(work, "net.onnx", f"inputshape={shapes}", f"fp16={int(request.options['fp16'])}")
 
@@ -47,14 +52,11 @@ def convert(request: Request) -> Report:
     return {"renamed": renamed, "details": {"batch_axes": batch_axes}}
 
 
-def _copied(request: Request) -> Path:
-    """pnnx writes several files beside its input, named after it, and refuses weights that are links."""
-    work = request.folder / "work"
-    for name, file in request.files.items():
-        copy = work / ("net.onnx" if file == request.model else name)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, copy)
-    return work
+def _write_whole(request: Request, path: Path) -> None:
+    """pnnx cannot read weights from other files. It says so in its log, and then succeeds with wrong ones."""
+    if sum(Path(file).stat().st_size for file in request.files.values()) > onnx.checker.MAXIMUM_PROTOBUF:
+        raise Refusal("pnnx cannot read an ONNX model of over 2 GB", "Convert a part of it, with the step 'cut'.")
+    onnx.save(with_fixed_shapes(load(request), request), path)
 
 
 def _described(one: Tensor) -> str:
