@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from tests.lab import KINDS, Lab, adb, dialects, network
+from tests.lab import KINDS, Lab, adb, dialects, network, vulkan
 from tests.lab.downloads import DOWNLOADS
 from tests.lab.host import Unavailable
 from tests.lab.images import link_or_copy
@@ -131,6 +131,12 @@ def toolchain(_private_session):
     from orchestrator.models.toolchains.environments import Toolchains
 
     return lambda name: Toolchains({}, print).find(name) or pytest.skip(f"no {name}: run `make test-toolchains`")
+
+
+@pytest.fixture
+def lavapipe(pytestconfig, tmp_path):
+    """The `env` that gives a job on `local://` a software Vulkan device."""
+    return vulkan.variables(_prepared(pytestconfig, "lavapipe"), tmp_path)
 
 
 @pytest.fixture

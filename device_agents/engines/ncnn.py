@@ -19,6 +19,7 @@ class Ncnn(Engine):
     def __init__(self, job: dict[str, Any]) -> None:
         super().__init__(job)
         self.net: Any = None
+        self.other_threads = count_threads()
         if self.options["power_mode"]:
             bind_threads(self.options["power_mode"])
 
@@ -98,7 +99,12 @@ class Ncnn(Engine):
                 "cpu_layers": [layer.type for layer in layers if not layer.support_vulkan],
             }
             fp16 = settings.use_fp16_storage or settings.use_fp16_packed
-        return {"threads": settings.num_threads, "cores": allowed_cores(), "fp16": fp16, "gpu": gpu}
+        return {"threads": self.threads_that_ran(), "cores": allowed_cores(), "fp16": fp16, "gpu": gpu}
+
+    def threads_that_ran(self) -> int:
+        """ncnn takes any count, even in a build without OpenMP or under `OMP_THREAD_LIMIT`. Its pool tells."""
+        asked: int = self.net.opt.num_threads
+        return min(asked, 1 + count_threads() - self.other_threads) if self.other_threads else asked
 
     def close(self) -> None:
         if self.net is not None:  # One that outlives the Vulkan driver crashes the process as it exits.
@@ -110,6 +116,11 @@ def bind_threads(mode: str) -> None:
         raise EngineError("unsupported-option", "the device has no little cores", "Remove 'power_mode'.")
     if ncnn.set_cpu_powersave(POWER_MODES[mode]):
         raise EngineError("unsupported-option", f"ncnn cannot bind its threads to {mode} cores", "Remove 'power_mode'.")
+
+
+def count_threads() -> int:
+    """It is 0 on macOS, which does not tell."""
+    return len(os.listdir("/proc/self/task")) if os.path.isdir("/proc/self/task") else 0
 
 
 def allowed_cores() -> list[int]:

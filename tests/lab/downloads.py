@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from tests.lab import arm, debian, dialects, ort_wheels, provisioning, python37
+from tests.lab import arm, debian, dialects, ort_wheels, provisioning, python37, vulkan
 
 # The slowest come first, so that the others fill the time beside them.
 DOWNLOADS = {
@@ -11,6 +11,7 @@ DOWNLOADS = {
     "arm": arm.fetch,
     "litert environment": partial(provisioning.fetch_for_the_phone, "litert"),
     "ncnn environment": partial(provisioning.fetch_for_the_phone, "ncnn"),
+    "lavapipe": vulkan.fetch,
     "packages": debian.fetch,
     "python37": python37.fetch,
     "ort_wheels": ort_wheels.fetch,

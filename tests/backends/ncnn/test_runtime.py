@@ -2,7 +2,6 @@
 
 import json
 import os
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,9 +12,6 @@ from tests.backends.ncnn.support import CONVOLUTION, FP32_WEIGHTS, QUICK, SIZED_
 from tests.support import output_of, unpacked
 
 pytestmark = pytest.mark.toolchain
-
-# Chromium, which the reports' tests need anyway, brings a software Vulkan driver.
-SWIFTSHADER = Path("/usr/lib/chromium/libvk_swiftshader.so")
 
 
 @pytest.fixture
@@ -53,12 +49,25 @@ def test_only_the_settings_that_took_are_recorded(project, job):
     jobs = {
         "half": {**job, "options": {"fp16": True, "threads": 3, "power_mode": "all"}},
         "pinned": {**job, "cores": cores[:1]},
+        "limited": {**job, "options": {"threads": 3}, "env": {"OMP_THREAD_LIMIT": 2}},
     }
-    half, pinned = project.run(jobs)
+    half, pinned, limited = project.run(jobs)
     assert half.details == {"precision": "fp32", "threads": 3, "power_mode": "all", "cores": cores}
     assert half.evidence.accuracy.precision == "float"
     assert any("fp16 was not applied" in warning for warning in half.warnings)
-    assert pinned.details["threads"] == 1
+    assert (pinned.details["threads"], limited.details["threads"]) == (1, 2)
+    assert any("only 2 of 3 threads ran" in warning for warning in limited.warnings)
+
+
+def test_int8_layers_are_recorded_and_set_the_limits(project, job):
+    scales = np.float32([127, 63.5, 127]).tobytes()  # One for each output channel's weights, and one for the input.
+    pair(project.folder, SIZED_INPUT, f"{CONVOLUTION} 8=2", weights=FP32_WEIGHTS + scales)
+    (project.folder / "float").mkdir()
+    reference = pair(project.folder / "float")
+    result = project.ok({**job, "inputs": [{"range": [0, 1]}], "check": {"reference": reference}})
+    accuracy = result.evidence.accuracy
+    assert (result.details["precision"], result.verdict.accuracy) == ("int8 and fp32", "match")
+    assert (accuracy.precision, accuracy.max_error > 1e-4) == ("int8", True)
 
 
 @pytest.mark.parametrize(
@@ -79,18 +88,17 @@ def test_a_gpu_job_with_no_vulkan_fails(project, job):
     assert (result.error.code, "no Vulkan device" in result.error.message) == ("cpu-fallback", True)
 
 
-@pytest.mark.skipif(not SWIFTSHADER.exists(), reason="Debian's chromium is not installed")
-def test_software_vulkan_is_the_cpu_and_its_precision_sets_the_limits(project, job):
+def test_software_vulkan_is_the_cpu_and_its_precision_sets_the_limits(project, job, lavapipe):
     # The setting 31=16 keeps a layer off the GPU.
     pair(project.folder, SIZED_INPUT, "ReLU relu 1 1 data positive", "Sigmoid kept 1 1 positive out 31=16")
-    job |= {"env": {"NCNN_VULKAN_DRIVER": SWIFTSHADER}}
+    job |= {"env": lavapipe}
     jobs = {
         "strict": {**job, "options": {"gpu": True}},
         "half": {**job, "options": {"gpu": True, "fp16": True}, "allow_fallback": True},
     }
     strict, half = project.run(jobs)
     assert (strict.error.code, strict.details["precision"]) == ("cpu-fallback", "fp32")
-    assert "SwiftShader" in strict.error.message
+    assert "llvmpipe" in strict.error.message
     accuracy = half.evidence.accuracy
     assert (half.verdict.placement, half.verdict.accuracy) == ("fallback", "match")
     assert (half.details["precision"], accuracy.precision, accuracy.max_error > 1e-6) == ("fp16", "fp16", True)

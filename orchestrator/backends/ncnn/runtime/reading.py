@@ -44,6 +44,9 @@ def read_launch(job: Job[Options], launch: LaunchFiles) -> Measurement:
         measurement.details |= {"power_mode": job.options.power_mode, "cores": report["cores"]}
     if report["gpu"]:
         measurement.details["gpu"] = report["gpu"]["name"]
+    if report["threads"] < (job.options.threads or 1):
+        causes = "ncnn has no OpenMP here, OMP_THREAD_LIMIT is set, or no layer of the model runs in parallel"
+        measurement.warnings.append(f"only {report['threads']} of {job.options.threads} threads ran: {causes}")
     if job.options.fp16 and not report["fp16"]:
         measurement.warnings.append("fp16 was not applied: ncnn has no fp16 kernels for this model on this processor")
     return measurement
