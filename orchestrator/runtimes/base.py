@@ -28,6 +28,8 @@ class RuntimeOptions(Section):
 
     profile_option: ClassVar[str | None] = None  # `orch bench --profile` turns this one on.
     model_options: ClassVar[tuple[str, ...]] = ()  # These may name the model in place of the job's key.
+    # A matrix of only such runtimes leaves each its default `threads`, as the first release did, so baselines hold.
+    keeps_its_threads: ClassVar[bool] = False
 
     @classmethod
     def takes(cls, name: str) -> bool:

@@ -16,6 +16,7 @@ from orchestrator.runtimes.base import RuntimeOptions
 from orchestrator.spec.document import Source, from_mapping
 from orchestrator.spec.inventory import Inventory, load_inventory
 from orchestrator.spec.playbook import BUILTIN, Playbook, load_playbook, make_playbook
+from orchestrator.sweep.planning.comparable import with_equal_threads
 from orchestrator.sweep.planning.lookup import (
     ARGUMENTS,
     DEFAULT_INVENTORY,
@@ -39,7 +40,7 @@ def plan_run(inventory: Source, playbook: Source | None, devices: Sequence[str],
         with collecting(errors):
             book = load_playbook(playbook)
     raise_all(errors)
-    return make_plan(lab, book, devices, jobs)
+    return make_plan(lab, with_equal_threads(book), devices, jobs)
 
 
 def plan_resume(store: Store, reference: str, inventory: Source | None, playbook: Source | None) -> Plan:
@@ -120,7 +121,7 @@ def _playbook_of(jobs: Mapping[str, Any], profile: bool) -> Playbook:
     # Options under `defaults:` reach only the runtimes that have them, so each gets its own switch.
     switches = {one.profile_option: True for one in _all_options() if one.profile_option} if profile else {}
     document = {"defaults": {"options": switches}, "jobs": jobs}
-    return make_playbook(from_mapping(document, ARGUMENTS.source), Path())
+    return with_equal_threads(make_playbook(from_mapping(document, ARGUMENTS.source), Path()))
 
 
 def _job_name(job: Mapping[str, Any]) -> str:

@@ -64,6 +64,7 @@ ConfigValue = Annotated[str, BeforeValidator(_config_value)]
 
 class Options(RuntimeOptions):
     profile_option = "profile"
+    keeps_its_threads = True
 
     threads: Count | None = Field(None, description="Threads within an operator. Default: ONNX Runtime's choice.")
     inter_op_threads: Count | None = Field(None, description="Operators to run at once. Default: one at a time.")

@@ -78,6 +78,7 @@ Properties = Annotated[str, BeforeValidator(_properties)]
 class Options(RuntimeOptions):
     profile_option = "enable_op_time_profile"
     model_options = ("model_file", "uncombined_model_dir", "optimized_model_file")
+    keeps_its_threads = True
 
     backend: Annotated[str, BeforeValidator(_backend)] | None = Field(
         None,
