@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from orchestrator.backends.litert.ends import ends_of
-from orchestrator.backends.litert.options import PROFILE_RUNS, Options
+from orchestrator.backends.litert.options import BUILT_IN_DELEGATES, PROFILE_RUNS, Options
 from orchestrator.backends.litert.placement import Delegation, judge_placement, webgpu_delegation
 from orchestrator.backends.tensorflow.tflite import TfliteFile
 from orchestrator.devices.artifacts import LaunchFiles
@@ -21,8 +21,8 @@ from orchestrator.runtimes.agent import engine_bundle, read_engine_report
 from orchestrator.runtimes.base import Job, Measurement, Target
 from orchestrator.runtimes.failures import Sign, first_sign
 
-_OTHERWISE = "Or name a Python in the device's 'python'."
-_BEYOND = "What orch can bring runs on the CPU only, so '{}' needs the device's own ai-edge-litert."
+_OTHERWISE = "Or name a Python in the device's 'python', or add LiteRT's benchmark_model to its kit."
+_BEYOND = "What orch can bring runs on the CPU only, so '{}' needs LiteRT's benchmark_model in a kit."
 _SIGNS = [
     Sign(
         r"Failed to initialize WebGPU environment: (?:INTERNAL: )?(.*)",
@@ -47,23 +47,24 @@ class _Report(BaseModel):
     profile: list[Layer] = []
 
 
-def python_for(job: Job[Options], target: Target) -> Python:
+def python_for(job: Job[Options], target: Target, *, in_kit: bool) -> Python:
     spec = target.device.spec
-    if spec.url.scheme == "local" and spec.provision == "auto" and not (spec.python or spec.portable_python):
+    is_bare = not (in_kit or spec.python or spec.portable_python)
+    if spec.url.scheme == "local" and spec.provision == "auto" and is_bare:
         return Python(str(target.toolchain("litert")))
     beyond = _BEYOND.format("gpu") if job.options.gpu else _BEYOND.format("delegate") if job.options.delegate else ""
-    return Python(environment=target.provision(Wanted("litert", _OTHERWISE, beyond_it=beyond)))
+    return Python(environment=target.provision(Wanted("litert", _OTHERWISE, in_kit, beyond)))
 
 
 def agent_bundle_for(job: Job[Options], target: Target, python: Python) -> Bundle:
     options = job.options
-    if options.profile and (options.gpu or options.delegate):
-        problem = "LiteRT's Python package can profile only the CPU"
-        raise NotApplicable("not-applicable", problem, "Remove 'profile'.")
+    if beyond := _beyond_python(options):
+        fix = "Add LiteRT's benchmark_model to the device's kit, or change the job's options."
+        raise NotApplicable("not-applicable", f"LiteRT's Python package {beyond}", fix)
     file = TfliteFile(job.model.path)
     graph = file.graph_of(options.signature)
     # LiteRT's newer interface knows a graph only by its signature.
-    signature = options.signature or next((name for name in file.signatures if file.graph_of(name) == graph), None)
+    signature = options.signature or file.first_signature
     inputs, outputs = file.ends(signature)
     return engine_bundle(
         job,
@@ -79,6 +80,14 @@ def agent_bundle_for(job: Job[Options], target: Target, python: Python) -> Bundl
         delegate=options.delegate_name,
         profile_runs=PROFILE_RUNS if options.profile else 0,
     )
+
+
+def _beyond_python(options: Options) -> str | None:
+    if options.delegate in BUILT_IN_DELEGATES:
+        return f"has no {options.delegate} delegate"
+    if options.gpu and options.delegate_options:
+        return "takes no 'delegate_options' for the GPU"
+    return "can profile only the CPU" if options.profile and (options.gpu or options.delegate) else None
 
 
 def read_agent(job: Job[Options], launch: LaunchFiles) -> Measurement:

@@ -19,13 +19,17 @@ from orchestrator.spec.fields import Positive, Problem, Text, as_text, host_path
 from orchestrator.spec.playbook import JobSpec
 
 PROFILE_RUNS = 10
+BUILT_IN_DELEGATES = ("nnapi", "hexagon", "npu")  # These are part of `benchmark_model`.
 
 
 def _delegate(value: Any, info: ValidationInfo) -> str:
     """A file on the host gives an absolute path. Any other name is left to be found on the device."""
     name = str(as_text(value))
+    if name.lower() in BUILT_IN_DELEGATES:
+        return name.lower()
     if ".so" not in name and not name.endswith(".dylib"):
-        raise Problem(f"'{name}' is not a delegate", "Name its .so file. For the GPU, set 'gpu: true'.")
+        fix = f"Name its .so file, or one of {', '.join(BUILT_IN_DELEGATES)}. For the GPU, set 'gpu: true'."
+        raise Problem(f"'{name}' is not a delegate", fix)
     path = host_path(value, info)
     return name if "/" not in name and not path.exists() else str(must_exist(path))
 
@@ -47,10 +51,13 @@ class Options(RuntimeOptions):
     gpu: bool = Field(False, description="Run on the GPU, leaving to the CPU what it cannot take.")
     gpu_precision: Annotated[str, one_of("fp16", "fp32")] = Field("fp16", description="`fp16` or `fp32`.")
     delegate: Annotated[str, BeforeValidator(_delegate)] | None = Field(
-        None, description="A delegate's library: a file on the host, or the name of one in the kit or on the device."
+        None,
+        description="A delegate's library: a file on the host, or the name of one in the kit or on the device. "
+        "With `benchmark_model`, also `nnapi`, `hexagon` or `npu`.",
     )
     delegate_options: Annotated[dict[str, Text], BeforeValidator(_settings)] = Field(
-        {}, description="The delegate's own settings."
+        {},
+        description="The delegate's own settings. For `gpu`, `nnapi`, `hexagon` and `npu`, flags of `benchmark_model`.",
     )
     signature: Text | None = Field(
         None,
@@ -65,7 +72,7 @@ class Options(RuntimeOptions):
     def _can_all_be_applied(self) -> Options:
         if self.gpu and self.delegate:
             raise Problem("'gpu' and 'delegate' each say where to run", "Keep one of them.")
-        if self.delegate_options and not self.delegate:
+        if self.delegate_options and not (self.delegate or self.gpu):
             raise Problem("'delegate_options' has no delegate to go to", "Set 'delegate', or remove them.")
         if self.gpu_precision != "fp16" and not self.gpu:
             raise Problem("'gpu_precision' does nothing on the CPU", "Set 'gpu: true', or remove it.")

@@ -10,7 +10,11 @@ from orchestrator.backends.litert.options import Options
 from orchestrator.runtimes.base import Measurement
 
 # With one of these settings, a delegate that could use an accelerator runs on the CPU.
-_CPU_SETTINGS = {"backends": r"Cpu(Acc|Ref)(,Cpu(Acc|Ref))*", "backend_type": "cpu"}
+_CPU_SETTINGS = {
+    "backends": r"Cpu(Acc|Ref)(,Cpu(Acc|Ref))*",
+    "backend_type": "cpu",
+    "nnapi_accelerator_name": "nnapi-reference",
+}
 
 
 @dataclass(frozen=True)

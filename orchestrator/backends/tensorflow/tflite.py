@@ -37,6 +37,8 @@ class End:
     tensor_name: str  # A signature has other names for its tensors.
     scale: float | None
     zero_point: int
+    slot: int  # This is its place among the graph's tensors.
+    stored_shape: tuple[int, ...]  # It has this shape until it is resized.
 
 
 class TfliteFile:
@@ -45,6 +47,11 @@ class TfliteFile:
         self._root = Table(mapped(path))
         self._graphs = self._root.tables(2)
         self.signatures = {table.text(2): table for table in self._root.tables(7)}
+
+    @property
+    def first_signature(self) -> str | None:
+        """The signature of the graph that runs when none is named."""
+        return next((name for name in self.signatures if self.graph_of(name) == 0), None)
 
     def graph_of(self, signature: str | None) -> int:
         """Without a signature, LiteRT runs the first graph."""
@@ -63,7 +70,7 @@ class TfliteFile:
         for side in (0, 1):
             entries = [] if signature is None else self.signatures[signature].tables(side)
             names = {entry.integer(1, "I"): entry.text(0) for entry in entries}
-            sides.append([_end(_at(tensors, index), names.get(index)) for index in graph.numbers(1 + side, "i")])
+            sides.append([_end(tensors, index, names.get(index)) for index in graph.numbers(1 + side, "i")])
         return sides[0], sides[1]
 
     def model(self, signature: str | None = None) -> Model:
@@ -128,11 +135,13 @@ def _quantization(tensor: Table) -> tuple[float | None, int]:
     return scales[0], next(iter(table.longs(3)), 0)
 
 
-def _end(tensor: Table, name: str | None) -> End:
+def _end(tensors: Sequence[Table], slot: int, name: str | None) -> End:
+    tensor = _at(tensors, slot)
     sizes = tensor.numbers(7, "i") or tensor.numbers(0, "i")  # Only the first marks the dynamic dimensions.
     element_count(sizes)
     shape = tuple(size if size >= 0 else None for size in sizes)
-    return End(TensorInfo(name or tensor.text(3), _dtype(tensor), shape), tensor.text(3), *_quantization(tensor))
+    info = TensorInfo(name or tensor.text(3), _dtype(tensor), shape)
+    return End(info, tensor.text(3), *_quantization(tensor), slot, tuple(tensor.numbers(0, "i")))
 
 
 FORMAT = Format(
