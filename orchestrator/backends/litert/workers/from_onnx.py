@@ -16,6 +16,7 @@ import onnx
 import onnxruntime
 import tensorflow as tf
 
+from orchestrator.backends.litert.workers.gelu import fuse_gelu
 from orchestrator.backends.litert.workers.traced import Traced
 from orchestrator.models.toolchains.workers.protocol import Refusal, Request
 
@@ -25,6 +26,7 @@ _REARRANGE = ("Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "MatMul
 
 def trace_onnx(request: Request) -> Traced:
     session, model = _folded(request)
+    fuse_gelu(model.graph)
     names = [str(one.name) for one in request.inputs]
     shapes = {str(one.name): one.shape or [] for one in request.inputs}
     images = [name for name in names if 3 <= len(shapes[name]) <= 5 and _has_channels(model.graph, name)]
@@ -86,6 +88,8 @@ def _onnx2tf(model: Any, kept: list[str]) -> Any:
                 onnx_graph=model,
                 output_folder_path=".",
                 keep_shape_absolutely_input_names=kept or None,
+                # LiteRT has no Erf, so one outside a GELU is built from other operators.
+                replace_to_pseudo_operators=["erf"],
                 not_use_onnxsim=True,
                 not_use_opname_auto_generate=True,
                 disable_model_save=True,
