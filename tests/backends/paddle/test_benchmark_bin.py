@@ -27,6 +27,8 @@ def test_each_accelerator_gets_its_files_flags_and_environment(project, start_de
     kind = TRANSPORTS[name]
     device = start_device(kind, **({"props": ARM_PHONE} if kind == "android" else {}))
     options = {"device_id": "0,1", "nnadapter_context_properties": {"A": "b c"}} if "ascend" in name else {}
+    if options:
+        (device.home / "Ascend/ascend-toolkit/latest").mkdir(parents=True)
     job = {"model": MODELS / "conv", "options": options, "warmup": 2, "repeats": 5}
     libraries = ["libnnadapter.so", f"lib{name}.so"]
     result = replay(project, device, "nn_ok", job, entry={"accelerator": name.upper()}, libraries=libraries)

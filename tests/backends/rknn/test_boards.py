@@ -174,6 +174,7 @@ def test_what_rknn_benchmark_cannot_do_is_skipped(project, dropbear):
     ]
 
 
+@pytest.mark.timeout(600)  # An emulated Python is very slow on a busy machine.
 def test_a_board_with_no_python_is_brought_the_real_rknnlite_if_it_has_the_library(
     project, provisioned, start_arm, arm_library, job
 ):
