@@ -15,6 +15,7 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 from pkgutil import resolve_name
+from traceback import walk_tb
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.errors import JobError, OrchError
@@ -127,6 +128,12 @@ def failure_behind(kind: str, name: str, known: Collection[str]) -> MissingPlugi
     return MissingPlugin(f"no {kind} is called '{name}', and {causes}", fixes)
 
 
+def plugin_behind(error: BaseException) -> Plugin | None:
+    """The plug-in from outside whose code the error passed through."""
+    packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in walk_tb(error.__traceback__)}
+    return next((plugin for plugin in plugins() if not plugin.is_built_in and plugin.package in packages), None)
+
+
 def is_slip(name: str, known: Collection[str]) -> bool:
     return bool(difflib.get_close_matches(name, known, cutoff=0.8))
 
@@ -164,7 +171,7 @@ def _load(entry: metadata.EntryPoint, earlier: Sequence[Plugin]) -> Plugin:
             if shared := plugin.parts & other.parts:
                 kind, name = min(shared)
                 raise ValueError(f"the {kind} '{name}' already comes from {other.entry.value}")
-        for name in [*plugin.backend.runtimes, *(step.name for step in plugin.backend.steps)]:
+        for name in [*plugin.backend.runtimes, *(one.name for one in plugin.backend.steps)]:
             if name != name.lower():  # A playbook's names are put in lower case before they are looked up.
                 raise ValueError(f"the name '{name}' is not in lower case")
         # One command looks for every backend's modules on a device, and a dotted name would make it fail.
@@ -199,6 +206,24 @@ def toolchains() -> dict[str, Toolchain]:
     return {one.name: one for backend in backends() for one in backend.toolchains}
 
 
+def step(name: str) -> Step:
+    if name not in steps():
+        raise _absent("step", name, steps())
+    return steps()[name]
+
+
+def toolchain(name: str) -> Toolchain:
+    if name not in toolchains():
+        raise _absent("toolchain", name, toolchains())
+    return toolchains()[name]
+
+
+def _absent(kind: str, name: str, known: Collection[str]) -> MissingPlugin:
+    """For a name that a plug-in's record gave, or that was let through because a broken plug-in may have it."""
+    unknown = MissingPlugin(f"no plug-in adds the {kind} '{name}'", "Install the one that does.")
+    return failure_behind(kind, name, known) or unknown
+
+
 @cache
 def accelerators() -> dict[str, Accelerator]:
     return {one.name: one for backend in backends() for one in backend.accelerators}
@@ -213,8 +238,7 @@ def runtime(name: str) -> Runtime[Any]:
     """Raises `MissingPlugin` if its class does not load, or if a format names a runtime that no plug-in adds."""
     plugin = next((plugin for plugin in plugins() if name in plugin.backend.runtimes), None)
     if plugin is None:
-        unknown = MissingPlugin(f"no plug-in adds the runtime '{name}'", "Install it, or name another in 'runtime'.")
-        raise failure_behind("runtime", name, runtime_names()) or unknown
+        raise _absent("runtime", name, runtime_names())
     with _loading(plugin.entry):
         found: Runtime[Any] = resolve_name(plugin.backend.runtimes[name])()
         if getattr(found, "name", None) != name or not hasattr(getattr(found, "options_type", None), "takes"):

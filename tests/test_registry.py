@@ -16,15 +16,11 @@ VENDORS = "onnx paddle nnadapter rknn rockchip ascend cann atc huawei coreml tor
 
 STRANGER = """
 from orchestrator.devices.accelerators import Accelerator
-from orchestrator.devices.bundle.contents import Bundle
-from orchestrator.models.building.steps import Step
-from orchestrator.models.model import Model, TensorInfo
-from orchestrator.models.reading.formats import Format, Reader
-from orchestrator.models.toolchains.tools import Tool
-from orchestrator.registry import Backend
+from orchestrator.plugin import (
+    Backend, Binding, Bundle, Format, Measurement, Model, Question, Reader, Runtime, RuntimeOptions, Step, StepOptions,
+    TensorInfo, Tool,
+)
 from orchestrator.runtimes.agent import model_files
-from orchestrator.runtimes.base import Binding, Measurement, Question, Runtime, RuntimeOptions
-from orchestrator.spec.steps import StepOptions
 
 class Stamp(StepOptions):
     text: str
@@ -51,9 +47,11 @@ BACKEND = Backend(
 )
 """
 WORKER = """
+from orchestrator.plugin.worker import Request
+
 from .words import MARK
 
-def stamp(request):
+def stamp(request: Request):
     with open(request.output, "w") as file:
         file.write(request.options["text"] + MARK)
 """

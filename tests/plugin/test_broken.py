@@ -6,7 +6,7 @@ import pytest
 
 import orchestrator
 from orchestrator import registry
-from tests.plugin.support import QUICK, install
+from tests.plugin.support import QUICK, RUNTIME, install
 from tests.support import doubling_model
 
 IMPORTS_TOO_MUCH = "import acme_sdk"
@@ -91,6 +91,27 @@ def test_a_format_may_name_a_runtime_that_is_not_installed(project, plug_in):
     assert (
         project.result({"model": project.write("m.acme", "x")}).error.message == "no plug-in adds the runtime 'absent'"
     )
+
+
+def test_a_step_may_name_a_toolchain_that_is_not_installed(project, plug_in, model):
+    plug_in("acme", __init__=record("steps=[Step('stamp', 'onnx', 'onnx', Tool('absent', 'acme.work:stamp', ()))]"))
+    own, other = project.run({"own": {"model": model, "prepare": ["stamp"]}, "other": TRUE})
+    assert "no plug-in adds the toolchain 'absent'" in own.error.message and other.status == "ok"
+
+
+def test_a_bug_in_one_that_loaded_is_not_blamed_on_orch(project, plug_in, model):
+    plug_in("acme", runtime=RUNTIME.format(name="acme").replace("self.name", "self.nme"))
+    error = project.result({"model": model, "runtime": "acme"}).error
+    assert error.message.startswith("the plug-in 'acme' failed: AttributeError")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["model convert m.onnx --step stamp --output out.onnx", "toolchain install sdk"])
+def test_a_command_that_needs_it_says_so(project, model, monkeypatch, command):
+    install(project.folder / "site", "acme", __init__=IMPORTS_TOO_MUCH)
+    monkeypatch.setenv("PYTHONPATH", str(project.folder / "site"))
+    done = project.orch(*command.split())
+    assert done.returncode and "the plug-in 'acme'" in done.stderr.partition("error: ")[2]
 
 
 @pytest.mark.slow

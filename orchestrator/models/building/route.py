@@ -64,7 +64,7 @@ def plan_route(model: Model, asked: Sequence[StepSpec], ends: Sequence[str]) -> 
     start = model.format
     route: list[PlannedStep] = []
     for entry in asked:
-        step = registry.steps()[entry.name]
+        step = registry.step(entry.name)
         if start not in step.sources and step.gives == start:
             raise InputError(f"{entry.name} has nothing to do: the model is in {start} format by then", "Remove it.")
         route += _conversions(start, step.sources, f"{entry.name} takes")

@@ -41,13 +41,12 @@ def check_names(named: Mapping[str, object]) -> None:
 
 
 def require_obtainable(name: str | None, named: Mapping[str, object]) -> None:
-    if name and name not in named and not registry.toolchains()[name].requirements:
-        problem = (
-            f"orch cannot install the {name} toolchain ({registry.toolchains()[name].purpose}), which is not on PyPI"
-        )
-        raise InputError(
-            problem, f"Install it from its vendor for Python {registry.toolchains()[name].python}, and {_own(name)}"
-        )
+    """An unknown one is left to fail the job that comes to need it."""
+    toolchain = registry.toolchains().get(name or "")
+    if toolchain and toolchain.name not in named and not toolchain.requirements:
+        problem = f"orch cannot install the {name} toolchain ({toolchain.purpose}), which is not on PyPI"
+        fix = f"Install it from its vendor for Python {toolchain.python}, and {_own(toolchain.name)}"
+        raise InputError(problem, fix)
 
 
 class Toolchains:
@@ -131,7 +130,8 @@ def _is_installed(folder: Path) -> bool:
 
 def _folder(name: str) -> Path:
     root = Path(os.environ.get("ORCH_TOOLCHAINS") or cache_root() / "toolchains").expanduser().absolute()
-    return root / f"{name}-{key_of(registry.toolchains()[name].python, registry.toolchains()[name].requirements)[:8]}"
+    toolchain = registry.toolchain(name)
+    return root / f"{name}-{key_of(toolchain.python, toolchain.requirements)[:8]}"
 
 
 def _uv(name: str, *arguments: str) -> None:

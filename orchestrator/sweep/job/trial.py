@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from orchestrator import registry
 from orchestrator.errors import DeviceError, InputError, JobError, NotApplicable
 from orchestrator.host.writing import write_beside
 from orchestrator.results.store import now
@@ -96,4 +97,6 @@ def _as_job_error(error: Exception, artifacts: Path) -> JobError:
     if isinstance(error, OSError):
         return JobError("host-error", f"the host could not read or write a file: {error}", "Check that file.")
     log = write_beside(artifacts / "traceback.log", "".join(traceback.format_exception(error)))
+    if plugin := registry.plugin_behind(error):
+        return JobError("internal", f"the plug-in '{plugin.entry.name}' failed: {error!r}", f"Send its authors {log}.")
     return JobError("internal", f"orch failed: {error!r}", f"This is a bug; please report it with {log}.")
