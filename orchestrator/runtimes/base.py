@@ -137,6 +137,14 @@ class Binding:
     accelerator: Accelerator | None = None
     # It raises `JobError` for what is certain to fail on this device, and returns warnings about the rest.
     preflight: Callable[[], list[str]] = list
+    # A data set needs these two of a runtime that converts tensors on the host: the inputs as the engine gets them,
+    # each made by `converted`, and what `read` does to the output at a position.
+    fed: Sequence[Input] | None = None
+    restore: Callable[[int, Array], Array] = lambda _, output: output
+
+    @property
+    def fed_inputs(self) -> Sequence[Input]:
+        return self.job.inputs if self.fed is None else self.fed
 
 
 class Runtime(ABC, Generic[O]):
