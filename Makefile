@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # Tests and benchmarks start hundreds of processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: downloads toolchains run test test-quick lint test-toolchains test-wheel bench docs lock
+.PHONY: downloads toolchains run test test-quick lint test-toolchains test-wheel bench bench-engines docs lock
 
 run: $(INSTALLED)
 	$(BIN)/orch run --inventory inventory/lab.yaml
@@ -38,6 +38,9 @@ test-wheel: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.orchestration $(BENCH_FLAGS)
+
+bench-engines: $(INSTALLED)
+	$(BIN)/python -m benchmarks.engines $(BENCH_FLAGS)
 
 docs: $(INSTALLED)
 	$(BIN)/python docs/generate.py

@@ -11,6 +11,7 @@ from contextlib import closing
 from benchmarks.orchestration import peers
 from benchmarks.orchestration.cut_link import cut_link
 from benchmarks.orchestration.rig import ORCH
+from benchmarks.pairs import paired
 from tests.lab import adb
 from tests.support import doubling_model
 
@@ -18,18 +19,6 @@ COPIED_COLUMNS = {
     "runs": "NULL, ?, state, started_at, finished_at, inventory, playbook, planned",
     "results": "?, position, device, job, params, status, avg_ms, document",
 }
-BARE_LOOP = """
-import sys, time, numpy, onnxruntime
-options = onnxruntime.SessionOptions()
-options.intra_op_num_threads = 1
-session = onnxruntime.InferenceSession(sys.argv[1], options)
-feed, times = {"image": numpy.random.rand(1, 3, 224, 224).astype("float32")}, []
-for _ in range(60):
-    started = time.perf_counter()
-    session.run(None, feed)
-    times.append(time.perf_counter() - started)
-print(sum(times[10:]) / 50 * 1000)
-"""
 
 
 def against(case, timings, targets):
@@ -170,19 +159,6 @@ def large_run(rig):
     yield "`orch show` on a run of 5,000 results, against 2 s", f"{timing.seconds:.2f} s", timing.seconds / 2, 1
 
 
-def latency(rig):
-    """A shared machine's speed drifts by more than 2%, so each launch is set against the bare loop that follows it."""
-    from orchestrator.backends.onnx.builtin import mobilenet_v1
-
-    model, ours, bare = mobilenet_v1(), [], []
-    bench = [ORCH, "bench", model, "-d", "local://", "--threads", "1", "--repeats", "50", "--launches", "1", "--json"]
-    for _ in range(20 * rig.rounds):
-        printed = subprocess.run(bench, capture_output=True, check=True).stdout
-        ours.append(json.loads(printed)["results"][0]["latency_ms"]["avg"])
-        bare.append(float(subprocess.check_output([sys.executable, "-c", BARE_LOOP, model])))
-    yield "The agent's latency, against a bare loop", *paired(ours, bare), 1.02
-
-
 def provisioned(rig):
     """One board, with a provisioned ONNX Runtime and with the same version that pip put in the host's Python."""
     from orchestrator.backends.onnx.builtin import mobilenet_v1
@@ -218,15 +194,6 @@ def provisioned(rig):
     yield "Its latency, against the same version from pip", *paired(brought, own), 1.02
 
 
-def paired(ours, theirs):
-    """The figures and the ratio of two series of latencies that were measured in turns."""
-    ratios = sorted(one / other for one, other in zip(ours, theirs, strict=True))
-    ratio, reach = statistics.median(ratios), round(len(ratios) ** 0.5)  # the sign test's 95% interval
-    low, high = ratios[len(ratios) // 2 - reach], ratios[len(ratios) // 2 + reach - 1]
-    figures = f"{statistics.median(ours):.2f} ms / {statistics.median(theirs):.2f} ms; pairs {low:.3f} to {high:.3f}"
-    return figures, max(ratio, 1 / ratio)
-
-
 CASES = {
     case.__name__: case
     for case in (
@@ -240,7 +207,6 @@ CASES = {
         start_up,
         large_store,
         large_run,
-        latency,
         provisioned,
         farm,
     )

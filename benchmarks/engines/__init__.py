@@ -1,0 +1,1 @@
+"""Each engine's latency in orch, against a bare loop."""
