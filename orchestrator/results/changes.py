@@ -57,7 +57,8 @@ def model_hashes(result: Result) -> list[str]:
 def _settings(result: Result) -> dict[str, object]:
     environment = {"environment": result.environment} if result.environment else {}
     settings = {key: result.settings[key] for key in _SETTINGS if key in result.settings}
-    return {"runtime": result.runtime, **environment, **settings}
+    duration = f"{result.settings['duration']:g} s" if "duration" in result.settings else "none"
+    return {"runtime": result.runtime, **environment, **settings, "duration": duration}
 
 
 def _differing(before: Mapping[str, object], after: Mapping[str, object]) -> Iterator[str]:

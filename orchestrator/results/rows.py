@@ -19,6 +19,7 @@ def rows_for(run: Run) -> list[dict[str, Any]]:
             "job": result.job,
             **{f"params.{name}": _flat(result.params.get(name)) for name in params},
             **figures_of(result),
+            **long_run_figures(result),
             **metrics_of(result, metrics),
         }
         for result in run.results
@@ -41,6 +42,14 @@ def figures_of(result: Result) -> dict[str, Any]:
         **{f"error_{name}": getattr(result.error, name, None) for name in ("code", "message", "fix")},
         "load": result.verdict.load,  # Later columns go last, for programs that read them by position.
     }
+
+
+def long_run_figures(result: Result) -> dict[str, Any]:
+    fields = {
+        "sustained": ("first_ms", "last_ms", "slowdown"),
+        "energy": ("mj_per_inference", "avg_w", "idle_w", "source"),
+    }
+    return {f"{part}_{name}": getattr(getattr(result, part), name, None) for part in fields for name in fields[part]}
 
 
 def metric_names(run: Run) -> list[str]:

@@ -32,10 +32,13 @@ def latency_of(samples: Sequence[float], *, init: float | None, first: float | N
 
 
 def combine(launches: Sequence[Launch]) -> Latency:
-    """Pools the launches' samples. A runtime that reports only totals gets no percentiles."""
+    """Pools the launches' samples. A runtime that reports only totals gets no percentiles.
+
+    Long launches keep too few samples to pool, and bring percentiles of their own.
+    """
     each = [launch.latency_ms for launch in launches]
     init, first = over(median, (one.init for one in each)), over(median, (one.first for one in each))
-    if launches and all(launch.samples_ms for launch in launches):
+    if launches and all(launch.samples_ms and not launch.inferences for launch in launches):
         return latency_of([sample for launch in launches for sample in launch.samples_ms], init=init, first=first)
     return Latency(
         init=init,
@@ -43,6 +46,9 @@ def combine(launches: Sequence[Launch]) -> Latency:
         min=over(min, (one.min for one in each)),
         max=over(max, (one.max for one in each)),
         avg=over(fmean, (one.avg for one in each)),
+        p50=over(median, (one.p50 for one in each)),
+        p90=over(median, (one.p90 for one in each)),
+        p99=over(median, (one.p99 for one in each)),
     )
 
 

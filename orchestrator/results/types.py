@@ -127,12 +127,18 @@ class LoadEvidence(Record):
     corrected_ms: float | None = None  # It estimates the average on a quiet device, and is no measurement.
 
 
+class EnergyEvidence(Record):
+    reason: str | None = None  # It says why there is no figure.
+    caveat: str | None = None
+
+
 class Evidence(Record):
     placement: PlacementEvidence = Field(default_factory=PlacementEvidence)
     accuracy: AccuracyEvidence = Field(default_factory=AccuracyEvidence)
     thermal: ThermalEvidence = Field(default_factory=ThermalEvidence)
     stability: StabilityEvidence = Field(default_factory=StabilityEvidence)
     load: LoadEvidence = Field(default_factory=LoadEvidence)
+    energy: EnergyEvidence = Field(default_factory=EnergyEvidence)
 
 
 class Layer(Record):
@@ -185,6 +191,46 @@ class Reading(Record):
     thermal_status: int | None = None  # On Android's scale, 0 is none and 6 is shutdown.
     battery_percent: int | None = None
     charging: bool | None = None
+    window: int | None = Field(None, exclude=True)  # A long launch asked for it in the window at this index.
+
+
+class Window(Record):
+    """One stretch of a long launch, with the sensors as they were near its end."""
+
+    start_s: float  # This and `end_s` count from the first timed inference.
+    end_s: float
+    inferences: int
+    avg_ms: float
+    temperature_c: float | None = None
+    cpu_mhz: dict[str, float] = {}
+    gpu_mhz: float | None = None
+    npu_mhz: float | None = None
+    throttled: bool | None = None
+
+
+class Sustained(Record):
+    """How the speed held up over a job's `duration`. The times are the averages of the first and last windows."""
+
+    first_ms: float
+    last_ms: float
+    slowdown: float  # A slowdown of 0.1 is 10% slower.
+    windows: list[Window]
+
+
+class Power(Record):
+    """What a sensor showed during one launch's timed inferences, and at rest after them."""
+
+    source: str
+    avg_w: float
+    idle_w: float
+    per_s: float  # These are inferences, over the time that `avg_w` covers.
+
+
+class Energy(Record):
+    mj_per_inference: float  # It leaves out what the device uses at rest.
+    avg_w: float
+    idle_w: float
+    source: str
 
 
 class Attempt(Record):
@@ -223,6 +269,10 @@ class Launch(Record):
     wall_ms: float | None = None
     latency_ms: Latency = Field(default_factory=Latency)
     samples_ms: list[float] = []
+    inferences: int | None = None  # A long launch timed this many, of which `samples_ms` holds only some.
+    windows: list[Window] = Field([], exclude=True)  # The result's `sustained` keeps one launch's.
+    power: Power | None = None
+    why_no_power: str | None = Field(None, exclude=True)
     peak_memory_mb: float | None = None
     metrics: dict[str, float] = {}
     details: dict[str, Any] = {}
@@ -283,6 +333,8 @@ class Result(Record):
     throughput_per_s: float | None = None
     peak_memory_mb: float | None = None
     metrics: dict[str, Metric] = {}
+    sustained: Sustained | None = None
+    energy: Energy | None = None
     warnings: list[str] = []
     evidence: Evidence = Field(default_factory=Evidence)
     launches: list[Launch] = []

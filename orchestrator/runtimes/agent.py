@@ -27,6 +27,7 @@ from orchestrator.results.types import Failure, Output
 from orchestrator.runtimes.agent_code import agent_archive
 from orchestrator.runtimes.base import Job, Measurement, Target
 from orchestrator.runtimes.failures import last_words, process_failure, quoting
+from orchestrator.runtimes.long_launch import LONG_LAUNCH
 
 MODEL = f"{PRIVATE}/model"
 ENVIRONMENT = f"{PRIVATE}/python"
@@ -121,10 +122,14 @@ def engine_bundle(
         "inputs": [_describe(one, position) for position, one in enumerate(job.inputs)],
         "warmup": job.spec.warmup,
         "repeats": job.spec.repeats,
+        "duration": job.spec.duration,
+        "timeout": job.spec.deadline_s,
         "options": job.options.model_dump(mode="json"),
         **more,
     }
     files |= {f"{PRIVATE}/input-{position}.bin": File(one.raw_file()) for position, one in enumerate(job.inputs)}
+    if job.spec.duration:
+        files[LONG_LAUNCH] = Inline(b"")
     return agent_bundle(target, description, files, python, environment)
 
 

@@ -23,6 +23,7 @@ from pydantic import (
 
 from orchestrator.errors import InputError, collecting, raise_all, suggest
 from orchestrator.spec.document import Map, Source, from_mapping, load_yaml
+from orchestrator.spec.duration import Duration, settle_duration
 from orchestrator.spec.fields import (
     Cores,
     Count,
@@ -133,11 +134,16 @@ class JobSpec(Section):
     matrix: dict[str, Any] = Field({}, description="Lists of options or job keys. Every combination runs.")
     warmup: Count = Field(10, description="Inferences to run before timing starts, in each launch.")
     repeats: Positive = Field(20, description="Inferences to time in each launch.")
+    duration: Duration | None = Field(
+        None, description="Time one [long launch](sustained.md) in place of `repeats`, in seconds or as `5m`."
+    )
     launches: Positive | None = Field(
         None,
         description="Fresh processes to start. Default: [3 or more](verdicts.md#stability), or 1 for a `command`.",
     )
-    timeout: Seconds = Field(600, description="The deadline of each launch, in seconds or as `10m`.")
+    timeout: Seconds = Field(
+        600, description="The deadline of each launch, beyond any `duration`, in seconds or as `10m`."
+    )
     seed: Annotated[Count, Field(lt=2**32)] = Field(0, description="The seed of random inputs.")
     thermal: ThermalSpec = Field(ThermalSpec(), description="When a device is [too hot or flat](verdicts.md#heat).")
     load: LoadSpec = Field(LoadSpec(), description="What to do about [other work](verdicts.md#load) on the device.")
@@ -160,6 +166,10 @@ class JobSpec(Section):
     collect: Many[Annotated[Text, AfterValidator(_inside_job_folder)]] = Field(
         [], description="Files, folders or globs to copy from the job's folder into the result's artefact folder."
     )
+
+    @property
+    def deadline_s(self) -> float:
+        return self.timeout + (self.duration or 0)
 
 
 class PlaybookFile(Section):
@@ -226,6 +236,7 @@ def _cells(name: str, own: Map, defaults: Map, folder: Path, axes: dict[str, lis
         entry, cell_options = Map(job.place, job), Map(options.place, options)
         for key, value in params.items():
             (entry if key in JobSpec.model_fields else cell_options).put(key, value, matrix.where(key))
+        settle_duration(entry, {*own, *params}, defaults)
         spec = JobSpec.parse(entry, folder)
         if twice := next((one for one in spec.secret_env if one in spec.env), None):
             raise InputError(f"{spec.where('env', twice)}: {twice} is also in 'secret_env'", "Remove it from 'env'.")

@@ -54,6 +54,8 @@ def _reading(block: str) -> Reading:
             case ["devfreq", name, hertz] if (value := _number(hertz)) and not _BUS.search(name):
                 reading.gpu_mhz = value / 1e6 if _GPU.search(name) else reading.gpu_mhz
                 reading.npu_mhz = value / 1e6 if _NPU.search(name) else reading.npu_mhz
+            case ["window", number] if re.fullmatch("[0-9]{1,3}", number):
+                reading.window = int(number)
             case ["supply", "Battery", _, _, _, "0"]:  # A board reports 0% for a battery that is not present.
                 pass
             case ["supply", "Battery", capacity, status, scope, *_] if scope != "Device" and capacity.isdecimal():
@@ -104,7 +106,11 @@ def heat_signs(reading: Reading, limit_c: float) -> list[str]:
 def throttling_signs(readings: Sequence[Reading], hot_c: float) -> list[str]:
     """Those of the worst reading of a launch. A low clock alone proves nothing: governors lower it when idle."""
     worst = max(readings, key=lambda one: (len(heat_signs(one, hot_c)), one.temperature_c or 0), default=None)
-    signs = heat_signs(worst, hot_c) if worst else []
+    return [*heat_signs(worst, hot_c), *fallen_limits(readings)] if worst else []
+
+
+def fallen_limits(readings: Sequence[Reading]) -> list[str]:
+    signs = []
     for policy, allowed in readings[0].cpu_limit_mhz.items() if readings else ():
         lowest = min(one.cpu_limit_mhz.get(policy, allowed) for one in readings)
         if lowest < allowed:

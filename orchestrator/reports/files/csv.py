@@ -7,7 +7,7 @@ import io
 
 from orchestrator.reports.report import Entry, Report
 from orchestrator.reports.words import pairs, printable
-from orchestrator.results.rows import figures_of, metric_names, metrics_of
+from orchestrator.results.rows import figures_of, long_run_figures, metric_names, metrics_of
 from orchestrator.results.types import Difference, Result
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -33,7 +33,8 @@ def _row(report: Report, entry: Entry, metrics: list[str]) -> dict[str, object]:
         for name in (metrics if report.comparison else [])
         for field in ("outcome", "base_value", "change", "p_value")
     }
-    return {**row, **figures_of(result), **against, **metrics_of(result, metrics), **metrics_against}
+    row |= {**figures_of(result), **against, **long_run_figures(result)}
+    return {**row, **metrics_of(result, metrics), **metrics_against}
 
 
 def _against_baseline(difference: Difference | None) -> dict[str, object]:

@@ -11,6 +11,7 @@ from orchestrator.reports.grades import GRADES
 from orchestrator.reports.logs import log_tails
 from orchestrator.reports.metrics import HEADERS, metric_rows
 from orchestrator.reports.report import Entry, Report
+from orchestrator.reports.sustained import long_run_table
 from orchestrator.reports.words import job_label, jobs_compared, number, printable
 from orchestrator.results.types import Comparison, Failure
 
@@ -25,6 +26,8 @@ def render(report: Report) -> str:
         blocks.append(_table(headers, map(_row, report.entries)))
     if metrics := list(metric_rows(report.run.results)):
         blocks += ["## Metrics", _table(HEADERS, metrics)]
+    if long_runs := long_run_table(report.run.results):
+        blocks += ["## Sustained speed and energy", _table(*long_runs)]
     if report.comparison:
         blocks += _comparison(report.comparison, report.outcomes)
     failures = [(entry, error) for entry in report.entries if entry.grade == "failed" and (error := entry.result.error)]

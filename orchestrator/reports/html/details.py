@@ -13,6 +13,7 @@ from orchestrator.reports.html.overview import moved, rounded
 from orchestrator.reports.logs import log_tails
 from orchestrator.reports.metrics import interval
 from orchestrator.reports.report import Entry
+from orchestrator.reports.sustained import energy_text, sustained_text
 from orchestrator.reports.terminal.tables import describe
 from orchestrator.reports.words import pairs
 from orchestrator.results.layers import slowest_layers
@@ -34,6 +35,8 @@ def details(entry: Entry) -> dict[str, Any]:
             for name, word in result.verdict
         ],
         "warnings": [*result.warnings, *(f"Run again: {attempt.reason}" for attempt in result.attempts)],
+        "sustained": sustained_text(result),
+        "energy": energy_text(result),
         "logs": log_tails(result),
         "histogram": _histogram(result),
         "launches": _launches(result),

@@ -8,6 +8,7 @@ from rich.console import Console, Group, NewLine, RenderableType
 
 from orchestrator.reports.evidence import evidence
 from orchestrator.reports.metrics import described
+from orchestrator.reports.sustained import energy_text, sustained_text, window_table
 from orchestrator.reports.terminal.console import heading, labelled, table
 from orchestrator.reports.terminal.tables import describe
 from orchestrator.reports.words import job_label, number, pairs
@@ -25,6 +26,9 @@ def print_details(console: Console, results: Iterable[Result]) -> None:
 def _parts(result: Result) -> Iterator[RenderableType]:
     yield heading(f"{result.device}: {job_label(result.job, result.params)} ({result.runtime})")
     yield labelled((f"  {label}", text) for label, text in _lines(result) if text)
+    if result.sustained:
+        yield "\nlatency by window"
+        yield table(*window_table(result.sustained))
     if result.profile:
         yield from _profile(result)
     if result.layer_values:
@@ -36,6 +40,8 @@ def _lines(result: Result) -> Iterator[tuple[str, object]]:
     yield "facts", result.facts and describe(result.facts)
     yield "latency ms", "  ".join(f"{name} {number(value)}" for name, value in result.latency_ms if value is not None)
     yield "throughput", result.throughput_per_s and f"{number(result.throughput_per_s)} inferences/s"
+    yield "sustained", sustained_text(result)
+    yield "energy", energy_text(result)
     for name, metric in result.metrics.items():
         yield name, described(metric)
     walls = [number(launch.wall_ms / 1000) for launch in result.launches if launch.wall_ms is not None]

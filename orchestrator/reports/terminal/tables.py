@@ -11,6 +11,7 @@ from rich.text import Text
 
 from orchestrator.reports.evidence import advice
 from orchestrator.reports.metrics import HEADERS, metric_rows
+from orchestrator.reports.sustained import long_run_table
 from orchestrator.reports.terminal.console import STYLES, coloured, plain, table
 from orchestrator.reports.words import job_label, number, pairs, size
 from orchestrator.results.types import Check, DeviceStatus, Facts, Failure, Provisioned, Result, Run, RunSummary
@@ -22,6 +23,10 @@ def print_run(console: Console, run: Run) -> None:
     if metrics := list(metric_rows(run.results)):
         console.print()
         console.print(table([header.lower() for header in HEADERS], metrics))
+    if long_runs := long_run_table(run.results):
+        console.print()
+        titles, rows = long_runs
+        console.print(table([title[:2].lower() + title[2:] for title in titles], rows))  # Units keep their case.
     for result in run.results:
         label = f"{result.device}: {job_label(result.job, result.params)}"
         if result.error:

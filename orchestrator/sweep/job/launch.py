@@ -14,6 +14,7 @@ from orchestrator.errors import DeviceError, JobError, LaunchLost
 from orchestrator.models.building.layouts import in_source_layout
 from orchestrator.results.types import Launch
 from orchestrator.runtimes.base import Measurement
+from orchestrator.runtimes.long_launch import note_long_launch
 from orchestrator.sweep.device.session import Session
 from orchestrator.sweep.job.stage import StagedJob
 from orchestrator.sweep.metrics.reading import read_metrics
@@ -33,6 +34,8 @@ def needs_launch(job: StagedJob) -> bool:
     launches = job.result.launches
     if len(launches) < job.task.launches:
         return True
+    if job.spec.duration:
+        return False
     if launches[0].latency_ms.avg is None and not (job.spec.metrics and job.spec.stability.within):
         return False
     if job.spec.launches is None and "stability" not in job.spec.model_fields_set:
@@ -54,7 +57,10 @@ def launch(job: StagedJob) -> None:
     launch_and_keep(job)
     last = job.result.launches[-1]
     discarded = job.result.discarded_launches
-    is_model = bool(job.task.runtime.formats)  # A command may have side effects, so it is repeated only on request.
+    # A command may have side effects, and a long launch takes long, so they are repeated only on request.
+    is_cheap = bool(job.task.runtime.formats) and not job.spec.duration
+    if last.throttled and job.spec.duration:
+        return  # Heat is what it measures.
     if last.throttled:
         retries, default = job.spec.thermal.retries, 2
         used = sum(bool(one.throttled) for one in discarded)
@@ -63,7 +69,7 @@ def launch(job: StagedJob) -> None:
         used = sum(not one.throttled for one in discarded)
     else:
         return
-    if used < (retries if retries is not None else default if is_model else 0):
+    if used < (retries if retries is not None else default if is_cheap else 0):
         discarded.append(job.result.launches.pop())
 
 
@@ -92,7 +98,7 @@ def _measure(job: StagedJob, session: Session, number: int) -> Measurement:
     count = len(job.result.launches) + 1
     job.context.step(job.task, f"launch {count}/{max(count, job.task.launches)}")
     started_s = round(time.monotonic() - job.staged_at, 2)
-    with session.clocks.locked(job.folder.end_of(number), spec.timeout) if spec.lock_clocks else nullcontext():
+    with session.clocks.locked(job.folder.end_of(number), spec.deadline_s) if spec.lock_clocks else nullcontext():
         files = _see_through(job, number)
     job.context.stop_if_cancelled()
 
@@ -106,7 +112,7 @@ def _measure(job: StagedJob, session: Session, number: int) -> Measurement:
     check_pinning(spec, files, job.result)
     if record.exit_status is None:
         fix = f"Raise the job's 'timeout', or see where it hung in {files.folder}."
-        raise JobError("timeout", f"launch {number} was stopped after {spec.timeout:g} s", fix)
+        raise JobError("timeout", f"launch {number} was stopped after {spec.deadline_s:g} s", fix)
 
     wall = files.envelope.get("wall_ms")
     record.wall_ms = wall if isinstance(wall, int | float) else None
@@ -117,6 +123,7 @@ def _measure(job: StagedJob, session: Session, number: int) -> Measurement:
     ]
     record.latency_ms = measurement.latency
     record.samples_ms = measurement.samples_ms
+    note_long_launch(record, files)
     record.peak_memory_mb = measurement.peak_memory_mb
     record.details = measurement.launch_details
     record.metrics = read_metrics(spec.metrics, files)
@@ -128,10 +135,12 @@ def _measure(job: StagedJob, session: Session, number: int) -> Measurement:
 def _see_through(job: StagedJob, number: int) -> LaunchFiles:
     """The job outlives a dropped link, so it is collected afterwards instead of being started again."""
     drops = 0
-    runs_until = time.monotonic() + job.spec.timeout
+    runs_until = time.monotonic() + job.spec.deadline_s
     while True:
         try:
-            return job.folder.launch(number, job.spec.timeout, Path(job.result.artifacts), job.binding.bundle.collect)
+            return job.folder.launch(
+                number, job.spec.deadline_s, Path(job.result.artifacts), job.binding.bundle.collect
+            )
         except DeviceError as error:
             job.context.stop_if_cancelled()
             drops += 1

@@ -18,6 +18,7 @@ from orchestrator.devices.provision.choice import Chooser, Wanted
 from orchestrator.devices.remote.job_folder import JobFolder
 from orchestrator.results.types import Result
 from orchestrator.runtimes.base import Binding, Job, Measurement, Question, Target
+from orchestrator.runtimes.long_launch import require_long_launch
 from orchestrator.spec.playbook import JobSpec
 from orchestrator.sweep import journal
 from orchestrator.sweep.context import Context
@@ -142,6 +143,7 @@ class _Staging:
         """The bundle is stored at once, so that even a job which preflight refuses can be replayed."""
         with unchanged(*self._task.fixed):  # Saving the recipe settles the hashes that the device's copies must have.
             binding = self._task.runtime.bind(self._task.job, self._target, answer)
+            require_long_launch(binding.job.spec, binding.bundle, self._task.runtime.name)
             bundle = self._completed(binding.bundle, binding.accelerator)
             save_recipe(bundle, self._task.device.spec, self._artifacts)
         self._copies.enter_context(keeping(bundle, self._context.store.kept_files))

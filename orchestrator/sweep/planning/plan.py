@@ -51,17 +51,18 @@ class Task:
 
     @property
     def launches(self) -> int:
-        return self.job.spec.launches or self.runtime.default_launches
+        return self.job.spec.launches or (1 if self.job.spec.duration else self.runtime.default_launches)
 
     def describe(self) -> dict[str, Any]:
         """The fields that the task's result starts with."""
         spec = self.job.spec
-        settings: dict[str, Any] = {"launches": self.launches, "timeout": spec.timeout}
+        settings: dict[str, Any] = {"launches": self.launches, "timeout": spec.deadline_s}
         if spec.model is not None:
             settings["model"] = str(spec.model)
         if self.runtime.formats:
             inputs = [{"name": one.name, "shape": list(one.shape), "dtype": one.dtype} for one in self.job.inputs]
-            settings |= {"warmup": spec.warmup, "repeats": spec.repeats, "seed": spec.seed, "inputs": inputs}
+            length = {"duration": spec.duration} if spec.duration else {"repeats": spec.repeats}
+            settings |= {"warmup": spec.warmup, **length, "seed": spec.seed, "inputs": inputs}
             settings["prepare"] = self.steps
         else:
             settings["command"] = spec.command

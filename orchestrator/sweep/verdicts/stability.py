@@ -40,7 +40,7 @@ def _advice(result: Result, spec: JobSpec, times_too_wide: float) -> str:
         return "stop the device's other work"
     if result.verdict.thermal == "throttled":
         return "let the device cool, or lower 'start_below' under 'thermal'"
-    if (average := result.latency_ms.avg) and average * spec.repeats < _LONG_ENOUGH_MS / 2:
+    if not spec.duration and (average := result.latency_ms.avg) and average * spec.repeats < _LONG_ENOUGH_MS / 2:
         repeats = float(f"{_LONG_ENOUGH_MS / average:.1g}")
         return f"each launch times only {average * spec.repeats:.2g} ms, so raise 'repeats' to about {repeats:.0f}"
     launches = math.ceil(len(result.launches) * times_too_wide**2)

@@ -15,9 +15,11 @@ from orchestrator.results.types import Placement, Result
 from orchestrator.runtimes.base import Measurement
 from orchestrator.spec.limits import BudgetSpec
 from orchestrator.spec.playbook import JobSpec
+from orchestrator.sweep.verdicts.energy import judge_energy
 from orchestrator.sweep.verdicts.load import judge_load
 from orchestrator.sweep.verdicts.metrics import require_metric_budget, summarise_metrics
 from orchestrator.sweep.verdicts.stability import judge_stability
+from orchestrator.sweep.verdicts.sustained import sustained_of
 
 KEEP_TENSORS_UP_TO_BYTES = 1 << 20
 _WORST_FIRST: list[Placement] = ["fallback", "partial", "accelerator", "cpu", "unknown"]
@@ -46,6 +48,8 @@ def summarise(result: Result, measurements: list[Measurement], spec: JobSpec) ->
     _judge_heat(result, spec.thermal.hot)
     judge_load(result)
     judge_stability(result, spec)
+    result.sustained = sustained_of(result.launches, spec.thermal.hot)
+    judge_energy(result, kept)
     summarise_metrics(result, spec)
 
 

@@ -20,6 +20,7 @@ from orchestrator.models.model import Model
 from orchestrator.runtimes.agent import engine_bundle, has_python, read_engine_report, surround
 from orchestrator.runtimes.base import Binding, Job, Measurement, Runtime, Target
 from orchestrator.spec.inventory import Device
+from orchestrator.spec.playbook import JobSpec
 
 _DTYPES = ("float32", "float16", "uint8", "int8", "int16", "int32", "int64", "bool")
 _PROFILER = (
@@ -60,7 +61,8 @@ class Rknn(Runtime[Options]):
             problem = f"the device has neither {BENCHMARK} nor Python"
             raise NotApplicable("not-applicable", problem, f"Add {BENCHMARK} and librknnrt.so to the device's kit.")
         on_android = target.facts.os == "android"
-        bundle.command = monitor.monitored(monitor.with_logcat(bundle.command) if on_android else bundle.command)
+        command = monitor.with_logcat(bundle.command) if on_android else bundle.command
+        bundle.command = monitor.monitored(command, job.spec.duration)
         if job.options.profile and npu.toolkit == 2:
             bundle.command = f"(\n{bundle.command}\n)"
             surround(bundle, [], [f'[ "$status" = 0 ] && {profile.profiling(profiler, on_android=on_android)}'])
@@ -96,7 +98,7 @@ def _read(job: Job[Options], masks: list[int], uses_benchmark: bool, launch: Lau
             measurement.warnings.append(f"the runtime logged no table of layers: see {launch.folder / profile.LOG}")
     _match_the_source(measurement, job.model)
     profile.judge_placement(measurement, job.model)
-    _add_npu_readings(measurement, job.spec.warmup, launch)
+    _add_npu_readings(measurement, job.spec, launch)
     return measurement
 
 
@@ -112,8 +114,9 @@ def _add_contexts(measurement: Measurement, masks: list[int], launch: LaunchFile
     ]
 
 
-def _add_npu_readings(measurement: Measurement, warmup: int, launch: LaunchFiles) -> None:
-    busy_ms = sum(measurement.samples_ms) + warmup * min(measurement.samples_ms)
+def _add_npu_readings(measurement: Measurement, spec: JobSpec, launch: LaunchFiles) -> None:
+    timed_ms = 1000 * spec.duration if spec.duration else sum(measurement.samples_ms)
+    busy_ms = timed_ms + spec.warmup * min(measurement.samples_ms)
     npu = measurement.launch_details["npu"] = monitor.read_monitor(launch.text(monitor.LOG), busy_ms)
     if load := npu.get("peak_load_percent"):
         measurement.evidence.reasons.append(f"the NPU's load peaked at {max(load)}%")

@@ -23,15 +23,17 @@ npu_sample() {{
     done
 }}
 {{ cat /sys/kernel/debug/rknpu/version; echo; }} >{OUT}/{LOG} 2>/dev/null
-while sleep 0.25 || sleep 1; do npu_sample; done >>{OUT}/{LOG} 2>/dev/null </dev/null &
+while sleep $npu_pause || sleep 1; do npu_sample; done >>{OUT}/{LOG} 2>/dev/null </dev/null &
 npu_monitor=$!"""
 _STOP = f"""\
 kill $npu_monitor 2>/dev/null
 npu_sample >>{OUT}/{LOG} 2>/dev/null"""
 
 
-def monitored(command: str) -> str:
-    return "\n".join([_START, "(", command, ")", "status=$?", _STOP, "exit $status"])
+def monitored(command: str, duration_s: float | None = None) -> str:
+    """A long launch is sampled less often, so that its log stays short."""
+    pause = f"npu_pause={(duration_s or 0) // 50 or 0.25:g}"
+    return "\n".join([pause, _START, "(", command, ")", "status=$?", _STOP, "exit $status"])
 
 
 def with_logcat(command: str) -> str:

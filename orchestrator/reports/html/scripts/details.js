@@ -47,6 +47,11 @@ function comparison(row, { differences: [time, ...others] }) {
   return part("Against the baseline", outcomeOf(time), html("p", {}, time.movement), lines, whatChanged(row));
 }
 
+const longRun = ({ sustained, energy }) => [
+  sustained && part("Sustained speed", "", html("p", {}, sustained)),
+  energy && part("Energy", "", html("p", {}, energy)),
+];
+
 function setup(details) {
   const lines = Object.entries(details.setup).map(pair);
   return lines.length > 0 && part("Setup", "", html("dl", { class: "setup" }, lines));
@@ -60,6 +65,7 @@ function drawDetails(row, details) {
     failure(row, details),
     details.warnings.map((text) => html("p", { class: "note doubtful" }, text)),
     details.metrics.map(metricPart),
+    longRun(details),
     verdicts(row, details),
     comparison(row, details),
     [distributionChart, launchChart, temperatureChart, layerChart, historyChart].map((chart) => chart(details)),
