@@ -26,6 +26,18 @@ make_way() {
     is_plain "$1" || { [ ! -e "$1" ] && [ ! -h "$1" ]; } || { rm -f "$1" && [ ! -e "$1" ] && [ ! -h "$1" ]; }
 } 2>/dev/null
 
+# write_in ENTRY NAME COMMAND... Another user may swap the entry or its file for a link at any moment. So the entry is
+# checked from inside, and the file is made anew. `set -C` would still open a device, hence the last test.
+write_in() (
+    cd -P "$1" && [ "${PWD##*/}" = "${1##*/}" ] || exit
+    file=$2
+    shift 2
+    { [ ! -e "$file" ] && [ ! -h "$file" ]; } || rm -f "$file" || exit
+    umask 0
+    set -C
+    { [ ! -b /proc/self/fd/1 ] && [ ! -c /proc/self/fd/1 ] && "$@"; } >"$file"
+) 2>/dev/null
+
 # An entry is named RUN.DEVICE. In a sticky folder another user can only empty it, so an empty one counts for nothing.
 is_entry() {
     case $1 in *.$hex8) ;; *) return 1 ;; esac
@@ -45,7 +57,7 @@ read_stamp() {
 beat() {
     read_stamp
     is_entry "$1" || return
-    make_way "$1/beat" && echo "$stamp" >"$1/beat"
+    write_in "$1" beat echo "$stamp"
     return 0
 }
 
@@ -97,7 +109,7 @@ take() {
         mkdir -p "$mine"
     fi
     { make_way "$mine/holder" && make_way "$mine/beat"; } || { say "blocked|$mine" && return; }
-    say "$2" >"$mine/holder" # A resumed run has its old entry, but a new process.
+    write_in "$mine" holder say "$2" # A resumed run has its old entry, but a new process.
     if [ ! -e "$mine/beat" ] && list_others "$1"; then
         rm -rf "$mine"
     elif beat "$mine"; then

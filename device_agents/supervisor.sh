@@ -139,7 +139,7 @@ attend() {
 supervise() {
     turn=$1
     sign_turn $$
-    is_entry "$lease" && make_way "$lease/running" && : >"$lease/running"
+    is_entry "$lease" && write_in "$lease" running true
     if [ -e .orch/lock-clocks ]; then
         sh .orch/clocks.sh lock >$out/clocks.log
     elif [ -e ../../state/governors ]; then

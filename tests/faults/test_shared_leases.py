@@ -57,6 +57,19 @@ def test_nothing_is_written_through_a_link(android, leases, lease_of):
     assert (list(target.parent.iterdir()), target.read_text(), leases_on(android)) == ([target], "mine", [])
 
 
+def test_a_link_that_no_check_can_see_is_not_written_through_either(android, leases, lease_of):
+    """A hard link looks like a plain file, as does a symbolic one that arrives just after a check."""
+    target = put(android.home / "mine", "mine")
+    mine = lease_of("run")
+    mine.try_take()
+    for name, write in {"holder": mine.try_take, "beat": mine.renew, "set-up": mine.note_set_up}.items():
+        path = leases / mine.name / name
+        path.unlink(missing_ok=True)
+        path.hardlink_to(target)
+        write()
+        assert (target.read_text(), path.read_text().strip() in ("", "mine")) == ("mine", False)
+
+
 def test_a_launch_writes_through_no_link(project, android, leases):
     target = put(android.home / "mine", "mine")
     plant = "cd /data/local/tmp/orch-lease/*/ && ln -sf ../../mine beat && ln -sf ../../mine running"

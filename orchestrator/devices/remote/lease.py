@@ -89,8 +89,8 @@ class Lease:
     def note_set_up(self) -> None:
         """The note is in the lease's entry, so a resumed run finds it unless another has held the device since."""
         if self.entry:
-            note = quote(f"{self.entry}/set-up")
-            _call(self._transport, f"{_if_held(self.entry)} make_way {note} && echo {quote(self._boot)} >{note}; fi")
+            write = f"write_in {quote(self.entry)} set-up echo {quote(self._boot)}"
+            _call(self._transport, f"{_if_held(self.entry)} {write}; fi")
         self._set_up_in = self._boot
 
     def try_take(self, keep: Iterable[str] = ()) -> Holder | None:
