@@ -40,13 +40,16 @@ def test_a_job_whose_file_was_overwritten_fails_and_names_it(project, job, name)
     assert (failure(first), failure(second)) == (None, ("file-changed", Path(name).name))
 
 
-def test_a_deleted_calibration_image_fails_the_job(project):
+@pytest.mark.parametrize(
+    ("command", "said"), [("rm {0}", "has gone"), ("mkdir {0.parent}/more; cp {0} {0.parent}/more", "has been added")]
+)
+def test_a_calibration_image_that_goes_or_comes_fails_the_job(project, command, said):
     cnn(project.folder / "m.onnx")
     images(project.folder / "images")
     image = min((project.folder / "images").iterdir())
     job = {"model": "m.onnx", "prepare": [{"quantize": {"calibration": "images"}}]}
-    _, second = project.run({"first": {"command": f"rm {image}"}, "second": job})
-    assert (failure(second), "has gone" in second.error.message) == (("file-changed", image.name), True)
+    _, second = project.run({"first": {"command": command.format(image)}, "second": job})
+    assert (failure(second), said in second.error.message) == (("file-changed", image.name), True)
 
 
 def test_the_same_bytes_written_again_and_a_store_among_the_files_are_no_change(project, monkeypatch):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ class FixedFiles:
     versions: Mapping[Path, Version] = field(default_factory=dict)
     # A file with a hash may be touched, or written again with the same bytes.
     hashes: Mapping[Path, str] = field(default_factory=dict)
+    sample_folder: Path | None = None  # A step picks from whatever this holds, so a new sample is a change too.
 
     @classmethod
     def of(cls, paths: Iterable[Path], unhashed: Iterable[Path] = ()) -> FixedFiles:
@@ -47,6 +48,8 @@ class FixedFiles:
                     continue
             change = "has changed" if path.exists() else "has gone"
             raise JobError("file-changed", f"{path} {change} since the run was planned", _FIX)
+        if self.sample_folder and (new := set(_samples_in(self.sample_folder)) - self.versions.keys()):
+            raise JobError("file-changed", f"{min(new)} has been added since the run was planned", _FIX)
 
 
 @contextmanager
@@ -129,7 +132,11 @@ class Fixer:
 
 def _fix_samples(folder: Path) -> FixedFiles:
     """They are not hashed, since a step reads few of what may be a whole data set."""
-    return FixedFiles.of([], unhashed=[path for path in folder.rglob("*") if is_sample(path) and path.exists()])
+    return replace(FixedFiles.of([], unhashed=_samples_in(folder)), sample_folder=folder)
+
+
+def _samples_in(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if is_sample(path) and path.exists()]
 
 
 def _files_named_in(section: Section) -> list[Path]:
