@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from orchestrator.errors import OrchError
 from orchestrator.results.store import Store
 
 _RECENT_RUNS = 8  # Several playbooks may take turns in one store.
+_LARGEST_BYTES = 2 << 20  # A kept output is smaller than this, but a job may collect any file under the same name.
 
 
 def share_repeats(store: Store, run_id: str, patterns: Iterable[str]) -> None:
@@ -25,15 +27,17 @@ def share_repeats(store: Store, run_id: str, patterns: Iterable[str]) -> None:
     firsts: dict[bytes, Path] = {}
     for path in [path for pattern in patterns for path in run_folder.glob(pattern)]:
         with suppress(OSError):  # Not every file system has hard links. The run is then only larger.
+            if path.stat().st_size > _LARGEST_BYTES:
+                continue
             content = path.read_bytes()
-            if content not in firsts:
+            if (key := hashlib.sha256(content).digest()) not in firsts:
                 earlier = (other / path.relative_to(run_folder) for other in others)
-                firsts[content] = next((one for one in earlier if _holds(one, content)), path)
-            _link(firsts[content], path, run_folder / ".link.part")
+                firsts[key] = next((one for one in earlier if _holds(one, content)), path)
+            _link(firsts[key], path, run_folder / ".link.part")
 
 
 def _holds(path: Path, content: bytes) -> bool:
-    return path.is_file() and path.read_bytes() == content
+    return path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content
 
 
 def _link(source: Path, target: Path, draft: Path) -> None:

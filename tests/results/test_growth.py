@@ -65,7 +65,7 @@ def test_the_first_launch_has_every_file_that_the_release_documented_and_repeats
     earlier, (net, own) = project.run(jobs)[0], project.run(jobs)
     documented = {"stdout.log", "stderr.log", "sensors.log", "result.json", "status"}
     assert all(documented <= files_in(Path(one.artifacts, "launch-1")).keys() for one in (net, own))
-    assert len(blocks_of(net) - blocks_of(earlier)) == 5
+    assert len(blocks_of(net) - blocks_of(earlier)) == 4
 
     assert project.orch("clean", "--keep", "1").returncode == 0
     assert (project.orch("replay", "latest", "own").returncode, Path(earlier.artifacts).exists()) == (0, False)

@@ -84,7 +84,7 @@ def run_plan(
             teardown_s = LINE_S * max((len(task.device.spec.teardown) for task in plan.tasks), default=0)
             _see_through(make_runners(plan.tasks, queue, context), queue, context, at_once, teardown_s)
             pack_launches(store.run_folder(run_id), store.load(run_id).results)
-            share_repeats(store, run_id, [f"*/{recipe.NAME}", "*/launch-1/status"])
+            share_repeats(store, run_id, [f"*/{recipe.NAME}", "*/launch-1/status", "*/output-*.npy"])
             store.end_run(run_id, "finished")
         except KeyboardInterrupt:
             store.end_run(run_id, "interrupted")
