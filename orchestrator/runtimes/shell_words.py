@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from typing import Final
 
@@ -14,6 +13,7 @@ _PIECE = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|<>'"\\]"""
 _TOKEN = re.compile(
     rf"(?P<end>;|&&|\n)|\s|#[^\n]*|(?P<word>-(?:{_PIECE}|;(?=\w+=))*|(?:{_PIECE})+)|(?P<other>.)", re.DOTALL
 )
+_QUOTING = re.compile(r"""'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)""", re.DOTALL)
 # Copying a line often leaves blanks after a backslash, or turns the line break after it into one.
 _CONTINUATION = re.compile(r"\\[ \t]*\r?\n|(?<=\s)\\(?=\s)")
 _END: Final = None  # It stands between two commands.
@@ -66,9 +66,14 @@ def _tokens(text: str) -> Iterator[str | None]:
         if token["end"]:
             yield _END
         elif token["word"]:
-            yield shlex.split(token["word"])[0]
+            yield _QUOTING.sub(_unquoted, token["word"])
         elif token["other"] in ("|", "&", "<", ">"):
             fix = "Leave out pipes and redirections: the logs are kept with the result."
             raise InputError(f"a pasted line cannot hold '{token['other']}'", fix)
         elif token["other"]:
             raise InputError(f"cannot read the pasted line: its {token['other']} is not closed", "Check its quotes.")
+
+
+def _unquoted(piece: re.Match[str]) -> str:
+    """`shlex` would do, but its time grows with the square of a word's length."""
+    return piece[1] or piece[3] or re.sub(r'\\(["\\])', r"\1", piece[2] or "")

@@ -14,6 +14,7 @@ from orchestrator.backends.rknn.runtime.logs import read_versions, require_core_
 from orchestrator.backends.rknn.runtime.profile import read_profile
 from orchestrator.errors import InputError, NotApplicable
 from orchestrator.models.reading.opening import open_model
+from orchestrator.runtimes.command_line import job_from
 from orchestrator.runtimes.failures import first_sign, loader_failure
 from tests.backends.rknn.support import STAND_INS, rknn_bytes
 from tests.models.reading.test_opening import zipped
@@ -126,3 +127,13 @@ def test_an_ignored_core_mask_is_found_after_a_very_long_line():
 def test_a_profile_is_read_with_a_very_wide_row():
     table = (STAND_INS / "rknn_layers.txt").read_text()
     assert read_profile(table.replace(" Sin:y", " " * LONG + "Sin:y")) == read_profile(table) != []
+
+
+def test_a_pasted_line_is_read_with_a_very_long_word():
+    job, _ = job_from(f"--threads=2 --backend='{'x' * 10 * LONG}'", None)
+    assert len(job["options"]["backend"]) == 10 * LONG
+
+
+def test_a_profile_is_read_from_very_many_tables():
+    table = " Time(us) \n1 Sin INT8 CPU (1) (1) 0/0/0 7 Sin:y\n"
+    assert read_profile(table * 100_000) == read_profile(table) != []

@@ -14,6 +14,7 @@ from orchestrator.backends.onnx.runtime.perf_test import read_perf_test
 from orchestrator.backends.onnx.runtime.profile import read_profile
 from orchestrator.backends.paddle.runtime.profiles import layers_of, read_layer_values, read_tables
 from orchestrator.backends.paddle.runtime.reading import read_run
+from orchestrator.backends.rknn.runtime import profile as rknn_profile
 from orchestrator.backends.rknn.runtime.benchmark import read_benchmark
 from orchestrator.backends.rknn.runtime.monitor import read_monitor
 from orchestrator.devices.artifacts import LaunchFiles
@@ -24,9 +25,11 @@ from orchestrator.devices.remote.lease import current_holder
 from orchestrator.devices.remote.sensors import read_sensors, throttling_signs
 from orchestrator.results.types import Facts
 from orchestrator.runtimes.agent import has_python, read_engine_report
+from orchestrator.runtimes.command_line import job_from
 from orchestrator.spec.playbook import JobSpec
 from orchestrator.sweep.planning.lookup import device_at
 from tests.backends.paddle.support import RUNS
+from tests.backends.paddle.test_pasted import LINES
 from tests.backends.rknn.support import STAND_INS
 from tests.properties.damage import chances, damaged_document, damaged_text, for_all, read_or_refused
 
@@ -155,6 +158,16 @@ def test_onnx_runtimes_profile(events):
 def test_rknn(launch, stdout, monitor):
     read_or_refused(read_benchmark, JOB, launch({"stdout.log": stdout}))
     read_monitor(monitor)
+
+
+@for_all(damaged_text((STAND_INS / "rknn_layers.txt").read_text() * 3))
+def test_rknn_profiles(log):
+    rknn_profile.read_profile(log)
+
+
+@for_all(damaged_text(*LINES), st.booleans())
+def test_pasted_lines(line, as_words):
+    read_or_refused(job_from, line.split(" ") if as_words else line, None)
 
 
 @for_all(damaged_text(NPU_SMI))

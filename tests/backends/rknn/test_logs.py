@@ -10,8 +10,10 @@ from orchestrator.backends.rknn.runtime.logs import known_failure, read_versions
 from orchestrator.backends.rknn.runtime.profile import read_profile
 from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.errors import JobError, NotApplicable
+from orchestrator.results.layers import slowest_layers
 from orchestrator.results.types import Output
 from orchestrator.spec.playbook import JobSpec
+from tests.backends.rknn.support import STAND_INS
 
 BENCHMARK = """rknn_api/rknnrt version: 2.1.0 (abc@2020-01-02T03:04:05), driver version: 0.9.1
 total weight size: 100, total internal size: 20
@@ -176,6 +178,11 @@ def test_a_profile_averages_its_whole_tables_after_the_first():
     assert (conv.operator, conv.name, conv.place, conv.avg_ms) == ("Conv", None, "NPU", 0.2)
     assert read_profile(old_table(9000))[1].avg_ms == 9
     assert read_profile(BENCHMARK) == []
+
+
+def test_the_slowest_layers_show_what_they_take_and_give():
+    (slowest,) = slowest_layers(read_profile((STAND_INS / "rknn_layers.txt").read_text()), 1)
+    assert slowest.shapes == "(1,3,4,2) -> (1,3,4,2)"
 
 
 def test_an_inference_at_the_edge_of_the_timed_window_counts_in_part():

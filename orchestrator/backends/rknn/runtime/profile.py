@@ -18,7 +18,7 @@ RUNS = 10
 # Runtimes before 2.0 print the three counts of cycles as columns, and later ones join them with slashes.
 _ROW = re.compile(
     r"\b(?P<index>\d{1,9}) +(?P<operator>\w+) +(?P<dtype>\w+) +(?P<place>NPU|CPU|GPU) +"
-    r"(?P<inputs>\S+) +(?P<output>\S+) +\d+[/ ]+\d+[/ ]+\d+ +(?P<us>\d{1,12}) (?P<rest>.*)"
+    r"(?P<input>\S+) +(?P<output>\S+) +\d+[/ ]+\d+[/ ]+\d+ +(?P<us>\d{1,12}) (?P<rest>.*)"
 )
 _FULL_NAME = re.compile(r"[A-Za-z]\w*:(.*[^%])")  # It is the row's last word, unless that is a percentage.
 
@@ -32,13 +32,14 @@ def profiling(command: str, *, on_android: bool) -> str:
 def read_profile(log: str) -> list[Layer]:
     """The average over the log's tables. The first is a warm-up, unless it is the only one."""
     tables = [table for text in log.split(" Time(us) ")[1:] if (table := list(_ROW.finditer(text)))]
-    whole = [table for table in tables[1:] or tables if len(table) == max(map(len, tables))] or tables[:1]
+    most_rows = max(map(len, tables), default=0)
+    whole = [table for table in tables[1:] or tables if len(table) == most_rows] or tables[:1]
     return [_layer(rows) for rows in zip(*whole, strict=True)]
 
 
 def _layer(rows: tuple[re.Match[str], ...]) -> Layer:
     row = rows[0]
-    shapes = {end: row[end] for end in ("inputs", "output") if row[end] != "\\"}
+    shapes = {end: row[end] for end in ("input", "output") if row[end] != "\\"}
     named = _FULL_NAME.fullmatch("".join(row["rest"].split()[-1:]))
     return Layer(
         operator=row["operator"],
