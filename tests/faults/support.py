@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from tests.support import eventually, workdir_of
@@ -28,6 +29,16 @@ def started(device):
 
 def let_go(device):
     (workdir_of(device) / "go").touch()
+
+
+def beat_in(entry):
+    """A renewal makes the file anew, so for a moment it is absent or empty."""
+
+    def read():
+        with suppress(FileNotFoundError):
+            return (entry / "beat").read_text()
+
+    return eventually(read)
 
 
 def leases_on(device):

@@ -9,7 +9,7 @@ import pytest
 
 import orchestrator
 from orchestrator.devices.remote import lease
-from tests.faults.support import assert_tidy, codes, held, leases_on, let_go, noted, started
+from tests.faults.support import assert_tidy, beat_in, codes, held, leases_on, let_go, noted, started
 from tests.lab.host import put
 from tests.support import eventually, workdir_of
 
@@ -82,9 +82,9 @@ def test_a_dead_runs_job_keeps_the_device_until_it_ends_and_is_then_cleared(proj
     project.describe({"a": held("a")}, dropbear)
     sweep().until(lambda: started(dropbear)).kill()
     (entry,) = leases_on(dropbear)
-    beat = (entry / "beat").read_text()
+    beat = beat_in(entry)
     second = sweep().until_it_says("waiting")
-    eventually(lambda: (entry / "beat").read_text() not in (beat, ""))
+    eventually(lambda: beat_in(entry) != beat)
     assert started(dropbear) == ["a"]
     (workdir_of(dropbear) / "jobs/not-orchs").mkdir()
     let_go(dropbear)

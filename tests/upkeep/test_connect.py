@@ -14,7 +14,7 @@ import pytest
 import orchestrator
 from orchestrator.sweep.device import lease_keeper
 from orchestrator.transports.adb import server
-from tests.faults.support import leases_on
+from tests.faults.support import beat_in, leases_on
 from tests.lab import keys
 from tests.support import eventually
 
@@ -78,8 +78,8 @@ def test_the_lease_is_renewed_taken_again_if_a_reboot_ends_it_and_freed_after_an
     monkeypatch.setattr(lease_keeper, "RENEW_S", 0.2)
     with pytest.raises(ZeroDivisionError), connect(dropbear):
         (entry,) = leases_on(dropbear)
-        first = (entry / "beat").read_text()
-        eventually(lambda: (entry / "beat").read_text() not in ("", first))
+        first = beat_in(entry)
+        eventually(lambda: beat_in(entry) != first)
         dropbear.stop()
         shutil.rmtree(entry)
         dropbear.reboot()
