@@ -52,6 +52,9 @@ def bench(
     ] = None,
     warmup: Annotated[int | None, typer.Option(help="Untimed inferences in each launch. Default: 10.")] = None,
     repeats: Annotated[int | None, typer.Option(help="Timed inferences in each launch. Default: 20.")] = None,
+    duration: Annotated[
+        str | None, typer.Option(help="Time one launch of this length, such as 5m, and show how its speed holds up.")
+    ] = None,
     launches: Annotated[
         int | None, typer.Option(help="Fresh processes to start. Default: 3, and more until stable.")
     ] = None,
@@ -91,6 +94,7 @@ def bench(
         options=options_from(option),
         warmup=warmup,
         repeats=repeats,
+        duration=duration,
         launches=launches,
         timeout=timeout,
     )
