@@ -77,11 +77,23 @@ read_clock() {
     clock=${clock%.*}${clock#*.}
 }
 
+# A long launch asks for one reading in each of its windows, so the log is as short after an hour as after a minute.
+follow_windows() {
+    last=
+    while sleep 1; do
+        read -r window <.orch/window && [ -n "$window" ] && [ "$window" != "$last" ] || continue
+        last=$window
+        (set -- full && . ./.orch/sensors.sh)
+        echo "window|$window"
+    done
+} 2>/dev/null
+
 # Beside the job: reads the sensors and renews the lease every 5 s, and ends the job at its deadline.
 watch() {
     follow_threads "$1" >>$out/sensors.log &
+    if [ -e .orch/long-launch ]; then follow_windows >>$out/sensors.log & fi
     (while sleep 5; do
-        { note_threads "$1"; (. ./.orch/sensors.sh); } >>$out/sensors.log
+        [ -e .orch/long-launch ] || { note_threads "$1"; (. ./.orch/sensors.sh); } >>$out/sensors.log
         beat "$lease"
     done) &
     sleep "$2"
