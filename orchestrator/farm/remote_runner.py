@@ -28,7 +28,7 @@ from orchestrator.sweep.planning.secret_names import secret_names
 from orchestrator.sweep.scheduling.queue import NextTask, TaskQueue
 
 # An error in these calls fails the job, and one in any other stops the run.
-_PART_OF_A_JOB = ("environment", "pick_kit", "prepare", "stored_bundle")
+_PART_OF_A_JOB = ("environment", "pick_kit", "prepare", "samples", "stored_bundle")
 
 
 class RemoteRunner:
@@ -146,6 +146,9 @@ class RemoteRunner:
         built = prepare(task, job, target, self._context.toolchains, self._artifacts(task), on_step)
         with unchanged(*task.fixed):
             return self._offered.pack(built)
+
+    def samples(self, origin: bytes) -> Packed:
+        return self._offered.pack(self._context.samples(self._task, pickle.loads(origin), self._context))
 
     def stored_bundle(self) -> Packed:
         return self._offered.pack(self._context.stored_bundle(self._task, self._context))

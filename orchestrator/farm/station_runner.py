@@ -48,6 +48,7 @@ class StationRunner(Observer):
             prepare=self._prepare,
             environment=self._environment,
             stored_bundle=self._stored_bundle,
+            samples=self._samples,
         )
         self._runner = DeviceRunner(device, self, self._context)
         self._percent_pushed = -1
@@ -117,6 +118,9 @@ class StationRunner(Observer):
 
     def _prepare(self, task: Task, job: object, target: str | None, *_: object) -> Any:
         return self._unpack(self._ask("prepare", None if job is task.job else send_back(job), target))
+
+    def _samples(self, _task: Task, origin: object, *_: object) -> Any:
+        return self._unpack(self._ask("samples", send_back(origin)))
 
     def _stored_bundle(self, *_: object) -> Any:
         return self._unpack(self._ask("stored_bundle"))

@@ -62,6 +62,7 @@ class _Events(Observer):
         average = result.latency_ms.avg
         figures = [f"{number(average)} ms"] if average else []
         figures += [f"{name} {amount(one.value, one.unit)}" for name, one in result.metrics.items()]
+        figures += [f"{score.metric} {score.value:.1%}"] if (score := result.evaluation) else []
         detail = f" ({result.error.code})" if result.error else f" ({', '.join(figures)})" if figures else ""
         label = job_label(result.job, result.params)
         self._send(Event("finished", result.device, f"{result.status}{detail}", label, result=result))

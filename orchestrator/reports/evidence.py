@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from orchestrator.reports.evaluation import score_sentence
 from orchestrator.reports.metrics import amount
 from orchestrator.reports.words import number, pairs
 from orchestrator.results.types import Difference, Result
@@ -63,6 +64,8 @@ def _accuracy(result: Result) -> Iterator[str]:
         yield f"against {found.reference}"
     if found.caveat:
         yield found.caveat
+    if result.evaluation:
+        yield score_sentence(result.evaluation)
 
 
 def _thermal(result: Result) -> Iterator[str]:

@@ -14,6 +14,7 @@ from orchestrator.results.changes import (
     model_hashes,
 )
 from orchestrator.results.metric_comparison import MetricMatch, metric_matches
+from orchestrator.results.score_comparison import score_differences
 from orchestrator.results.statistics import FEWEST_LAUNCHES, SIGNIFICANCE, Shift, holm, shift
 from orchestrator.results.timings import resolution_of, times_of
 from orchestrator.results.types import Comparison, Difference, Outcome, Pairing, Result, Run
@@ -97,7 +98,7 @@ def _differences(matches: Sequence[Match], base_id: str, threshold: float) -> li
         if pairing := _pairing_of(match.base, match.new, base_id):
             match.judge_paired(difference, pairing, threshold)
         _judge_drift(difference, match.base, match.new)
-    return differences
+    return [*differences, *score_differences(matches)]
 
 
 def _corrected(shifts: Sequence[tuple[Shift, bool]]) -> list[float]:

@@ -20,6 +20,7 @@ def rows_for(run: Run) -> list[dict[str, Any]]:
             **{f"params.{name}": _flat(result.params.get(name)) for name in params},
             **figures_of(result),
             **long_run_figures(result),
+            **score_figures(result),
             **metrics_of(result, metrics),
         }
         for result in run.results
@@ -50,6 +51,11 @@ def long_run_figures(result: Result) -> dict[str, Any]:
         "energy": ("mj_per_inference", "avg_w", "idle_w", "source"),
     }
     return {f"{part}_{name}": getattr(getattr(result, part), name, None) for part in fields for name in fields[part]}
+
+
+def score_figures(result: Result) -> dict[str, Any]:
+    names = ("metric", "value", "low", "high", "reference_value", "samples")
+    return {f"evaluation_{name}": getattr(result.evaluation, name, None) for name in names}
 
 
 def metric_names(run: Run) -> list[str]:

@@ -132,12 +132,20 @@ class EnergyEvidence(Record):
     caveat: str | None = None
 
 
+class EvaluationEvidence(Record):
+    reference: str | None = None
+    launches: int = 0
+    data: str | None = None  # This hash of the samples and labels tells whether two scores are of the same data.
+    scores: str | None = None  # Each sample's score is a byte, from 0 to 255. They are deflated, and then in base64.
+
+
 class Evidence(Record):
     placement: PlacementEvidence = Field(default_factory=PlacementEvidence)
     accuracy: AccuracyEvidence = Field(default_factory=AccuracyEvidence)
     thermal: ThermalEvidence = Field(default_factory=ThermalEvidence)
     stability: StabilityEvidence = Field(default_factory=StabilityEvidence)
     load: LoadEvidence = Field(default_factory=LoadEvidence)
+    evaluation: EvaluationEvidence = Field(default_factory=EvaluationEvidence)
     energy: EnergyEvidence = Field(default_factory=EnergyEvidence)
 
 
@@ -297,6 +305,17 @@ class Pairing(Record):
     metrics: dict[str, PairedSamples] = {}
 
 
+class Evaluation(Record):
+    """A score over a data set, as a share of 1."""
+
+    metric: str
+    value: float
+    low: float  # This and `high` bound its 95% confidence interval.
+    high: float
+    reference_value: float | None = None
+    samples: int
+
+
 class Facts(Record):
     os: str
     os_version: str | None = None
@@ -341,6 +360,7 @@ class Result(Record):
     discarded_launches: list[Launch] = []
     attempts: list[Attempt] = []
     pairing: Pairing | None = None
+    evaluation: Evaluation | None = None
     profile: list[Layer] = []
     layer_values: list[LayerValues] = []
     details: dict[str, Any] = {}

@@ -24,6 +24,7 @@ from pydantic import (
 from orchestrator.errors import InputError, collecting, raise_all, suggest
 from orchestrator.spec.document import Map, Source, from_mapping, load_yaml
 from orchestrator.spec.duration import Duration, settle_duration
+from orchestrator.spec.evaluate import Evaluate
 from orchestrator.spec.fields import (
     Cores,
     Count,
@@ -130,6 +131,7 @@ class JobSpec(Section):
     check: Check = Field(
         CheckSpec(), description="The outputs' [reference and limits](verdicts.md#accuracy), or `false`."
     )
+    evaluate: Evaluate | None = Field(None, description="A [data set](evaluation.md) to score the model on.")
     options: dict[str, Any] = Field({}, description="The runtime's own options.")
     matrix: dict[str, Any] = Field({}, description="Lists of options or job keys. Every combination runs.")
     warmup: Count = Field(10, description="Inferences to run before timing starts, in each launch.")

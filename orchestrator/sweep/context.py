@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,11 +16,14 @@ from orchestrator.devices.bundle.recipe import load_recipe
 from orchestrator.devices.bundle.secret_env import NO_SECRETS, Secrets
 from orchestrator.devices.provision.clients import OnStep
 from orchestrator.devices.provision.environments import Environments
+from orchestrator.models.building.matching import ModelWithInputs
+from orchestrator.models.evaluating.samples import Samples
 from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.results.types import Result
 from orchestrator.runtimes.base import Job
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.planning import preparation
+from orchestrator.sweep.planning.fixed_files import unchanged
 from orchestrator.sweep.planning.plan import Task
 from orchestrator.sweep.settings import Settings
 
@@ -47,6 +51,12 @@ def _stored_bundle(task: Task, context: Context) -> Bundle:
     return load_recipe(Path(earlier.artifacts), context.store.kept_files).bundle
 
 
+def _samples(task: Task, origin: ModelWithInputs, context: Context) -> Samples:
+    assert task.evaluation is not None
+    with unchanged(task.fixed_model):
+        return task.evaluation.samples(origin, task.job.reference, context.toolchains, partial(context.step, task))
+
+
 @dataclass(frozen=True)
 class Context:
     run_id: str
@@ -56,8 +66,9 @@ class Context:
     settings: Settings
     secrets: Secrets = NO_SECRETS
     cancelled: threading.Event = field(default_factory=threading.Event)
-    # A lab PC leaves these four to its controller.
+    # A lab PC leaves these five to its controller.
     stored_bundle: Callable[[Task, Context], Bundle] = _stored_bundle
+    samples: Callable[[Task, ModelWithInputs, Context], Samples] = _samples
     environment: Callable[[str, str, Callable[[str], None], OnStep], Path] = field(
         default_factory=lambda: Environments().archive
     )

@@ -7,7 +7,7 @@ import io
 
 from orchestrator.reports.report import Entry, Report
 from orchestrator.reports.words import pairs, printable
-from orchestrator.results.rows import figures_of, long_run_figures, metric_names, metrics_of
+from orchestrator.results.rows import figures_of, long_run_figures, metric_names, metrics_of, score_figures
 from orchestrator.results.types import Difference, Result
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -33,7 +33,10 @@ def _row(report: Report, entry: Entry, metrics: list[str]) -> dict[str, object]:
         for name in (metrics if report.comparison else [])
         for field in ("outcome", "base_value", "change", "p_value")
     }
-    row |= {**figures_of(result), **against, **long_run_figures(result)}
+    row |= {**figures_of(result), **against, **long_run_figures(result), **score_figures(result)}
+    if report.comparison:
+        score = entry.differences.get(result.evaluation.metric) if result.evaluation else None
+        row |= {f"evaluation_{field}": getattr(score, field, None) for field in ("outcome", "base_value", "p_value")}
     return {**row, **metrics_of(result, metrics), **metrics_against}
 
 

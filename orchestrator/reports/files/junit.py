@@ -10,7 +10,7 @@ from orchestrator.reports.evidence import movement
 from orchestrator.reports.logs import log_tails
 from orchestrator.reports.report import Entry, Report
 from orchestrator.reports.words import jobs_compared, printable
-from orchestrator.results.rows import long_run_figures, metrics_of
+from orchestrator.results.rows import long_run_figures, metrics_of, score_figures
 from orchestrator.results.types import Difference
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
@@ -56,7 +56,7 @@ def _case(entry: Entry, failed: list[Difference]) -> Element:
     drifted = [one for one in entry.differences.values() if one.outcome == "drift"]
     case = Element("testcase", classname=result.device, name=entry.label, time=f"{result.duration_s or 0:.3f}")
     figures = {f"{name}_ms": value for name, value in result.latency_ms if value is not None}
-    more = long_run_figures(result) | metrics_of(result, list(result.metrics))
+    more = long_run_figures(result) | score_figures(result) | metrics_of(result, list(result.metrics))
     figures |= {name: value for name, value in more.items() if value is not None}
     properties = SubElement(case, "properties")
     for name, value in (figures | dict(result.verdict)).items():

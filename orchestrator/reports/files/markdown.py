@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from orchestrator.reports.evaluation import SCORE_HEADERS, score_rows
 from orchestrator.reports.evidence import movement
 from orchestrator.reports.grades import GRADES
 from orchestrator.reports.logs import log_tails
@@ -24,6 +25,8 @@ def render(report: Report) -> str:
     if report.entries:
         headers = ["Device", "Job", "Verdict", ">Avg ms", ">±95%", ">p50", ">p99", ">Peak MB", "Notes"]
         blocks.append(_table(headers, map(_row, report.entries)))
+    if scores := list(score_rows(report.run.results)):
+        blocks += ["## Accuracy", _table(SCORE_HEADERS, scores)]
     if metrics := list(metric_rows(report.run.results)):
         blocks += ["## Metrics", _table(HEADERS, metrics)]
     if long_runs := long_run_table(report.run.results):

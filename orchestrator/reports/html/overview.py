@@ -49,6 +49,7 @@ def rounded(value: float | None) -> float | None:
 
 def _row(index: int, entry: Entry) -> dict[str, Any]:
     result = entry.result
+    score = result.evaluation
     return {
         "index": index,
         "device": result.device,
@@ -62,7 +63,8 @@ def _row(index: int, entry: Entry) -> dict[str, Any]:
         "spread": rounded(result.evidence.stability.half_width),
         "memory": rounded(result.peak_memory_mb),
         "metrics": [
-            {"name": name, "value": rounded(one.value), "unit": one.unit} for name, one in result.metrics.items()
+            *({"name": name, "value": rounded(one.value), "unit": one.unit} for name, one in result.metrics.items()),
+            *([{"name": score.metric, "value": rounded(100 * score.value), "unit": "%"}] if score else []),
         ],
         **({**moved(entry.difference), "changed": entry.changed} if entry.difference else {}),
     }

@@ -9,6 +9,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
+from orchestrator.reports.evaluation import SCORE_HEADERS, score_rows
 from orchestrator.reports.evidence import advice
 from orchestrator.reports.metrics import HEADERS, metric_rows
 from orchestrator.reports.sustained import long_run_table
@@ -20,6 +21,9 @@ from orchestrator.results.types import Check, DeviceStatus, Facts, Failure, Prov
 def print_run(console: Console, run: Run) -> None:
     headers = ["device", "job", "status", ">avg ms", ">p50", ">p99", ">peak MB", "verdict"]
     console.print(table(headers, map(_result_row, run.results)))
+    if scores := list(score_rows(run.results)):
+        console.print()
+        console.print(table([header.lower() for header in SCORE_HEADERS], scores))
     if metrics := list(metric_rows(run.results)):
         console.print()
         console.print(table([header.lower() for header in HEADERS], metrics))

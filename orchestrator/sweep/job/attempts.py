@@ -26,6 +26,7 @@ def try_alone(trial: Trial) -> None:
     with closing(trial):
         trial.stage()
         trial.launch_alone()
+        trial.evaluate()
         trial.judge()
 
 
@@ -42,6 +43,7 @@ def try_in_pairs(old: Trial, new: Trial, context: Context) -> None:
                     trial.fail(fault)
             elif not are_paired:
                 trial.launch_alone()
+            trial.evaluate()
             trial.judge()
 
 
@@ -71,6 +73,7 @@ def try_against_stored(new: Trial, earlier: Result, keeper: SessionKeeper, conte
             if error := stored.result.error:
                 new.result.warnings.append(f"it was not paired with the baseline's files: {error.message}")
             new.launch_alone()
+        new.evaluate()
         new.judge()
 
 

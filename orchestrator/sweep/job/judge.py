@@ -10,6 +10,7 @@ from orchestrator.results.types import AccuracyEvidence, Verdict
 from orchestrator.sweep.job.stage import StagedJob
 from orchestrator.sweep.planning.fixed_files import unchanged
 from orchestrator.sweep.verdicts.accuracy import judge_accuracy
+from orchestrator.sweep.verdicts.evaluation import require_score
 from orchestrator.sweep.verdicts.summary import require_budget, require_placement, summarise
 
 
@@ -19,6 +20,7 @@ def judge(job: StagedJob) -> None:
     _require_collected(job)
     require_placement(job.result, job.spec)
     _judge_outputs(job)
+    require_score(job.result, job.spec.evaluate)
     require_budget(job.result, job.spec.budget)
 
 

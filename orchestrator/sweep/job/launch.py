@@ -99,7 +99,7 @@ def _measure(job: StagedJob, session: Session, number: int) -> Measurement:
     job.context.step(job.task, f"launch {count}/{max(count, job.task.launches)}")
     started_s = round(time.monotonic() - job.staged_at, 2)
     with session.clocks.locked(job.folder.end_of(number), spec.deadline_s) if spec.lock_clocks else nullcontext():
-        files = _see_through(job, number)
+        files = see_through(job, number, spec.deadline_s, Path(job.result.artifacts), job.binding.bundle.collect)
     job.context.stop_if_cancelled()
 
     job.result.warnings += [f"while collecting: {problem}" for problem in files.problems]
@@ -132,15 +132,13 @@ def _measure(job: StagedJob, session: Session, number: int) -> Measurement:
     return measurement
 
 
-def _see_through(job: StagedJob, number: int) -> LaunchFiles:
+def see_through(job: StagedJob, number: int, timeout: float, artifacts: Path, collect: list[str]) -> LaunchFiles:
     """The job outlives a dropped link, so it is collected afterwards instead of being started again."""
     drops = 0
-    runs_until = time.monotonic() + job.spec.deadline_s
+    runs_until = time.monotonic() + timeout
     while True:
         try:
-            return job.folder.launch(
-                number, job.spec.deadline_s, Path(job.result.artifacts), job.binding.bundle.collect
-            )
+            return job.folder.launch(number, timeout, artifacts, collect)
         except DeviceError as error:
             job.context.stop_if_cancelled()
             drops += 1

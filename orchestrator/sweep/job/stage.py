@@ -16,6 +16,7 @@ from orchestrator.devices.bundle.recipe import keeping, save_recipe
 from orchestrator.devices.preflight.binaries import copy_libraries_that_look_around
 from orchestrator.devices.provision.choice import Chooser, Wanted
 from orchestrator.devices.remote.job_folder import JobFolder
+from orchestrator.models.evaluating.metrics import Scorer
 from orchestrator.results.types import Result
 from orchestrator.runtimes.base import Binding, Job, Measurement, Question, Target
 from orchestrator.runtimes.long_launch import require_long_launch
@@ -24,6 +25,7 @@ from orchestrator.sweep import journal
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.device.keeper import SessionKeeper
 from orchestrator.sweep.device.session import Session
+from orchestrator.sweep.job.scoring import scorer_for
 from orchestrator.sweep.metrics.reading import ask_for_files
 from orchestrator.sweep.planning.fixed_files import unchanged
 from orchestrator.sweep.planning.jobs import default_runtime_notices
@@ -43,6 +45,7 @@ class StagedJob:
     keeper: SessionKeeper
     context: Context
     result: Result
+    scorer: Scorer | None = None  # It is set if the job has a data set to be scored on.
     measurements: list[Measurement] = field(default_factory=list)  # The launches that were repeated count here too.
     staged_at: float = field(default_factory=time.monotonic)
 
@@ -63,7 +66,7 @@ def stage(task: Task, keeper: SessionKeeper, context: Context, result: Result) -
         if staging.folder:
             staging.folder.release()
         raise
-    return StagedJob(task, binding, folder, keeper, context, result)
+    return StagedJob(task, binding, folder, keeper, context, result, staging.scorer)
 
 
 class _Staging:
@@ -77,6 +80,7 @@ class _Staging:
         self._prepared: Job[Any] | None = None
         self._copies = ExitStack()
         self.folder: JobFolder | None = None  # This is the last one that it made on the device.
+        self.scorer: Scorer | None = None
         pick_kit = cache(partial(context.pick_kit, task.device.kit, session.facts))
         self._target = Target(
             task.device, session.facts, pick_kit, self._prepare, context.toolchains.python, self._provision
@@ -101,6 +105,7 @@ class _Staging:
             if self._task.job.spec.preflight:
                 self._result.warnings += binding.preflight()
                 self._result.warnings += self._session.preflight.check(binding.bundle, binding.accelerator)
+            self.scorer = scorer_for(self._task, binding, self._context)
             self._context.step(self._task, "syncing")
             if question and question.program in binding.bundle.files:
                 setup = [*binding.bundle.setup, *question.setup]

@@ -10,16 +10,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from orchestrator import registry
-from orchestrator.errors import DeviceError, InputError, JobError, NotApplicable
+from orchestrator.errors import DeviceError, InputError, JobError, NotApplicable, OrchError
 from orchestrator.host.writing import write_beside
 from orchestrator.results.store import now
 from orchestrator.results.types import Failure, Result
 from orchestrator.sweep.context import Cancelled, Context
 from orchestrator.sweep.device.keeper import SessionKeeper
+from orchestrator.sweep.job.evaluate import evaluate
 from orchestrator.sweep.job.judge import judge
 from orchestrator.sweep.job.launch import launch, launch_and_keep, needs_launch
 from orchestrator.sweep.job.stage import StagedJob, stage
 from orchestrator.sweep.planning.plan import Task
+from orchestrator.sweep.verdicts.summary import summarise
 
 Stage = Callable[[Task, SessionKeeper, Context, Result], StagedJob]
 
@@ -56,6 +58,15 @@ class Trial:
         with self._keeping_failure():
             if self.job:
                 launch_and_keep(self.job)
+
+    def evaluate(self) -> None:
+        with self._keeping_failure():
+            if self.job:
+                try:
+                    evaluate(self.job)
+                except OrchError:
+                    summarise(self.result, self.job.measurements, self.job.spec)  # The timing still stands.
+                    raise
 
     def judge(self) -> None:
         with self._keeping_failure():

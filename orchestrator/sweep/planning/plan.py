@@ -19,6 +19,7 @@ from orchestrator.results.types import Identity, identity
 from orchestrator.runtimes.base import Job, Runtime
 from orchestrator.spec.inventory import Device, Inventory, matches
 from orchestrator.spec.playbook import MAX_TASKS, Cell, Playbook
+from orchestrator.sweep.planning.evaluation import EvaluationPlanner, PlannedEvaluation
 from orchestrator.sweep.planning.fixed_files import FixedFiles, FixedKit, Fixer, PickedFiles
 from orchestrator.sweep.planning.jobs import JobReader, check_golden
 from orchestrator.sweep.planning.unavailable import missing_accelerator, unavailable
@@ -39,6 +40,7 @@ class Task:
     # A lab PC's task has neither, since its files are copies that the controller checked.
     fixed: Sequence[FixedFiles | FixedKit] = ()  # These are all the files that it was planned with.
     fixed_model: FixedFiles = field(default_factory=FixedFiles)  # These are read again to judge its outputs.
+    evaluation: PlannedEvaluation | None = None  # Its data set stays with the controller too.
     against: Task | None = None  # The launches of these two take turns, and one runner stores both results.
 
     @property
@@ -143,12 +145,15 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
             raise InputError(f"the plan has more than {MAX_TASKS:,} jobs", "Narrow it with --device or --job.")
 
     reader = JobReader(playbook)
+    evaluations = EvaluationPlanner()
     tasks = list[Task]()
     for cell, targets in placed:
         with collecting(errors):
             runtime, job = reader.read(cell)
             with cell.spec.blame("check"):
                 check_golden(job)
+            with cell.spec.blame("evaluate"):
+                evaluation = evaluations.plan(job, runtime) if targets else None
             with cell.spec.blame("secret_env"):
                 Secrets.read(cell.spec.secret_env if targets else [])
             with cell.spec.blame():
@@ -167,7 +172,7 @@ def make_plan(inventory: Inventory, playbook: Playbook, devices: Sequence[str] =
                 with cell.spec.blame("files"):
                     merge(dict(kits[device.name]), job.files)
                 all_fixed: list[FixedFiles | FixedKit] = [*fixed, fixed_kits[device.name], FixedKit(picked, device.kit)]
-                tasks.append(Task(position, device, runtime, job, steps, all_fixed, fixed_model))
+                tasks.append(Task(position, device, runtime, job, steps, all_fixed, fixed_model, evaluation))
     raise_all(errors)
     if not tasks:
         raise InputError("none of the chosen jobs applies to the chosen devices", "Check each job's 'devices'.")

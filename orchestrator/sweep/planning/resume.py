@@ -61,6 +61,9 @@ def _inputs(plan: Plan, describe: Callable[[Section, str], object]) -> dict[str,
     for task in {id(task.job): task for task in plan.tasks}.values():
         job = task.job
         options = describe(job.options, f"runtime.{task.runtime.name}")
+        if evaluation := task.evaluation:
+            inputs[f"the data set of job '{job.name}' {job.params or ''}".strip()] = evaluation.planned.key
+            files += evaluation.script_files
         settings.setdefault(job.name, []).append((describe(job.spec, "job"), options))
         files += [entry.source for entry in job.files.values() if isinstance(entry, File)]
         files += [

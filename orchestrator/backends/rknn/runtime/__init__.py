@@ -15,7 +15,7 @@ from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.devices.bundle.files import PRIVATE
 from orchestrator.devices.provision.choice import Wanted
 from orchestrator.errors import InputError, JobError, NotApplicable
-from orchestrator.lazy import np
+from orchestrator.lazy import Array, np
 from orchestrator.models.model import Model
 from orchestrator.runtimes.agent import engine_bundle, has_python, read_engine_report, surround
 from orchestrator.runtimes.base import Binding, Job, Measurement, Runtime, Target
@@ -74,7 +74,14 @@ class Rknn(Runtime[Options]):
                 warnings.append("'profile' has no effect, because toolkit 1's runtime logs no layers")
             return warnings
 
-        return Binding(job, bundle, partial(_read, job, masks, uses_benchmark), accelerator, preflight)
+        return Binding(
+            job,
+            bundle,
+            partial(_read, job, masks, uses_benchmark),
+            accelerator,
+            preflight,
+            restore=partial(_last_copy, job.model),
+        )
 
 
 def _read(job: Job[Options], masks: list[int], uses_benchmark: bool, launch: LaunchFiles) -> Measurement:
@@ -128,6 +135,9 @@ def _match_the_source(measurement: Measurement, model: Model) -> None:
     """RKNNLite gives no names, and a batch that orch made from copies of one input is checked by its last copy."""
     for output, declared in zip(measurement.outputs, model.outputs or [], strict=False):
         output.name = declared.name
+    measurement.tensors = [None if one is None else _last_copy(model, 0, one) for one in measurement.tensors]
+
+
+def _last_copy(model: Model, _position: int, output: Array) -> Array:
     copies = model.details.get("rknn_batch_size", 1)
-    if copies > 1:
-        measurement.tensors = [None if one is None else np.array_split(one, copies)[-1] for one in measurement.tensors]
+    return np.array_split(output, copies)[-1] if copies > 1 else output

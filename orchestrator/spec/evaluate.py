@@ -1,0 +1,56 @@
+"""A job's `evaluate:`, which scores the model on a data set."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo
+
+from orchestrator.errors import suggest
+from orchestrator.spec.fields import Count, ExistingPath, Positive, Problem, ShareOrZero, host_path, must_exist
+from orchestrator.spec.section import Section
+from orchestrator.spec.steps import ImageOptions, split_function
+
+METRICS = ("top1", "top5", "agreement")
+
+
+def _metric(value: Any, info: ValidationInfo) -> Path | str:
+    word = str(value).strip().lower().replace("-", "").replace("_", "")
+    if word in METRICS:
+        return word
+    if ".py" not in word:
+        raise Problem(f"unknown metric '{value}'", f"{suggest(word, METRICS)} Your own is file.py:function.")
+    path = host_path(value, info)
+    script, function = split_function(path)
+    if function is None:
+        raise Problem(f"'{value}' names no function", "Write file.py:function.")
+    must_exist(script)
+    return path
+
+
+class _Scored(Section):
+    data: ExistingPath = Field(description="A folder with a subfolder for each class, a list file, or an `.npz`.")
+    metric: Annotated[Path | str, PlainValidator(_metric, json_schema_input_type=str)] = Field(
+        "top1", description="`top1`, `top5`, `agreement` or `file.py:function`."
+    )
+    limit: Positive | None = Field(None, description="The most samples to score, spread over the data. Default: all.")
+    max_drop: ShareOrZero | None = Field(
+        None, description="Fail if the score is more than this many points, such as `1%`, below the reference's."
+    )
+    hold_out: Count = Field(0, description="Samples, spread over the data, to leave unscored for calibration.")
+    output: Count = Field(0, description="The position of the output that scores the classes.")
+    label_offset: int = Field(0, description="Added to each label, for a model whose class 0 is the background.")
+
+
+class EvaluateSpec(ImageOptions, _Scored):
+    @property
+    def metric_name(self) -> str:
+        return self.metric.name if isinstance(self.metric, Path) else self.metric
+
+
+def _data_alone(value: Any) -> Any:
+    return {"data": value} if isinstance(value, str | Path) else value
+
+
+Evaluate = Annotated[EvaluateSpec, BeforeValidator(_data_alone, json_schema_input_type=EvaluateSpec | str)]
