@@ -37,6 +37,7 @@ class DataSet:
     files: Sequence[Path] = ()  # Each row has an image or a .npy file, unless the data is an .npz.
     lines: Sequence[int] = ()  # Each row has its line, if the data is a list.
     arrays: dict[str, Path] = field(default_factory=dict)  # An .npz's arrays are .npy files in the host's cache.
+    named_classes: int = 0  # The labels are the positions of this many names, if the data gave no numbers.
 
     def split(self, count: int) -> tuple[DataSet, DataSet]:
         """This many samples, or as many as there are, and the rest. It is the same choice every time.
@@ -97,7 +98,7 @@ def _from_folder(folder: Path) -> DataSet:
         raise InputError(f"{loose[0]} is in no class's folder", "Move it into one, or out of the data set.")
     # An empty folder still takes its number, or every later class would be off by one.
     labels = np.repeat(_numbered(classes), [len(found) for found in by_class.values()])
-    return DataSet(folder, range(len(files)), labels, files)
+    return DataSet(folder, range(len(files)), labels, files, named_classes=_count_names(classes))
 
 
 def _samples_under(folder: Path) -> list[Path]:
@@ -126,7 +127,9 @@ def _from_list(path: Path) -> DataSet:
             problem = f"{path}:{entry.line}: this line has {kind}, and most others have {usual}"
             raise InputError(problem, "Give every line one label of the same kind.")
     labels = _numbered([entry.label for entry in entries]) if entries and entries[0].label else None
-    return DataSet(path, range(len(entries)), labels, [one.file for one in entries], [one.line for one in entries])
+    files, lines = [one.file for one in entries], [one.line for one in entries]
+    named = _count_names([entry.label for entry in entries])
+    return DataSet(path, range(len(entries)), labels, files, lines, named_classes=named)
 
 
 def _kind_of(label: str) -> str:
@@ -137,11 +140,16 @@ def _kind_of(label: str) -> str:
     return "a class's name" if label else "no label"
 
 
+def _count_names(labels: Sequence[str]) -> int:
+    distinct = set(labels)
+    return len(distinct) if any(_kind_of(label) == "a class's name" for label in distinct) else 0
+
+
 def _numbered(names: Sequence[str]) -> Array:
     """Numbers stand for themselves. Other names count from 0 in sorted order, as training libraries count them."""
     if all(re.fullmatch(_WHOLE_NUMBER, name) for name in names):
         return np.array([int(name.partition(".")[0]) for name in names], "int64")
-    if all(_kind_of(name) != "a class's name" for name in names):  # Only a metric of the user's own can read these.
+    if not _count_names(names):  # Only a metric of the user's own can read these.
         return np.array(names)
     numbers = {name: number for number, name in enumerate(sorted(set(names)))}
     return np.array([numbers[name] for name in names], "int64")

@@ -19,6 +19,7 @@ _GIVE_LABELS = (
 class Labels:
     values: Array | None = None  # It has one for each sample that is scored.
     highest: tuple[int, str] | None = None  # This is the highest class that the data names, and where.
+    counted: int = 0  # Names were numbered up to this, so the model should have as many classes.
 
     def require_within(self, classes: int) -> None:
         if self.highest and self.highest[0] >= classes:
@@ -37,7 +38,8 @@ def labels_for(data: DataSet, spec: EvaluateSpec) -> Labels:
     classes = _classes_in(data, spec.metric) + spec.label_offset
     if (lowest := classes.min()) < 0:
         raise InputError(f"{data.place_of(int(classes.argmin()))}: label {lowest} is out of range", "Count from 0.")
-    return Labels(classes[data.rows], (int(classes.max()), data.place_of(int(classes.argmax()))))
+    highest = int(classes.max()), data.place_of(int(classes.argmax()))
+    return Labels(classes[data.rows], highest, data.named_classes and data.named_classes + spec.label_offset)
 
 
 def _classes_in(data: DataSet, metric: str) -> Array:

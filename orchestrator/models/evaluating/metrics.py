@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +30,7 @@ class Scorer:
     samples: Samples
     toolchains: Toolchains
     reference_value: float | None = None
+    classes: int = 0  # The answers so far have scored this many.
 
     def score_the_reference(self) -> None:
         if not isinstance(reference := self.samples.reference, NoReference):
@@ -43,6 +44,15 @@ class Scorer:
         right = self._right_classes[first:]
         # A class of -1 stands for a reference that gave NaN, with which nothing agrees.
         return [float(label in self._best(answer, most)) for answer, label in zip(answers, right, strict=False)]
+
+    def warnings(self) -> Iterator[str]:
+        if isinstance(reference := self.samples.reference, NoReference):
+            yield f"the score has no reference: {reference.message}"
+        if 0 < (counted := self.samples.labels.counted) < self.classes:
+            yield (
+                f"the data's class names were numbered 0 to {counted - 1}, and the model has {self.classes} classes, "
+                "so the labels may be wrong: give the classes' numbers, or set 'label_offset'"
+            )
 
     @cached_property
     def _right_classes(self) -> Sequence[int]:
@@ -59,6 +69,7 @@ class Scorer:
         check_output(self.spec, self.samples.labels, output.dtype.name, output.shape)
         if output.size == 1:
             return [int(output.item())]
+        self.classes = output.size
         values = output.ravel().astype("float64")
         if np.isnan(values).any():
             return []

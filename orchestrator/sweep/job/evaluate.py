@@ -52,9 +52,8 @@ def evaluate(job: StagedJob) -> None:
     )
     evidence.data = samples.key
     evidence.scores = statistics.pack(scores)
-    if isinstance(samples.reference, NoReference):
-        job.result.warnings.append(f"the score has no reference: {samples.reference.message}")
-    else:
+    job.result.warnings += scorer.warnings()
+    if not isinstance(samples.reference, NoReference):
         evidence.reference = samples.reference.name
 
 
