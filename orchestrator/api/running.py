@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 from orchestrator.api.baselines import baseline_for, own_baseline
-from orchestrator.api.values import AnyRun, PathLike, PerInput, given, inputs_from, run_id, seconds, share
+from orchestrator.api.values import AnyRun, PathLike, PerInput, dims_from, given, inputs_from, run_id, seconds, share
 from orchestrator.api.verbose import logging_commands
 from orchestrator.devices.provision.environments import forecast
 from orchestrator.errors import InputError
@@ -139,6 +139,7 @@ def bench(
     shape: PerInput = None,
     data: PerInput = None,
     dtype: PerInput = None,
+    dim: PerInput = None,
     threads: int | None = None,
     profile: bool = False,
     no_check: bool = False,
@@ -167,6 +168,7 @@ def bench(
     if inputs and job.get("inputs"):
         raise InputError("the inputs are given twice", "Keep either 'inputs', or 'shape', 'data' and 'dtype'.")
     flags = given(model=model, inputs=inputs, options=given(threads=threads), check=False if no_check else None)
+    flags |= given(dims=dims_from(dim))
     if reference is not None:
         if no_check or job.get("check") is False:
             raise InputError("a reference is given, and the check is turned off", "Leave one of them out.")

@@ -18,6 +18,8 @@ AnyRun = Run | RunSummary | str
 # A value for the first input, a list of values, or values by name. Text may be NAME=VALUE.
 PerInput = PathLike | Sequence[Any] | Mapping[str, Any] | None
 
+_VALUE = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)|true|false"
+
 
 def seconds(duration: float | str) -> float:
     """`90`, `10m` or `30d`."""
@@ -66,8 +68,34 @@ def inputs_from(**flags: PerInput) -> list[dict[str, Any]]:
     for key, values in flags.items():
         for position, (name, value) in enumerate(_named(values)):
             entry = by_position.setdefault(position, {}) if name is None else by_name.setdefault(name, {"name": name})
-            entry[key] = value
+            entry |= _data_or_value(value) if key == "data" else {key: value}
     return [*(by_position.get(index, {}) for index in range(max(by_position, default=-1) + 1)), *by_name.values()]
+
+
+def dims_from(dim: PerInput) -> dict[str, Any]:
+    """`dims:`, from a mapping or from NAME=N texts."""
+    if isinstance(dim, Mapping):
+        return dict(dim)
+    dims = {}
+    for text in map(str, dim if isinstance(dim, list | tuple) else filter(None, [dim])):
+        name, _, size = (part.strip() for part in text.rpartition("="))
+        if not name or not size.isdecimal():
+            raise InputError(
+                f"--dim '{text}' is not NAME=N", "Write one for each dimension, such as --dim sequence=128."
+            )
+        dims[name] = size
+    return dims
+
+
+def _data_or_value(given: Any) -> dict[str, Any]:
+    """Text is a path, unless there is no such file and it reads as one number or several."""
+    if isinstance(given, str) and not os.path.exists(given):
+        words = re.split(r"[,\s]+", given.strip("[] "))
+        if all(re.fullmatch(_VALUE, word, re.IGNORECASE) for word in words):
+            return {"value": words if len(words) > 1 else words[0]}
+    if isinstance(given, str | os.PathLike | None):
+        return {"data": given}
+    return {"value": given.tolist() if hasattr(given, "tolist") else given}
 
 
 def _named(values: PerInput) -> Iterator[tuple[str | None, Any]]:

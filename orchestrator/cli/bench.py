@@ -19,7 +19,7 @@ from orchestrator.cli.common import (
     VerifyFlag,
     WaitFlag,
 )
-from orchestrator.cli.job_flags import DataFlag, DtypeFlag, ShapeFlag, options_from
+from orchestrator.cli.job_flags import DataFlag, DimFlag, DtypeFlag, ShapeFlag, options_from
 from orchestrator.cli.show import show_run
 
 
@@ -44,6 +44,7 @@ def bench(
     accelerator: Annotated[str | None, typer.Option(metavar="NAME", help="The device's NPU.")] = None,
     runtime: Annotated[str | None, typer.Option(help="Default: guessed from the model.")] = None,
     shape: ShapeFlag = None,
+    dim: DimFlag = None,
     data: DataFlag = None,
     dtype: DtypeFlag = None,
     threads: Annotated[int | None, typer.Option(help="Short for --option threads=N.")] = None,
@@ -107,6 +108,7 @@ def bench(
         accelerator=accelerator,
         python=python,
         shape=shape,
+        dim=dim,
         data=data,
         dtype=dtype,
         threads=threads,

@@ -11,7 +11,17 @@ from orchestrator.errors import InputError
 ShapeFlag = Annotated[
     list[str] | None, typer.Option("--shape", metavar="[NAME=]1,3,224,224", help="An input's shape; once for each.")
 ]
-DataFlag = Annotated[list[str] | None, typer.Option("--data", metavar="[NAME=]FILE", help="An input's .npy or text.")]
+DimFlag = Annotated[
+    list[str] | None, typer.Option("--dim", metavar="NAME=N", help="A named dimension's size, in every input.")
+]
+DataFlag = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--data",
+        metavar="[NAME=]FILE_OR_VALUE",
+        help="An input's .npy, .npz, .pb, image or text; a test_data_set_N folder; or a value. NAME may be a glob.",
+    ),
+]
 DtypeFlag = Annotated[list[str] | None, typer.Option("--dtype", metavar="[NAME=]TYPE", help="An input's element type.")]
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from orchestrator.cli.common import JOB_FAILED, OK, JsonFlag, print_json
-from orchestrator.cli.job_flags import DataFlag, DtypeFlag, ShapeFlag
+from orchestrator.cli.job_flags import DataFlag, DimFlag, DtypeFlag, ShapeFlag
 from orchestrator.cli.toolchain import notify
 from orchestrator.errors import InputError
 
@@ -31,6 +31,7 @@ def inspect(
         str | None, typer.Option(help="Also list the operators that this Paddle Lite target cannot run.")
     ] = None,
     shape: ShapeFlag = None,
+    dim: DimFlag = None,
     inventory: ToolchainsFlag = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -43,7 +44,7 @@ def inspect(
     from orchestrator.reports.terminal.console import make_console
     from orchestrator.reports.terminal.models import print_model
 
-    opened, spec = _read(model, inputs=inputs_from(shape=shape), check=False)
+    opened, spec = _read(model, dim, inputs=inputs_from(shape=shape), check=False)
     support = support_of(opened, target, _builder(spec, inventory)) if target else None
     if as_json:
         print_json({**summary(opened), **({"support": asdict(support)} if support else {})})
@@ -64,6 +65,7 @@ def convert(
         list[str] | None, typer.Option(metavar="YAML", help="An entry of a playbook's prepare; once for each.")
     ] = None,
     shape: ShapeFlag = None,
+    dim: DimFlag = None,
     data: DataFlag = None,
     dtype: DtypeFlag = None,
     no_check: Annotated[bool, typer.Option("--no-check", help="Do not compare each step with its source.")] = False,
@@ -80,7 +82,7 @@ def convert(
     from orchestrator.reports.terminal.models import print_steps
 
     inputs = inputs_from(shape=shape, data=data, dtype=dtype)
-    opened, spec = _read(model, inputs=inputs, prepare=list(map(_step, step or [])), check=not no_check)
+    opened, spec = _read(model, dim, inputs=inputs, prepare=list(map(_step, step or [])), check=not no_check)
     build = _builder(spec, inventory).build(opened, plan_conversion(opened, spec.prepare, to, target, output))
     write_model(build.result.model, output, opened)
     if as_json:
@@ -98,6 +100,7 @@ def check(
         float, typer.Option(min=-1, max=1, help="The least similarity to accept. Default: 0.99.", show_default=False)
     ] = 0.99,
     shape: ShapeFlag = None,
+    dim: DimFlag = None,
     data: DataFlag = None,
     dtype: DtypeFlag = None,
     inventory: ToolchainsFlag = None,
@@ -112,7 +115,7 @@ def check(
     from orchestrator.reports.terminal.console import make_console
     from orchestrator.reports.terminal.models import print_checked
 
-    opened, spec = _read(model, inputs=inputs_from(shape=shape, data=data, dtype=dtype))
+    opened, spec = _read(model, dim, inputs=inputs_from(shape=shape, data=data, dtype=dtype))
     builder = _builder(spec, inventory)
     checked = check_models([opened, *([_read(other)[0]] if other else [])], builder.matcher, builder.toolchains, cosine)
     if as_json:
@@ -122,14 +125,14 @@ def check(
     raise typer.Exit(JOB_FAILED if checked.problems else OK)
 
 
-def _read(model: str, **keys: Any) -> tuple[Model, JobSpec]:
+def _read(model: str, dim: list[str] | None = None, **keys: Any) -> tuple[Model, JobSpec]:
     """The flags are checked as the job keys that they stand for."""
-    from orchestrator.api.values import given
+    from orchestrator.api.values import dims_from, given
     from orchestrator.models.reading.opening import open_model
     from orchestrator.spec.document import Map, Place
     from orchestrator.spec.playbook import JobSpec
 
-    spec = JobSpec.parse(Map(Place("arguments"), given(model=model, **keys)), Path())
+    spec = JobSpec.parse(Map(Place("arguments"), given(model=model, dims=dims_from(dim), **keys)), Path())
     return open_model(spec.model or model), spec
 
 
@@ -153,4 +156,4 @@ def _builder(spec: JobSpec, inventory: Path | None) -> Builder:
     named = load_inventory(inventory).toolchains if inventory else {}
     check_names(named)
     logs = cache_root() / "logs" / key_of(Path.cwd(), spec.model)
-    return Builder(InputMatcher(spec.inputs), Toolchains(named, notify), logs, notify, spec.check is not False)
+    return Builder(InputMatcher.of(spec), Toolchains(named, notify), logs, notify, spec.check is not False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from orchestrator.errors import InputError, suggest
-from orchestrator.reports.words import job_label
+from orchestrator.reports.words import full_label, job_label
 from orchestrator.results.types import Result, Run
 
 
@@ -14,12 +14,13 @@ def choose_result(run: Run, job: str | None, device: str | None, preferred: str 
     """
     words = set((job or "").split())
     labels = {id(result): job_label(result.job, result.params) for result in run.results}
+    spellings = {id(one): (labels[id(one)], full_label(one.job, one.params)) for one in run.results}
     named = [
         one
         for one in run.results
-        if job in (None, one.job) or (one.job in words and words <= set(labels[id(one)].split()))
+        if job in (None, one.job) or (one.job in words and words <= set(" ".join(spellings[id(one)]).split()))
     ]
-    named = named or [one for one in run.results if labels[id(one)] == job]
+    named = named or [one for one in run.results if job in spellings[id(one)]]
     if not named:
         raise InputError(f"run {run.run_id} has no job '{job}'", suggest(job or "", labels.values()))
     if device and device not in (devices := {one.device for one in named}):

@@ -12,17 +12,18 @@ from orchestrator.devices.abi import abi_of
 from orchestrator.devices.bundle.kits import pick_kit
 from orchestrator.devices.preflight.binaries import FolderView
 from orchestrator.errors import JobError
+from orchestrator.models.data.dimensions import usual_shape, with_zeros_open
+from orchestrator.models.data.entries import entries_for
 from orchestrator.models.model import Model
 from orchestrator.models.reading.opening import open_model
 from orchestrator.results.types import DeviceStatus, Facts
 from orchestrator.spec.document import Map
-from orchestrator.spec.playbook import InputSpec, JobSpec
+from orchestrator.spec.inputs import InputSpec
+from orchestrator.spec.playbook import JobSpec
 from orchestrator.sweep.planning.lookup import ARGUMENTS, device_at
 from orchestrator.sweep.planning.planners import plan_bench
 
 INVENTORY, PLAYBOOK = "lab.yaml", "playbook.yaml"
-_IMAGE = [1, 3, 224, 224]
-_LENGTH = 128
 
 
 def inventory_text(found: Sequence[DeviceStatus], kit: str | None) -> str:
@@ -83,8 +84,10 @@ def starting_inputs(model: str, given: list[dict[str, Any]]) -> tuple[list[dict[
 
 def _guessed_shapes(model: Model, given: Sequence[InputSpec]) -> dict[str, list[int]]:
     """For each input that is not given, and that a job would refuse to guess. They are only for the user to correct."""
-    declared = model.inputs or []
-    known = {entry.name or one.name: entry for entry, one in zip(given, declared, strict=False)}
+    declared = with_zeros_open(model.inputs or [])
+    names = [one.name for one in declared]
+    entries = entries_for(given, names) if any(names) else given
+    known = {name: entry for name, entry in zip(names, entries, strict=False) if entry.shape is not None}
     # An axis that has the name of one in a given shape has its size too.
     sizes = {
         axis: size
@@ -96,12 +99,9 @@ def _guessed_shapes(model: Model, given: Sequence[InputSpec]) -> dict[str, list[
     shapes = {}
     for one in declared:
         if one.name not in known and one.shape and not all(isinstance(size, int) for size in one.shape[1:]):
-            usual = _IMAGE if len(one.shape) == len(_IMAGE) else [1, *[_LENGTH] * (len(one.shape) - 1)]
-            if len(one.shape) == len(_IMAGE) and one.shape[-1] in (1, 3):
-                usual = [_IMAGE[axis] for axis in (0, 2, 3, 1)]
             shapes[one.name] = [
                 size if isinstance(size, int) else sizes.get(size or "", guess)
-                for size, guess in zip(one.shape, usual, strict=True)
+                for size, guess in zip(one.shape, usual_shape(one.shape), strict=True)
             ]
     return shapes
 

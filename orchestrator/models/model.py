@@ -36,6 +36,7 @@ class Model:
     foreign_hardware: tuple[str, ...] = ()  # It was compiled for these, so the host's CPU cannot run it.
     # The step that made it transposed these outputs by the axes given. Each is known by its name.
     output_axes: dict[str, list[int]] = field(default_factory=dict)
-    selections: tuple[
-        int, ...
-    ] = ()  # These outputs list detections or best scores, in an order that rounding can change.
+    # These outputs list detections or best scores, in an order that rounding can change.
+    selections: tuple[int, ...] = ()
+    # The values of these inputs decide shapes or branches. It is None if the format's graph cannot be followed.
+    controls: frozenset[str] | None = None

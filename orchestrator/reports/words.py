@@ -7,6 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from orchestrator.reports.labels import short_value
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -16,6 +18,10 @@ def printable(text: str) -> str:
 
 
 def job_label(job: str, params: Mapping[str, Any]) -> str:
+    return full_label(job, {axis: short_value(value) for axis, value in params.items()})
+
+
+def full_label(job: str, params: Mapping[str, Any]) -> str:
     return " ".join([job, pairs(params)]).strip()
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -28,7 +27,6 @@ from orchestrator.spec.evaluate import Evaluate
 from orchestrator.spec.fields import (
     Cores,
     Count,
-    Dtype,
     Env,
     ExistingPath,
     Globs,
@@ -36,13 +34,14 @@ from orchestrator.spec.fields import (
     Positive,
     Problem,
     Seconds,
-    Shape,
     Text,
     as_list,
     host_path,
     must_exist,
 )
+from orchestrator.spec.inputs import Dims, InputSpec
 from orchestrator.spec.limits import BudgetSpec, LoadSpec, StabilitySpec, ThermalSpec
+from orchestrator.spec.matrix import axes_of, combinations, inherited, overlaid
 from orchestrator.spec.metrics import MetricSpec
 from orchestrator.spec.prepare import StepEntry
 from orchestrator.spec.section import Section
@@ -82,16 +81,6 @@ def _names_only(value: Any) -> Any:
 ModelPath = Annotated[Path | str, PlainValidator(_model, json_schema_input_type=str)]
 
 
-class InputSpec(Section):
-    name: Text | None = Field(None, description="Which input this is. Default: the one at the same position.")
-    shape: Shape | None = Field(None, description="Default: the data file's, else the model's, with a batch of 1.")
-    dtype: Dtype | None = Field(None, description="Default: the model's, else the data file's, else `float32`.")
-    data: ExistingPath | None = Field(None, description="A `.npy` file, or text with one value per element.")
-    range: tuple[float, float] | None = Field(
-        None, description="Bounds of random data. Default: 0 to 1, or the whole range of an integer of 8 bits or fewer."
-    )
-
-
 class CheckSpec(Section):
     cosine: Annotated[float, Field(ge=-1, le=1)] | None = Field(
         None, description="The least cosine similarity of each output. Default: one that suits the precision."
@@ -99,7 +88,7 @@ class CheckSpec(Section):
     max_error: Annotated[float, Field(ge=0)] | None = Field(None, description="The most that any value may differ by.")
     top_k: Positive | None = Field(None, description="The K highest scores must belong to the same classes.")
     golden: Many[ExistingPath] = Field(
-        [], description="A `.npy` or text file for each output. Default: the source model's outputs on the host."
+        [], description="A `.npy`, `.pb` or text file for each output. Default: the source model's outputs on the host."
     )
     reference: ModelPath | None = Field(
         None, description="Compare with this model on the host, such as the float original, not with the job's own."
@@ -126,14 +115,17 @@ class JobSpec(Section):
     runtime: Text | None = Field(None, description="What runs the job. Default: guessed from `model` or `command`.")
     devices: Many[Text] = Field([], description="Names, tags or globs. Default: every device.")
     pool: Text | None = Field(None, description="A tag or glob. The job runs on any one of its devices, not on each.")
-    inputs: Many[InputSpec] = Field([], description="The model's inputs. Default: seeded random data.")
+    inputs: Many[InputSpec] = Field([], description="The model's [inputs](inputs.md). Default: seeded random data.")
+    dims: Dims = Field({}, description="The sizes of the model's [named dimensions](inputs.md#shapes), in every input.")
     prepare: Many[StepEntry] = Field([], description="[Steps](models.md) that make the model which runs.")
     check: Check = Field(
         CheckSpec(), description="The outputs' [reference and limits](verdicts.md#accuracy), or `false`."
     )
     evaluate: Evaluate | None = Field(None, description="A [data set](evaluation.md) to score the model on.")
     options: dict[str, Any] = Field({}, description="The runtime's own options.")
-    matrix: dict[str, Any] = Field({}, description="Lists of options or job keys. Every combination runs.")
+    matrix: dict[str, Any] = Field(
+        {}, description="[Axes](inputs.md#sweeps) of options or job keys. Every combination runs."
+    )
     warmup: Count = Field(10, description="Inferences to run before timing starts, in each launch.")
     repeats: Positive = Field(20, description="Inferences to time in each launch.")
     duration: Duration | None = Field(
@@ -214,36 +206,29 @@ def make_playbook(document: Map, folder: Path, path: Path | None = None) -> Play
         axes = {}
         for name in jobs:
             with collecting(errors):
-                axes[name] = _axes(jobs.section(name).over(defaults).section("matrix"))
+                axes[name] = axes_of(jobs.section(name).over(defaults).section("matrix"))
         if sum(math.prod(map(len, each.values())) for each in axes.values()) > MAX_TASKS:
             raise InputError(f"{jobs.place}: the playbook has more than {MAX_TASKS:,} jobs", "Shrink its matrices.")
         for name in axes:
             with collecting(errors):
-                cells += _cells(name, jobs.section(name), defaults, folder, axes[name])
+                cells += _cells(name, jobs.section(name), defaults, folder)
     raise_all(errors)
     if not cells:
         raise InputError(f"{document.where('jobs')}: there are no jobs", "Add one: demo: {model: builtin:mobilenet_v1}")
     return Playbook(cells, folder, path)
 
 
-def _cells(name: str, own: Map, defaults: Map, folder: Path, axes: dict[str, list[Any]]) -> Iterator[Cell]:
-    job = own.over(defaults)
-    job["env"] = own.section("env").over(defaults.section("env"))
-    options = own.section("options").over(defaults.section("options"))
-    shared = {*defaults.section("options"), *defaults.section("matrix")}
-    shared -= {*own.section("options"), *own.section("matrix")}
-    matrix = job.section("matrix")
-    for values in itertools.product(*axes.values()):
-        params = dict(zip(axes, values, strict=True))
-        entry, cell_options = Map(job.place, job), Map(options.place, options)
-        for key, value in params.items():
-            (entry if key in JobSpec.model_fields else cell_options).put(key, value, matrix.where(key))
+def _cells(name: str, own: Map, defaults: Map, folder: Path) -> Iterator[Cell]:
+    shared = inherited(own, defaults)
+    for params, entry in combinations(overlaid(own, defaults), JobSpec.model_fields):
+        options = entry.section("options")
+        entry["options"] = own.over(defaults).get("options")  # A stored run is resumed by a hash of them as written.
         settle_duration(entry, {*own, *params}, defaults)
         spec = JobSpec.parse(entry, folder)
         if twice := next((one for one in spec.secret_env if one in spec.env), None):
             raise InputError(f"{spec.where('env', twice)}: {twice} is also in 'secret_env'", "Remove it from 'env'.")
         _check_budget(spec)
-        yield Cell(name, params, spec, cell_options, frozenset(shared))
+        yield Cell(name, params, spec, options, shared)
 
 
 def _check_budget(spec: JobSpec) -> None:
@@ -251,15 +236,3 @@ def _check_budget(spec: JobSpec) -> None:
         if key not in spec.metrics:
             fix = suggest(key, [*BudgetSpec.model_fields, *spec.metrics])
             raise InputError(f"{spec.where('budget', key)}: unknown key '{key}'", fix)
-
-
-def _axes(matrix: Map) -> dict[str, list[Any]]:
-    axes = {key: as_list(values) for key, values in matrix.items()}
-    for key, values in axes.items():
-        if key in ("matrix", "options", "devices"):
-            raise InputError(f"{matrix.where(key)}: a matrix cannot vary '{key}'", "List options by their own names.")
-        if not values or matrix[key] is None:
-            raise InputError(f"{matrix.where(key)}: '{key}' has no values", "List at least one, or remove the key.")
-        if len(set(map(repr, values))) < len(values):
-            raise InputError(f"{matrix.where(key)}: '{key}' repeats a value", "To run it more often, raise 'launches'.")
-    return axes

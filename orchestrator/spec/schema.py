@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal
 
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel, ConfigDict, create_model
 
 from orchestrator import registry
 from orchestrator.spec.document import SCRATCH_PREFIX
@@ -27,6 +27,9 @@ def _playbook() -> type[BaseModel]:
     steps = {name: (step.options_type | None, None) for name, step in registry.steps().items()}
     entry = create("Step", **steps) | str | dict[Literal[tuple(steps)], str | float]  # type: ignore[misc]
     job = create("Job", __base__=JobSpec, prepare=(list[entry], JobSpec.model_fields["prepare"]))  # type: ignore[valid-type]
+    variants = dict[str, job | None] | list[str]  # type: ignore[valid-type]
+    matrix = create("Matrix", __config__=ConfigDict(extra="allow"), variant=(variants, None))
+    job = create("JobWithMatrix", __base__=job, matrix=(matrix, JobSpec.model_fields["matrix"]))
     return create("Playbook", __base__=PlaybookFile, defaults=(job | None, None), jobs=(dict[str, job], ...))  # type: ignore[no-any-return,valid-type]
 
 

@@ -12,6 +12,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.backends.ascend.conftest import install
@@ -137,6 +138,20 @@ def test_a_reference_model_travels_to_the_lab_pc(controller):
     (result,) = controller.all_ok()
     assert result["verdict"]["accuracy"] == "match"
     assert result["evidence"]["accuracy"]["reference"] == "r.onnx on the host's CPU"
+
+
+def test_a_saved_set_and_a_value_travel_to_the_lab_pc(controller):
+    model = doubling_model(controller.folder / "m.onnx", (1, "n"))
+    (controller.folder / "set").mkdir()
+    np.save(controller.folder / "set/input_0.npy", [[1.0, 2.0]])
+    np.save(controller.folder / "set/output_0.npy", [[2.0, 4.0]])
+    variants = {"saved": {"inputs": [{"data": "set"}]}, "filled": {"dims": {"n": 5}, "inputs": [{"value": 4}]}}
+    controller.describe(
+        {"net": {"model": model, "launches": 1, "matrix": {"variant": variants}}}, {"north": TWO_PCS["north"]}
+    )
+    saved, filled = controller.all_ok()
+    assert (saved["verdict"]["accuracy"], saved["evidence"]["accuracy"]["reference"]) == ("match", "the golden files")
+    assert (filled["outputs"][0]["shape"], filled["outputs"][0]["mean"]) == ([1, 5], 8)
 
 
 def test_each_model_is_built_once_and_builds_spread(controller, tmp_path):

@@ -65,7 +65,7 @@ def build(path, *steps, to="onnx", toolchains=None, **keys):
     """Relative paths in `steps` start from the model's folder, and a failure's log goes to its logs/."""
     spec = JobSpec.parse(Map(Place("test"), {"prepare": list(steps), **keys}), path.parent)
     model, toolchains = open_model(path), toolchains or Toolchains({}, print)
-    builder = Builder(InputMatcher(spec.inputs), toolchains, path.parent / "logs", print, spec.check is not False)
+    builder = Builder(InputMatcher.of(spec), toolchains, path.parent / "logs", print, spec.check is not False)
     return builder.build(model, plan_route(model, spec.prepare, [to]))
 
 

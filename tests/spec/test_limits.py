@@ -13,7 +13,7 @@ from orchestrator.models.data.inputs import resolve_inputs
 from orchestrator.models.data.tensors import read_values
 from orchestrator.models.reading.opening import open_model
 from orchestrator.spec.document import load_yaml
-from orchestrator.spec.playbook import InputSpec
+from orchestrator.spec.inputs import InputSpec
 from orchestrator.sweep.planning.planners import plan_run
 
 pytestmark = pytest.mark.slow

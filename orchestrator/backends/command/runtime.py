@@ -37,7 +37,9 @@ class Command(Runtime[Options]):
 
     def bind(self, job: Job[Options], target: Target, answer: str | None) -> Binding:
         env = {"ORCH_WARMUP": str(job.spec.warmup), "ORCH_REPEATS": str(job.spec.repeats)}
-        env |= {f"ORCH_OPT_{re.sub('[^A-Z0-9]', '_', name.upper())}": _text(value) for name, value in job.options}
+        values: dict[str, Any] = {f"dims.{name}": size for name, size in job.spec.dims.items()}
+        values |= {name: label for name, label in job.params.items() if name == "variant"} | dict(job.options)
+        env |= {f"ORCH_OPT_{re.sub('[^A-Z0-9]', '_', name.upper())}": _text(value) for name, value in values.items()}
         files: Tree = {}
         if job.spec.model is not None:  # The model is not read, since only the command need understand its format.
             files = gather([model_path(job.spec.model)])

@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from orchestrator.backends.onnx.controls import controls
 from orchestrator.backends.onnx.operators import Graph, Node, has_selectors, is_quantized, selections
+from orchestrator.backends.onnx.tensor_files import read_tensor
 from orchestrator.errors import InputError
 from orchestrator.models.model import SEQUENCE_OR_MAP, Model, TensorInfo
 from orchestrator.models.reading.formats import Format, Reader, copy_model, element_count
@@ -43,16 +45,19 @@ def read_onnx(path: Path) -> Model:
             tensors += [tensor for attribute in node.messages(_ATTRIBUTES) for tensor in attribute.messages(_TENSOR)]
     # Old files list their weights among the inputs.
     weights = {tensor.text(_TENSOR_NAME) for tensor in graph.messages(_INITIALIZERS)}
+    inputs = [info for info in map(_tensor_info, graph.messages(_INPUTS)) if info.name not in weights]
+    outline = _outline(graph)
     return Model(
         format="onnx",
         path=path,
         files={path.name: path, **_external_files(path, tensors)},
-        inputs=[info for info in map(_tensor_info, graph.messages(_INPUTS)) if info.name not in weights],
+        inputs=inputs,
         outputs=list(map(_tensor_info, graph.messages(_OUTPUTS))),
         operators=operators,
         parameters=sum(element_count(tensor.integers(_DIMS)) for tensor in tensors),
         quantized=is_quantized(operators),
-        selections=selections(_outline(graph)) if has_selectors(operators) else (),
+        selections=selections(outline) if has_selectors(operators) else (),
+        controls=controls(outline, [info.name for info in inputs]),
         details={
             "ir_version": root.integer(_IR_VERSION),
             "opsets": {opset.text(1) or "ai.onnx": opset.integer(2) for opset in root.messages(_OPSETS)},
@@ -150,4 +155,5 @@ FORMAT = Format(
     references=[Tool(None, "orchestrator.backends.onnx.workers.run:run", ("onnxruntime",))],
     checker=Tool(None, "orchestrator.backends.onnx.workers.edit:check", ("onnx",)),
     refuses_linked_weights=True,
+    tensor_readers={".pb": read_tensor},
 )

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
+from orchestrator.backends.onnx.controls import controls
 from orchestrator.backends.onnx.format import DTYPES
 from orchestrator.backends.onnx.format import FORMAT as ONNX_FORMAT
 from orchestrator.backends.onnx.operators import Graph, Node, has_selectors, is_quantized, selections
@@ -44,6 +45,7 @@ def _read(file: ModelFile) -> Model:
     operators = Counter(node.text(_OP_TYPE) for part in parts for node in part.tables(_NODES))
     values = {value.text(_NAME): value for value in graph.tables(_VALUES)}
     weights = {tensor.text(_NAME) for tensor in graph.tables(_INITIALIZERS)}
+    outline = _outline(graph)
     return Model(
         format="ort",
         path=file.path,
@@ -53,7 +55,8 @@ def _read(file: ModelFile) -> Model:
         operators=operators,
         parameters=sum(math.prod(tensor.longs(_DIMS)) for part in parts for tensor in part.tables(_INITIALIZERS)),
         quantized=is_quantized(operators),
-        selections=selections(_outline(graph)) if has_selectors(operators) else (),
+        selections=selections(outline) if has_selectors(operators) else (),
+        controls=controls(outline, graph.texts(_INPUTS)),
         details={
             "format_version": root.text(_VERSION),
             "opsets": {opset.text(0) or "ai.onnx": opset.integer(1, "q") for opset in model.tables(_OPSETS)},

@@ -41,6 +41,17 @@ def batch_of(shape: Sequence[int]) -> int:
     return shape[0] if len(shape) == len("nchw") else 1
 
 
+def shape_for(file: Path, shape: Sequence[int | str | None], options: ImageOptions) -> tuple[int, ...]:
+    """`shape`, with the sizes that it leaves open taken from the image, or from `resize`."""
+    last = options.layout == "nhwc" or (options.layout is None and bool(shape) and shape[-1] in _MODES)
+    channels = len(shape) - (1 if last else 3)
+    coloured = [3 if axis == channels and not isinstance(size, int) else size for axis, size in enumerate(shape)]
+    with _upright(file) as image:
+        own = {"n": 1, "h": options.resize or image.height, "w": options.resize or image.width}
+    layout = layout_of(coloured, options)
+    return tuple(size if isinstance(size, int) else own[axis] for axis, size in zip(layout, coloured, strict=True))
+
+
 def layout_of(shape: Sequence[int | str | None], options: ImageOptions) -> str:
     """A letter for each axis, such as `nchw`, or `chw` for an input that has no batch."""
     for whole in [options.layout] if options.layout else ["nchw", "nhwc"]:

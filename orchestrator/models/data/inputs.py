@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
-from orchestrator.errors import InputError, suggest
+from orchestrator.errors import InputError
 from orchestrator.host.cache import cached, key_of
 from orchestrator.host.hashes import sha256_of
 from orchestrator.lazy import Array, np
-from orchestrator.models.data import tensors
+from orchestrator.models.data import files, images, tensors
+from orchestrator.models.data.dimensions import OpenShape, Shape, Sizes, shown, with_zeros_open
+from orchestrator.models.data.entries import Member, entries_for, spelled_out
 from orchestrator.models.model import TensorInfo
 from orchestrator.spec.fields import DTYPES
-from orchestrator.spec.playbook import InputSpec
-
-MAX_ELEMENTS = 1 << 30
+from orchestrator.spec.inputs import InputSpec
+from orchestrator.spec.steps import ImageOptions
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Input:
     name: str | None
     dtype: str
     shape: tuple[int, ...]
-    data: Path | None = None
+    data: Path | None = None  # It is a `.npy` file or text. Any other form is saved as the first in the cache.
     range: tuple[float, float] | None = None
     # It is the job's seed and the input's position, so that inputs differ from each other.
     seed: tuple[int, int] = (0, 0)
@@ -47,9 +50,9 @@ class Input:
             return np.ascontiguousarray(replace(self, shape=shape, axes=()).array().transpose(self.axes))
         if self.data is None:
             return self._random()
-        values = (
-            tensors.read_npy(self.data) if tensors.is_npy(self.data) else tensors.read_values(self.data, self.dtype)
-        )
+        values = files.read_array(self.data)
+        if values is None:
+            values = tensors.read_values(self.data, self.dtype)
         if values.size != math.prod(self.shape):
             problem = f"{self.data} has {values.size:,} values, and {list(self.shape)} needs {math.prod(self.shape):,}"
             raise InputError(problem, "Give one value for each element, or correct the shape.")
@@ -71,85 +74,172 @@ class Input:
         return values.astype("U20") if self.dtype == "string" else tensors.cast(values, self.dtype)
 
 
-def resolve_inputs(specs: Sequence[InputSpec], declared: Sequence[TensorInfo] | None, seed: int) -> list[Input]:
+def resolve_inputs(
+    specs: Sequence[InputSpec], declared: Sequence[TensorInfo] | None, seed: int, dims: Mapping[str, int] = {}
+) -> list[Input]:
     """One input for each that the model declares, in the model's order. Nameless inputs only lend their shapes."""
-    if declared is None or (specs and not any(info.name for info in declared)):
-        if not specs:
-            raise InputError("this model does not declare its inputs", "Give each a shape under 'inputs', or --shape.")
-        pairs = list(zip_longest(specs, map(_fixed_shape, declared or [])))
-        matched = [spec or InputSpec() for spec, _ in pairs]
-        declared = [TensorInfo((spec and spec.name) or "", default_shape=shape) for spec, shape in pairs]
-    else:
-        matched = _match(specs, [info.name for info in declared])
+    entries = []
+    for position, (spec, info) in enumerate(_pairs(specs, declared and with_zeros_open(declared))):
+        with _about(info, position):
+            entries.append(_Entry(spec, info, Sizes(dims, [])))
+    sizes = Sizes(dims, [(entry.info, entry.shape) for entry in entries if entry.shape is not None])
+    shapes = [sizes.fill(entry.info) if entry.shape is None else entry.shape for entry in entries]
+    if unknown := [entry.info for entry, shape in zip(entries, shapes, strict=True) if _fixed(shape) is None]:
+        raise sizes.refusal(unknown)
     inputs = []
-    for position, (spec, info) in enumerate(zip(matched, declared, strict=True)):
-        try:
-            inputs.append(_resolve(spec, info, (seed, position)))
-        except InputError as error:
-            raise error.at(f"input '{info.name or position}'") from error
+    for position, (entry, shape) in enumerate(zip(entries, map(_fixed, shapes), strict=True)):
+        with _about(entry.info, position):
+            inputs.append(entry.resolve(shape or (), (seed, position)))
+    tensor_shapes = [one.shape for one in inputs if one.shape]
+    if tensor_shapes and all(0 in shape for shape in tensor_shapes):
+        problem = f"a shape of {list(tensor_shapes[0])} is empty, so there would be nothing to time"
+        raise InputError(problem, "Give it sizes of 1 or more.")
     return inputs
 
 
-def _fixed_shape(info: TensorInfo) -> tuple[int, ...] | None:
-    """With a batch of 1, if the model leaves no more than that open."""
-    if info.shape is None or not all(isinstance(size, int) for size in info.shape[1:]):
-        return None
-    return tuple(size if isinstance(size, int) else 1 for size in info.shape)
+def own_array(spec: InputSpec, name: str | None) -> Array | None:
+    """What an entry gives with a shape and type of its own, which a single value, text and images do not have."""
+    if isinstance(spec.value, list):
+        return _as_array(spec.value)
+    return files.read_array(spec.data, spec.member if isinstance(spec, Member) else name) if spec.data else None
 
 
-def _match(specs: Sequence[InputSpec], names: list[str]) -> list[InputSpec]:
-    if len(specs) > len(names):
-        raise InputError(
-            f"{len(specs)} inputs are given, and the model has {len(names)}", f"It has: {', '.join(names)}."
-        )
-    by_name: dict[str, InputSpec] = {}
-    for position, spec in enumerate(specs):
-        name = spec.name or names[position]
-        if name not in names:
-            raise InputError(f"the model has no input '{name}'", suggest(name, names))
-        if name in by_name:
-            raise InputError(f"input '{name}' is given twice", "Give each entry its 'name'.")
-        by_name[name] = spec
-    return [by_name.get(name, InputSpec()) for name in names]
+def _pairs(specs: Sequence[InputSpec], declared: Sequence[TensorInfo] | None) -> list[tuple[InputSpec, TensorInfo]]:
+    if declared is not None and (not specs or any(info.name for info in declared)):
+        return list(zip(entries_for(specs, [info.name for info in declared]), declared, strict=True))
+    if not specs:
+        raise InputError("this model does not declare its inputs", "Give each a shape under 'inputs', or --shape.")
+    if glob := next((spec.name for spec in specs if spec.is_glob), None):
+        raise InputError(f"this model does not name its inputs, so '{glob}' matches none", "Give each an entry.")
+    lent = [_fixed(Sizes({}, []).fill(info)) for info in declared or []]
+    pairs = [(spec or InputSpec(), shape) for spec, shape in zip_longest(spelled_out(specs, None), lent)]
+    return [(spec, TensorInfo(spec.name or "", default_shape=shape)) for spec, shape in pairs]
 
 
-def _resolve(spec: InputSpec, info: TensorInfo, seed: tuple[int, int]) -> Input:
-    if spec.data and not spec.data.is_file():
-        raise InputError(f"{spec.data} is not a file", "Name a .npy or text file.")
-    stored = tensors.read_npy(spec.data) if spec.data and tensors.is_npy(spec.data) else None
-    dtype = info.dtype or spec.dtype or (tensors.dtype_name(stored) if stored is not None else "float32")
-    if dtype not in DTYPES:
-        raise InputError(f"orch cannot feed a {dtype}", "Export the model with plain tensors as its inputs.")
-    if spec.dtype not in (None, dtype):
-        raise InputError(f"the model takes {dtype}, not {spec.dtype}", "Remove 'dtype'; the data is converted.")
-    shape = _shape(spec, info, None if stored is None else stored.shape)
-    if math.prod(shape) > MAX_ELEMENTS:
-        raise InputError(f"{list(shape)} has more than {MAX_ELEMENTS:,} elements", "Check the shape.")
-    if spec.range and not -(2**63) <= spec.range[0] <= spec.range[1] < 2**63:
-        raise InputError(f"{list(spec.range)} is not a range", "Write [lowest, highest].")
-    resolved = Input(info.name or None, dtype, shape, spec.data, spec.range, seed)
-    if spec.data or spec.range:
-        resolved.raw_file()  # Bad data is found now, before any device is touched.
-    return resolved
+@contextmanager
+def _about(info: TensorInfo, position: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise error.at(f"input '{info.name or position}'") from error
 
 
-def _shape(spec: InputSpec, info: TensorInfo, stored: tuple[int, ...] | None) -> tuple[int, ...]:
-    declared = None if info.shape is None else ["?" if size is None else size for size in info.shape]
-    if spec.shape is not None:
-        shape = spec.shape
-    elif stored is not None and (declared is None or len(stored) == len(declared)):
-        shape = stored
-    elif info.default_shape:
-        shape = info.default_shape
-    elif (fixed := _fixed_shape(info)) is not None:
-        shape = fixed
-    else:  # A guess would time a model that nobody runs.
-        problem = "the model does not give its shape" if declared is None else f"its shape {declared} is dynamic"
-        raise InputError(problem, "Give the shape under 'inputs', or with --shape.")
-    if declared is not None:
+def _fixed(shape: OpenShape | None) -> Shape | None:
+    sizes = tuple(size for size in shape or () if isinstance(size, int))
+    return sizes if sizes == shape else None
+
+
+def _as_array(value: Any) -> Array:
+    try:
+        return np.array(value)
+    except ValueError as error:
+        raise InputError("the rows of 'value' differ in length", "Give each the same number of values.") from error
+
+
+class _Entry:
+    """One input with what the user said of it. Its `shape` is None if that is left to the model and to `dims`."""
+
+    def __init__(self, spec: InputSpec, info: TensorInfo, dims: Sizes) -> None:
+        self._spec = spec
+        self.info = info
+        self._is_image = spec.data is not None and files.kind_of(spec.data) == "image"
+        self._refuse_idle_keys()
+        self._stored = own_array(spec, info.name)
+        self._dtype = self._own_dtype()
+        self.shape = self._own_shape(dims)
+        if self.shape is not None:
+            self._require_declared(self.shape)
+            dims.require_agreement(info, self.shape)
+
+    def resolve(self, shape: Shape, seed: tuple[int, int]) -> Input:
+        spec = self._spec
+        if math.prod(shape) > tensors.MAX_ELEMENTS:
+            raise InputError(f"{list(shape)} has more than {tensors.MAX_ELEMENTS:,} elements", "Check the shape.")
+        if spec.range and not -(2**63) <= spec.range[0] <= spec.range[1] < 2**63:
+            raise InputError(f"{list(spec.range)} is not a range", "Write [lowest, highest].")
+        resolved = Input(self.info.name or None, self._dtype, shape, self._data(shape), spec.range, seed)
+        if resolved.data or spec.range:
+            resolved.raw_file()  # Bad data is found now, before any device is touched.
+        return resolved
+
+    def _refuse_idle_keys(self) -> None:
+        spec = self._spec
+        if spec.value is not None and (spec.data or spec.range):
+            raise InputError(f"it has both 'value' and '{'data' if spec.data else 'range'}'", "Keep one of them.")
+        if not self._is_image and (keys := _image_keys(spec)):
+            raise InputError(f"'{next(iter(keys))}' is only for an image", "Give one as 'data', or remove the key.")
+
+    def _own_dtype(self) -> str:
+        spec = self._spec
+        stored = tensors.dtype_name(self._stored) if spec.data and self._stored is not None else "float32"
+        dtype = self.info.dtype or spec.dtype or stored
+        if dtype not in DTYPES:
+            raise InputError(f"orch cannot feed a {dtype}", "Export the model with plain tensors as its inputs.")
+        if spec.dtype not in (None, dtype):
+            raise InputError(f"the model takes {dtype}, not {spec.dtype}", "Remove 'dtype'; the data is converted.")
+        return dtype
+
+    def _own_shape(self, dims: Sizes) -> Shape | None:
+        spec, info = self._spec, self.info
+        if spec.shape is not None:
+            return spec.shape
+        shape = dims.fill(info)
+        if spec.data and self._is_image and shape is not None:
+            return images.shape_for(spec.data, shape, spec) if _fixed(shape) is None else None
+        if self._stored is None:
+            return None
+        if info.shape is None or self._stored.ndim == len(info.shape):
+            return self._stored.shape
+        # A sample that was saved without its batch still tells the sizes that the model leaves open.
+        return (1, *self._stored.shape) if _fixed(shape) is None and self._stored.ndim == len(info.shape) - 1 else None
+
+    def _require_declared(self, shape: Shape) -> None:
+        declared = self.info.shape
+        if declared is None:
+            return
         differs = any(isinstance(want, int) and want != got for want, got in zip(declared, shape, strict=False))
         if differs or len(declared) != len(shape):
-            raise InputError(f"the model takes {declared}, not {list(shape)}", "Correct the shape, or leave it out.")
-    if stored is not None and len(stored) > 1 and [n for n in stored if n != 1] != [n for n in shape if n != 1]:
-        raise InputError(f"{spec.data} has shape {list(stored)}, not {list(shape)}", "Transpose or resize the data.")
-    return shape
+            problem = f"the model takes {shown(declared)}, not {list(shape)}"
+            raise InputError(problem, "Correct the shape, or leave it out.")
+
+    def _data(self, shape: Shape) -> Path | None:
+        spec, stored, dtype, path = self._spec, self._stored, self._dtype, self._spec.data
+        if stored is not None:
+            sizes, wanted = ([size for size in one if size != 1] for one in (stored.shape, shape))
+            if (stored.ndim > 1 and sizes != wanted) or stored.size != math.prod(shape):
+                problem = f"{path or 'its value'} has shape {list(stored.shape)}, not {list(shape)}"
+                raise InputError(problem, "Transpose or resize the data.")
+        if spec.value is not None:
+            values = _typed(spec.value, dtype)
+            return _saved(lambda: values if values.ndim else np.full(shape, values), spec.value, dtype, shape)
+        if path and self._is_image:
+            how = sha256_of(path), _image_keys(spec), dtype, shape
+            return _saved(lambda: images.image_tensor([path], shape, dtype, spec), *how)
+        if path and stored is not None and files.kind_of(path) != "npy":
+            return _saved(lambda: stored, sha256_of(path), getattr(spec, "member", self.info.name))
+        return path
+
+
+def _image_keys(spec: InputSpec) -> dict[str, Any]:
+    return spec.model_dump(include=set(ImageOptions.model_fields), exclude_defaults=True)
+
+
+def _typed(value: Any, dtype: str) -> Array:
+    values = _as_array(value)
+    if dtype == "string":
+        return values.astype(str)
+    if values.dtype.kind in "UO":  # YAML leaves such numbers as 1e-5 and 0.50 as text.
+        try:
+            values = tensors.parse_values(" ".join(map(str, values.flat)), dtype).reshape(values.shape)
+        except ValueError as error:
+            raise InputError(f"the value {str(value)[:40]!r} is not a number", f"The model takes {dtype}.") from error
+    return tensors.cast(values, dtype)
+
+
+def _saved(make: Callable[[], Array], *identity: object) -> Path:
+    def write(folder: Path) -> None:
+        array = make()
+        # The .npy format has no names for the narrow types that numpy lacks, and float32 holds each of them exactly.
+        np.save(folder / "input.npy", array if array.dtype.isbuiltin != 2 else array.astype("float32"))
+
+    return cached("inputs", key_of("given", *identity), write) / "input.npy"

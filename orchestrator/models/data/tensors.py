@@ -15,6 +15,8 @@ from orchestrator.lazy import Array, np
 from orchestrator.results.types import Output
 from orchestrator.spec.text import read_text
 
+FORMS = "Data may be a .npy, .npz or .pb file, an image, or numbers as text."
+MAX_ELEMENTS = 1 << 30
 MAX_TEXT_BYTES = 512 << 20
 BLOCK = 1 << 15  # Tensors are worked through this many elements at a time, so that no copy of one is made.
 
@@ -44,11 +46,6 @@ def integer_range(dtype: str) -> tuple[int, int] | None:
     return None
 
 
-def is_npy(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(6) == b"\x93NUMPY" or path.suffix.lower() in (".npy", ".npz")
-
-
 def read_npy(path: Path) -> Array:
     try:
         array: Array = np.lib.format.open_memmap(path, mode="r")
@@ -61,18 +58,21 @@ def read_npy(path: Path) -> Array:
 
 def read_values(path: Path, dtype: str) -> Array:
     """A flat array from text: one string a line, or numbers between spaces, commas, brackets or lines."""
-    text = read_text(path, MAX_TEXT_BYTES)
-    if dtype == "string":
-        return np.array(text.splitlines())
+    try:
+        text = read_text(path, MAX_TEXT_BYTES)
+        return np.array(text.splitlines()) if dtype == "string" else parse_values(text, dtype)
+    except InputError as error:
+        raise InputError(error.message, f"{error.fix} {FORMS}") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not a list of numbers: {str(error)[:80]}", FORMS) from error
+
+
+def parse_values(text: str, dtype: str) -> Array:
+    """Raises `ValueError` for a word that is no number."""
     words = re.findall(r"[^\s,;\[\]\"]+", unicodedata.normalize("NFKC", text).replace("\u2212", "-"))
     if integer_range(dtype) and all(re.fullmatch(r"[+-]?\d{1,19}", word) for word in words):
         return np.array([int(word) for word in words])  # Floats would round a 64-bit integer.
-    try:
-        return np.array([{"true": "1", "false": "0"}.get(word.lower(), word) for word in words], dtype="float64")
-    except ValueError as error:
-        raise InputError(
-            f"{path} is not a list of numbers: {str(error)[:80]}", "Give a .npy file, or only numbers."
-        ) from error
+    return np.array([{"true": "1", "false": "0"}.get(word.lower(), word) for word in words], dtype="float64")
 
 
 def cast(array: Array, dtype: str) -> Array:
@@ -115,7 +115,3 @@ def summarise(name: str | None, array: Array) -> Output:
 def finite(value: float) -> float | None:
     """JSON has no NaN or infinity."""
     return value if math.isfinite(value) else None
-
-
-def read_golden(path: Path) -> Array:
-    return read_npy(path) if is_npy(path) else read_values(path, "float64")

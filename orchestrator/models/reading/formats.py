@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import shutil
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from orchestrator.lazy import Array
 from orchestrator.models.model import Model
 from orchestrator.models.reading.identify import Content, Kind
 from orchestrator.models.reading.protobuf import Malformed
@@ -65,6 +66,8 @@ class Format:
     read_function: Callable[[Path, str], Model] | None = None  # It reads `file.py:function`.
     stray_suffixes: tuple[str, ...] = ()  # A folder that has only such a file is refused with that file's explanation.
     refuses_linked_weights: bool = False  # Its loader will not open a weights file that has a second hard link.
+    # Its own files of one tensor, by suffix. Each function gives the tensor's name and values.
+    tensor_readers: Mapping[str, Callable[[Path], tuple[str, Array]]] = field(default_factory=dict)
 
 
 def element_count(shape: Sequence[int]) -> int:

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from orchestrator.reports.evidence import movement
 from orchestrator.reports.logs import log_tails
 from orchestrator.reports.report import Entry, Report
-from orchestrator.reports.words import jobs_compared, printable
+from orchestrator.reports.words import full_label, jobs_compared, printable
 from orchestrator.results.rows import long_run_figures, metrics_of, score_figures
 from orchestrator.results.types import Difference
 
@@ -54,7 +54,8 @@ def _case(entry: Entry, failed: list[Difference]) -> Element:
     result = entry.result
     error = entry.result.error
     drifted = [one for one in entry.differences.values() if one.outcome == "drift"]
-    case = Element("testcase", classname=result.device, name=entry.label, time=f"{result.duration_s or 0:.3f}")
+    name = full_label(result.job, result.params)  # A CI system keeps each test's history under its name.
+    case = Element("testcase", classname=result.device, name=name, time=f"{result.duration_s or 0:.3f}")
     figures = {f"{name}_ms": value for name, value in result.latency_ms if value is not None}
     more = long_run_figures(result) | score_figures(result) | metrics_of(result, list(result.metrics))
     figures |= {name: value for name, value in more.items() if value is not None}

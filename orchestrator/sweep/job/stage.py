@@ -28,6 +28,7 @@ from orchestrator.sweep.device.session import Session
 from orchestrator.sweep.job.scoring import scorer_for
 from orchestrator.sweep.metrics.reading import ask_for_files
 from orchestrator.sweep.planning.fixed_files import unchanged
+from orchestrator.sweep.planning.given_inputs import made_up_controls
 from orchestrator.sweep.planning.jobs import default_runtime_notices
 from orchestrator.sweep.planning.plan import Task
 
@@ -102,6 +103,7 @@ class _Staging:
                     question, self._completed(Bundle(question.command, setup=list(question.setup)), None)
                 )
             binding = self._bind(answer)
+            self._result.warnings += made_up_controls(binding.job if binding.job.build else self._task.job)
             if self._task.job.spec.preflight:
                 self._result.warnings += binding.preflight()
                 self._result.warnings += self._session.preflight.check(binding.bundle, binding.accelerator)

@@ -15,12 +15,13 @@ from orchestrator.models.building.matching import InputMatcher
 from orchestrator.models.building.route import PlannedStep, plan_route
 from orchestrator.models.checking.counterpart import inputs_for, output_order
 from orchestrator.models.checking.reference import NoReference, require_runnable
-from orchestrator.models.data.tensors import read_golden
+from orchestrator.models.data.files import read_golden
 from orchestrator.models.model import SEQUENCE_OR_MAP, Model
 from orchestrator.models.reading.opening import open_model
 from orchestrator.runtimes.base import Job, Runtime, RuntimeOptions
 from orchestrator.spec.document import Map
 from orchestrator.spec.playbook import Cell, Playbook
+from orchestrator.sweep.planning.given_inputs import restated
 from orchestrator.sweep.planning.unavailable import (
     missing_reader,
     missing_runtime,
@@ -61,8 +62,9 @@ class JobReader:
         model = options.restate_model(self._model(cell, options.weights_file))
         with spec.blame("prepare" if spec.prepare else "runtime"):
             route = plan_route(model, spec.prepare, runtime.formats)
+        spec = restated(cell, model, route)
         with spec.blame("inputs"):
-            matched = InputMatcher(spec.inputs, spec.seed).first(model, route)
+            matched = InputMatcher.of(spec).first(model, route)
             # The inputs of a model that does not declare them may have to wait for its conversion, or for the device.
             deferred = route or (runtime.makes_inputs and not spec.inputs)
             inputs = [] if deferred and model.inputs is None else matched.required_inputs()
@@ -159,6 +161,4 @@ def check_golden(job: Job[Any]) -> None:
         problem = f"there are {len(golden)} golden files, and the model has {len(outputs)} outputs"
         raise InputError(problem, "Give one for each output, in the model's order.")
     for path in golden:
-        if not path.is_file():
-            raise InputError(f"{path} is not a file", "Name a .npy or text file.")
         read_golden(path)

@@ -34,7 +34,7 @@ def prepare(
         if planned.lacks_target:
             problem = f"{planned.name} has no target, and {task.device.name} does not suggest one"
             raise JobError("build-failed", problem, f"Give it one: {{{planned.name}: {{target: NAME}}}}.")
-    matcher = InputMatcher(job.spec.inputs, job.spec.seed)
+    matcher = InputMatcher.of(job.spec)
     builder = Builder(matcher, toolchains, log_folder, on_step, check=job.spec.check is not False)
     require_unchanged(task.fixed)  # A build can take long, so it is not begun in vain.
     with unchanged(*task.fixed):

@@ -15,7 +15,7 @@ from orchestrator.models.checking.agreement import TOLERANCES, Agreement, Tolera
 from orchestrator.models.checking.counterpart import inputs_for, output_order
 from orchestrator.models.checking.detections import compare_with_detections, detection_axes
 from orchestrator.models.checking.reference import NoReference, reference_outputs
-from orchestrator.models.data.tensors import read_golden
+from orchestrator.models.data.files import read_golden
 from orchestrator.models.model import Model
 from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.results.types import AccuracyEvidence, Result

@@ -14,7 +14,7 @@ from orchestrator.errors import InputError
 from orchestrator.models.data.inputs import resolve_inputs
 from orchestrator.models.model import TensorInfo
 from orchestrator.models.reading.opening import open_model
-from orchestrator.spec.playbook import InputSpec
+from orchestrator.spec.inputs import InputSpec
 from tests.backends.rknn.support import rknn_bytes
 from tests.support import needs_recordings, published
 

@@ -4,7 +4,7 @@ import pytest
 from orchestrator.errors import InputError
 from orchestrator.models.data.inputs import Input, resolve_inputs
 from orchestrator.models.model import TensorInfo
-from orchestrator.spec.playbook import InputSpec
+from orchestrator.spec.inputs import InputSpec
 
 IMAGE = TensorInfo("image", "float32", ("batch", 3, 2))
 IDS = TensorInfo("ids", "int8", (1, "length"))

@@ -68,7 +68,7 @@ def with_fixed_shapes(model: onnx.ModelProto, request: Request) -> onnx.ModelPro
     for dim in (dim for value in model.graph.output for dim in value.type.tensor_type.shape.dim):
         if dim.dim_param in bound and dim.dim_param.isidentifier():  # "?" and the like may stand for any size.
             dim.dim_value = bound[dim.dim_param]
-        elif dim.dim_value < 0:
+        elif dim.HasField("dim_value") and dim.dim_value <= 0:
             dim.Clear()
     del model.graph.value_info[:]
     return onnx.shape_inference.infer_shapes(model, data_prop=True)

@@ -29,7 +29,8 @@ from orchestrator.spec.fields import (
     one_of,
     split_at,
 )
-from orchestrator.spec.playbook import InputSpec, JobSpec
+from orchestrator.spec.inputs import InputSpec
+from orchestrator.spec.playbook import JobSpec
 
 BACKENDS = [
     "arm", "x86", "opencl", "opencl,arm", "opencl,x86", "x86_opencl", "opencl_buffer",

@@ -1,0 +1,38 @@
+"""Short labels for the long values of a matrix, such as a whole list of inputs."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from orchestrator.host.cache import key_of
+
+_LONGEST = 32
+_DIGITS = 6
+
+
+def short_value(value: Any) -> Any:
+    """The value, or its gist and a hash. It depends on no other value, so a job has one label in every run."""
+    if len(value if isinstance(value, str) else json.dumps(value)) <= _LONGEST:
+        return value
+    gist = re.sub(r"\s+", "_", ",".join(dict.fromkeys(_telling_parts(value))))
+    return f"{gist[: _LONGEST - _DIGITS - 1]}~{key_of(value)[:_DIGITS]}"
+
+
+def _telling_parts(value: Any) -> Iterator[str]:
+    """What tends to differ between the values of one axis: shapes, steps, settings and the names of files."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if isinstance(item, dict):
+                yield key
+            if key != "name":
+                yield from _telling_parts(item)
+    elif isinstance(value, list) and value and all(isinstance(item, int) for item in value):
+        yield "x".join(map(str, value))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _telling_parts(item)
+    else:
+        yield str(value).rstrip("/").rpartition("/")[2]

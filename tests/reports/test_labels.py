@@ -1,0 +1,23 @@
+from orchestrator.debug.choosing import choose_result
+from orchestrator.reports.words import full_label, job_label
+from orchestrator.results.types import Result, Run
+
+
+def params(length, last="token_type_ids"):
+    return {"inputs": [{"name": name, "shape": [1, length]} for name in ("input_ids", "mask", last)], "threads": 2}
+
+
+def test_a_long_value_gets_a_short_label_that_still_tells_jobs_apart():
+    labels = [job_label("bert", one) for one in (params(64), params(128), params(128, "other"))]
+    assert [label.partition("~")[0] for label in labels] == ["bert inputs=1x64", *["bert inputs=1x128"] * 2]
+    assert len(set(labels)) == 3
+    assert all(len(label) < 40 and label.endswith(" threads=2") for label in labels)
+    assert job_label("net", {"model": "exports/2024/autumn/candidates/best.onnx"}).startswith("net model=best.onnx~")
+    assert job_label("net", {"providers": ["CPU"], "cores": "4-7"}) == 'net providers=["CPU"] cores=4-7'
+
+
+def test_a_result_is_chosen_by_either_label():
+    results = [Result.model_construct(device="pi", job="bert", params=params(n), status="ok") for n in (64, 128)]
+    run = Run.model_construct(run_id="run", results=results)
+    for label in (job_label, full_label):
+        assert choose_result(run, label("bert", params(128)), None) is results[1]
