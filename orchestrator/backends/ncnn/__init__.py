@@ -22,7 +22,7 @@ _TOOLCHAIN = Toolchain(
 )
 _PACKAGES = DevicePackages(
     module="ncnn",
-    platforms={"linux-x86_64": 103, "linux-aarch64": 80},
+    platforms={"linux-x86_64": 103, "linux-aarch64": 85},
     wheels=(_NCNN, NUMPY),
     wheels_mb=27,
     unused=("ncnn/model_zoo", "ncnn/utils"),
