@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
@@ -13,7 +12,7 @@ from orchestrator.backends.onnx.format import FORMAT as ONNX_FORMAT
 from orchestrator.backends.onnx.operators import Graph, Node, has_selectors, is_quantized, selections
 from orchestrator.models.model import SEQUENCE_OR_MAP, Model, TensorInfo
 from orchestrator.models.reading.flatbuffer import Table
-from orchestrator.models.reading.formats import Format, ModelFile, Reader
+from orchestrator.models.reading.formats import Format, ModelFile, Reader, element_count
 from orchestrator.models.reading.identify import Content, Kind
 from orchestrator.models.reading.protobuf import Malformed, mapped
 
@@ -53,7 +52,7 @@ def _read(file: ModelFile) -> Model:
         inputs=[_tensor_info(name, values.get(name)) for name in graph.texts(_INPUTS) if name not in weights],
         outputs=[_tensor_info(name, values.get(name)) for name in graph.texts(_OUTPUTS)],
         operators=operators,
-        parameters=sum(math.prod(tensor.longs(_DIMS)) for part in parts for tensor in part.tables(_INITIALIZERS)),
+        parameters=sum(element_count(tensor.longs(_DIMS)) for part in parts for tensor in part.tables(_INITIALIZERS)),
         quantized=is_quantized(operators),
         selections=selections(outline) if has_selectors(operators) else (),
         controls=controls(outline, graph.texts(_INPUTS)),

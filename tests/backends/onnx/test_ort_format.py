@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from onnx import helper
+from onnx import TensorProto, helper, load
 
 from orchestrator.errors import InputError
 from orchestrator.models.reading.opening import open_model
@@ -43,6 +43,16 @@ def test_a_misnamed_file_is_recognised(source):
     with pytest.raises(InputError, match="it is an ONNX Runtime model") as caught:
         open_model(as_ort(source).rename(source))
     assert caught.value.fix == "Rename it to end in .ort."
+
+
+def test_a_weight_of_countless_dimensions_is_refused(project):
+    add = helper.make_node("Add", ["x", "w"], ["y"])
+    path = save_onnx(project.folder / "m.onnx", [add], {"x": ("FLOAT", [1])}, {"y": ("FLOAT", None)})
+    model = load(path)
+    model.graph.initializer.append(helper.make_tensor("w", TensorProto.FLOAT, [1] * 100, [1]))
+    path.write_bytes(model.SerializeToString())
+    with pytest.raises(InputError, match="100 dimensions"):
+        open_model(as_ort(path))
 
 
 def test_a_damaged_file_is_read_or_refused_without_a_crash(project, source):
