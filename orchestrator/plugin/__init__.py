@@ -9,8 +9,11 @@ from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.provision.choice import Wanted
 from orchestrator.devices.provision.packages import NUMPY, DevicePackages
 from orchestrator.errors import InputError, JobError, NotApplicable
+from orchestrator.lazy import Array, np
+from orchestrator.models.building.conversions import converted
 from orchestrator.models.building.steps import Step
 from orchestrator.models.data.inputs import Input
+from orchestrator.models.data.tensors import summarise
 from orchestrator.models.model import Model, TensorInfo
 from orchestrator.models.reading.formats import Format, ModelFile, Reader
 from orchestrator.models.reading.identify import Content, Kind
@@ -22,13 +25,14 @@ from orchestrator.results.types import Layer, Placement, PlacementEvidence
 from orchestrator.runtimes.agent import engine_bundle, read_engine_report
 from orchestrator.runtimes.base import Binding, Job, Measurement, Question, Runtime, RuntimeOptions, Target
 from orchestrator.runtimes.failures import Sign, first_sign
-from orchestrator.spec.fields import Positive, Problem, Text, one_of
+from orchestrator.spec.fields import Positive, Problem, Text, host_path, must_exist, one_of
 from orchestrator.spec.inventory import Device
 from orchestrator.spec.playbook import JobSpec
-from orchestrator.spec.steps import Calibrated, StepOptions
+from orchestrator.spec.steps import Calibrated, Names, StepOptions
 
 __all__ = [
     "NUMPY",
+    "Array",
     "Backend",
     "Binding",
     "Bundle",
@@ -49,6 +53,7 @@ __all__ = [
     "Measurement",
     "Model",
     "ModelFile",
+    "Names",
     "NotApplicable",
     "Placement",
     "PlacementEvidence",
@@ -67,8 +72,13 @@ __all__ = [
     "Tool",
     "Toolchain",
     "Wanted",
+    "converted",
     "engine_bundle",
     "first_sign",
+    "host_path",
+    "must_exist",
+    "np",
     "one_of",
     "read_engine_report",
+    "summarise",
 ]

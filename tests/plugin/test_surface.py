@@ -11,11 +11,11 @@ from pkgutil import resolve_name
 import pytest
 
 from orchestrator import plugin
-from orchestrator.plugin import engine, worker
+from orchestrator.plugin import engine, program, worker
 
 ROOT = Path(__file__).parents[2]
 PINNED = Path(__file__).with_name("surface.txt").read_text().splitlines()
-MODULES = [plugin, engine, worker]
+MODULES = [plugin, program, engine, worker]
 
 
 def documented():
