@@ -1,5 +1,6 @@
 """A plug-in's engine travels to a device that has neither the plug-in nor orch."""
 
+import numpy as np
 import pytest
 
 from tests.plugin.support import ENGINE, QUICK, RUNTIME
@@ -34,6 +35,16 @@ BACKEND = Backend(runtimes={"acme": "acme.runtime:Twice"}, device_packages={"acm
         folder.rename(folder.with_name(folder.name.replace("onnxruntime", "acme")))
     result = project.ok(job, android)
     assert (result.environment, result.verdict.accuracy) == ("provisioned", "match")
+
+
+@pytest.mark.slow
+def test_an_engine_is_scored_and_run_for_a_duration_with_no_code_for_either(project, plug_in, job):
+    plug_in("acme")
+    np.savez(project.folder / "val.npz", x=np.eye(4, dtype="float32"), labels=[0, 1, 2, 0])
+    keys = {"model": job["model"], "runtime": "acme", "evaluate": {"data": "val.npz"}, "duration": "2s"}
+    result = project.ok(keys)
+    assert (result.evaluation.value, result.evaluation.samples) == (0.75, 4)
+    assert result.sustained.last_ms > 0
 
 
 @pytest.mark.parametrize(
