@@ -16,7 +16,7 @@ def metric_of(samples: list[float], unit: str | None, better: Better) -> Metric:
     metric = Metric(value=mean(samples), unit=unit, better=better, samples=samples)
     if len(samples) > 1:
         margin = half_width(samples) if min(samples) < max(samples) else 0
-        metric.low = metric.value - margin
+        metric.low = max(metric.value - margin, 0 if min(samples) >= 0 else -math.inf)  # A rate is never negative.
         metric.high = metric.value + margin
     return metric
 

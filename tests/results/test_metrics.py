@@ -97,3 +97,8 @@ def test_history_has_a_commands_time_and_the_steps_of_its_metric_even_after_a_fa
     assert (rate.metric, rate.unit, rate.better, len(rate.points)) == ("rate", "t/s", "higher", 8)
     (step,) = rate.steps
     assert (step.run_id, step.before_value, step.after_value) == (runs[5], pytest.approx(42), pytest.approx(after))
+
+
+def test_an_interval_goes_below_zero_only_if_a_sample_does():
+    assert measured([1, 9]).metrics["rate"].low == 0
+    assert measured([-1, 9]).metrics["rate"].low < -1

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from orchestrator.errors import JobError
 from orchestrator.results.metrics import metric_of, spread_of
 from orchestrator.results.types import Launch, Metric, Result
 from orchestrator.spec.playbook import JobSpec
-from orchestrator.sweep.verdicts.stability import STABLE_WITHIN
+from orchestrator.sweep.verdicts.stability import STABLE_WITHIN, advice_on_noise
 
 
 def summarise_metrics(result: Result, spec: JobSpec) -> None:
@@ -25,8 +24,8 @@ def summarise_metrics(result: Result, spec: JobSpec) -> None:
     name, spread = max(evidence.metrics.items(), key=lambda item: item[1])
     result.verdict.stability = "stable" if spread <= evidence.within else "noisy"
     if result.verdict.stability == "noisy":
-        launches = math.ceil(len(result.launches) * (spread / evidence.within) ** 2)
-        evidence.advice = f"{name} is known only to ±{spread:.0%}, so set 'launches' to about {launches}"
+        advice = advice_on_noise(result, spec, spread / evidence.within)
+        evidence.advice = f"{name} is known only to ±{spread:.0%}; {advice}"
 
 
 def spreads_of(launches: Sequence[Launch]) -> dict[str, float]:

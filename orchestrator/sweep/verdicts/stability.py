@@ -21,7 +21,7 @@ def judge_stability(result: Result, spec: JobSpec) -> None:
     evidence.within = spec.stability.within or STABLE_WITHIN
     result.verdict.stability = "stable" if evidence.half_width <= evidence.within else "noisy"
     if result.verdict.stability == "noisy":
-        evidence.advice = _advice(result, spec, evidence.half_width / evidence.within)
+        evidence.advice = advice_on_noise(result, spec, evidence.half_width / evidence.within)
 
 
 def interval_of(launches: Sequence[Launch]) -> StabilityEvidence:
@@ -35,7 +35,7 @@ def interval_of(launches: Sequence[Launch]) -> StabilityEvidence:
     )
 
 
-def _advice(result: Result, spec: JobSpec, times_too_wide: float) -> str:
+def advice_on_noise(result: Result, spec: JobSpec, times_too_wide: float) -> str:
     if result.verdict.load == "busy":
         return "stop the device's other work"
     if result.verdict.thermal == "throttled":
