@@ -45,6 +45,21 @@ def test_a_change_of_layout_is_followed_even_where_shapes_cannot_show_it(project
         np.testing.assert_allclose(output_of(result, index), expected, atol=1e-4)
 
 
+def test_a_transformers_and_a_decoders_operators_are_converted(tmp_path):
+    """Each of these stopped onnx2tf. The skip input's axes are all 4 long, and it joins features that have moved."""
+    steps = "ConvTranspose x k a, Add a skip b, Div b root c, Erf c d, Add d one e, Mul b e f, Mul f half g, Erf g y"
+    nodes = [make_node(words[0], words[1:-1], words[-1:]) for words in map(str.split, steps.split(","))]
+    nodes.append(make_node("LSTM", ["words", "w", "w"], ["", "state"], hidden_size=2))
+    random = np.random.RandomState(0)
+    weights = {"k": random.normal(size=(4, 4, 1, 1)), "w": random.normal(size=(1, 8, 2))}
+    weights = {name: np.float32(one) for name, one in {**weights, "root": 2**0.5, "one": 1, "half": 0.5}.items()}
+    cube = ("FLOAT", [1, 4, 4, 4])
+    ends = {"x": cube, "skip": cube, "words": ("FLOAT", [5, 1, 2])}, {"y": cube, "state": ("FLOAT", [1, 1, 2])}
+    built = build(save_onnx(tmp_path / "m.onnx", nodes, *ends, weights), to="tflite")
+    assert built.steps[0].max_error < 1e-4
+    assert built.result.model.operators["GELU"] == 1
+
+
 def test_int8_is_calibrated_on_images_and_gets_litert_unasked(project):
     step = {"tflite": {"precision": "int8", "calibration": images(project.folder / "images"), "scale": 1 / 255}}
     result = project.ok({"model": cnn(project.folder / "m.onnx"), "prepare": [step], "launches": 1})

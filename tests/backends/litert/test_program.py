@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from orchestrator.backends.litert.program.printout import read_profile, read_timing
+from orchestrator.backends.litert.program.printout import read_peak_memory, read_profile, read_state, read_timing
 from tests.backends.litert.support import doubling, two_signatures
+from tests.properties.damage import damaged_text, for_all
 from tests.support import output_of
 
 STAND_IN = Path(__file__).parents[2] / "stand_ins/benchmark_model"
@@ -36,7 +37,7 @@ def test_a_phone_runs_the_program_under_the_name_of_its_download(run, project, a
     result = run(options, android, download, env={"TAKES": 2}, launches=2, warmup=1)
     assert (result.environment, result.verdict.placement, result.verdict.accuracy) == ("kit", "accelerator", "match")
     figures = {"init": 12.5, "first": 9, "min": 1, "max": 4, "avg": 2.0005, "p50": 1.9, "p90": None, "p99": None}
-    assert result.launches[0].latency_ms.model_dump() == figures
+    assert result.latency_ms.model_dump() == figures
     assert (result.peak_memory_mb, result.details["p95_ms"], result.details["xnnpack"]) == (31.5, 3.9, False)
     assert [(layer.operator, layer.avg_ms) for layer in result.profile] == [("MUL", 0.5)]
     assert ["profiling" in call for call in calls_of(result)] == [False, True, False]
@@ -126,3 +127,30 @@ def test_an_old_profile_and_a_delegates_own_operators_are_read():
     log = f"{head}\tADD\t0.0\t0.25\t2\t[a]:0\n\n{head}\tDelegateOpInvoke\t0.0\t1.5\t1\tDelegate/conv:3\n\n"
     found = [(layer.operator, layer.place, layer.avg_ms) for layer in read_profile(log)]
     assert found == [("ADD", "CPU", 0.5), ("conv", "delegate", 1.5)]
+
+
+LOG = """Initialized session in 12.5ms.
+count=1 curr=9000
+count=7 first=4000 curr=1000 min=1000 max=4000 avg=2000.5 std=300 p5=1100 median=1900 p95=3900
+Overall peak memory footprint (MB) via periodic monitoring: 31.5
+== Run Order ==
+\t[node type]\t[avg ms]\t[times called]\t[Name]
+\tADD\t0.25\t2\t[a]:0
+
+--Subgraph-0 has 3 tensors and 2 nodes--
+Tensor   2 y kTfLiteFloat32 kTfLiteArenaRw 16 / 0.00 [1,4] [64, 80)
+Tensor   3 n kTfLiteInt32 kTfLiteDynamic 4 / 0.00 (null) [-1, -1)
+"""
+
+
+def test_the_shapes_of_tensors_and_scalars_are_read():
+    assert read_state(LOG, 0).shapes == {2: (1, 4), 3: ()}
+
+
+@for_all(damaged_text(LOG))
+def test_a_damaged_log_gives_sound_figures_or_none(log):
+    timing = read_timing(log)
+    figures = [read_peak_memory(log), *(timing.latency.model_dump().values() if timing else [])]
+    assert all(0 <= figure < np.inf for figure in figures if figure is not None)
+    assert all(layer.place in ("CPU", "delegate") for layer in read_profile(log))
+    assert all(size >= 0 for shape in read_state(log, 0).shapes.values() for size in shape)

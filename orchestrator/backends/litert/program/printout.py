@@ -57,7 +57,8 @@ def read_peak_memory(log: str) -> float | None:
 
 def _figure(pattern: str, text: str) -> float | None:
     match = re.search(pattern, text)
-    return number(match[1]) if match else None
+    value = number(match[1]) if match else None
+    return value if value is not None and value >= 0 else None
 
 
 def read_state(stdout: str, graph: int) -> GraphState:

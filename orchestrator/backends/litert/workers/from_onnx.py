@@ -6,6 +6,7 @@ import importlib
 import io
 import re
 import sys
+import traceback
 from contextlib import redirect_stdout
 from itertools import permutations
 from types import ModuleType
@@ -16,6 +17,7 @@ import onnx
 import onnxruntime
 import tensorflow as tf
 
+from orchestrator.backends.litert.workers.defaults import spell_out_defaults
 from orchestrator.backends.litert.workers.gelu import fuse_gelu
 from orchestrator.backends.litert.workers.traced import Traced
 from orchestrator.models.toolchains.workers.protocol import Refusal, Request
@@ -27,6 +29,7 @@ _REARRANGE = ("Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "MatMul
 def trace_onnx(request: Request) -> Traced:
     session, model = _folded(request)
     fuse_gelu(model.graph)
+    spell_out_defaults(model.graph)
     names = [str(one.name) for one in request.inputs]
     shapes = {str(one.name): one.shape or [] for one in request.inputs}
     images = [name for name in names if 3 <= len(shapes[name]) <= 5 and _has_channels(model.graph, name)]
@@ -66,12 +69,20 @@ def _folded(request: Request) -> tuple[Any, Any]:
 
 
 def _has_channels(graph: Any, name: str) -> bool:
-    """Whether the input reaches an operator for images with its axes as they came. Any other keeps its layout."""
+    """Whether the input, with its axes as they came, meets an operator for images or the features that one made.
+
+    Any other keeps its layout.
+    """
     reached = {name}
+    features: set[str] = set()
     for node in graph.node:
-        if reached.intersection(node.input) and node.op_type not in _REARRANGE:
-            if _TAKE_CHANNELS_FIRST.search(node.op_type):
+        if node.op_type in _REARRANGE:
+            continue
+        if _TAKE_CHANNELS_FIRST.search(node.op_type) or not features.isdisjoint(node.input):
+            if not reached.isdisjoint(node.input):
                 return True
+            features.update(node.output)
+        elif not reached.isdisjoint(node.input):
             reached.update(node.output)
     return False
 
@@ -95,12 +106,20 @@ def _onnx2tf(model: Any, kept: list[str]) -> Any:
                 disable_model_save=True,
                 verbosity="error",
             )
-    except SystemExit as error:
-        reasons = re.findall(r"ERROR: *(.+)", re.sub(r"\x1b\[[\d;]*m", "", said.getvalue()))
-        problem = f"onnx2tf gave up: {' '.join(reasons[:2])[:400]}"
+    except (SystemExit, Exception) as error:
+        problem = _why_it_gave_up(error, said.getvalue())
         raise Refusal(problem, "End the model before that operator with 'cut', or bring a .tflite file.") from error
     finally:
         print(said.getvalue())
+
+
+def _why_it_gave_up(error: BaseException, said: str) -> str:
+    """It prints a refusal and exits. A fault of its own names no operator, but each has a module of its name."""
+    files = " ".join(frame.filename for frame in traceback.extract_tb(error.__traceback__))
+    operator = re.search(r"onnx2tf/ops/(\w+)\.py", files)
+    refusal = re.search(r"ERROR: *(.+)", re.sub(r"\x1b\[[\d;]*m", "", said))
+    reason = refusal[1] if refusal and isinstance(error, SystemExit) else str(error).strip().partition("\n")[0]
+    return f"onnx2tf gave up{f' on {operator[1]}' if operator else ''}: {reason[:400]}"
 
 
 def _find_output_axes(traced: Traced, session: Any, request: Request) -> None:
