@@ -13,6 +13,7 @@ _PIECE = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|<>'"\\]"""
 _TOKEN = re.compile(
     rf"(?P<end>;|&&|\n)|\s|#[^\n]*|(?P<word>-(?:{_PIECE}|;(?=\w+=))*|(?:{_PIECE})+)|(?P<other>.)", re.DOTALL
 )
+_FLAG_BEFORE_LIST = re.compile(r"(?<!\S)(--[\w-]+)[ \t]+(?=\w+=[^\s;]*;\w+=)")  # With `=` they are one such word.
 _QUOTING = re.compile(r"""'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)""", re.DOTALL)
 # Copying a line often leaves blanks after a backslash, or turns the line break after it into one.
 _CONTINUATION = re.compile(r"\\[ \t]*\r?\n|(?<=\s)\\(?=\s)")
@@ -62,7 +63,7 @@ def _is_line_for(program: str, word: str) -> bool:
 
 
 def _tokens(text: str) -> Iterator[str | None]:
-    for token in _TOKEN.finditer(_CONTINUATION.sub(" ", text)):
+    for token in _TOKEN.finditer(_FLAG_BEFORE_LIST.sub(r"\1=", _CONTINUATION.sub(" ", text))):
         if token["end"]:
             yield _END
         elif token["word"]:

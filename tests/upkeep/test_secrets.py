@@ -60,13 +60,14 @@ def test_a_job_gets_its_secret_and_nobody_else_does(project, start_device, start
     device = start_device(kind) if kind in ("android", "openssh") else start_dialect(kind)
     look = "cat /proc/[0-9]*/cmdline >../../command-lines; ls -lnd . .orch/secrets >../../modes"
     job = secret(
-        f"{PROVE}({SHOW}) >out.txt\n{look}; cat out.txt; cat out.txt >&2; exit 3", collect=["out.txt", ".orch/s*"]
+        f"{PROVE}({SHOW}) >out.txt\n{look}; cat out.txt; sed 's/^/bad /' out.txt >&2; exit 3",
+        collect=["out.txt", ".orch/s*"],
     )
     project.describe({"job": job}, device)
     (result,) = orchestrator.run(inventory=project.folder / "lab.yaml", verbose=True).results
     assert stdout_of(result).split() == [PROOF, "-", "***"]
     assert Path(result.artifacts, "out.txt").read_text() == "***\n"
-    assert "***" in result.error.message
+    assert "bad ***" in result.error.message
     assert [line[:10] for line in (workdir_of(device) / "modes").read_text().splitlines()] == [
         "drwx------",
         "-rw-------",

@@ -57,6 +57,11 @@ def test_a_whole_session_may_be_one_word(project, monkeypatch):
     assert (device, job["env"], job["options"]) == ("ssh://me@board", {"LD_LIBRARY_PATH": "./lib"}, options)
 
 
+def test_a_list_may_follow_its_flag_after_a_space():
+    job, _ = job_from(["./benchmark_bin --nnadapter_context_properties A=1;B=2 --threads 2"], None)
+    assert job["options"] == {"nnadapter_context_properties": "A=1;B=2", "threads": "2"}
+
+
 @pytest.mark.parametrize("line", [[RUN], RUN.split(), ["adb", "shell", f"cd /x; {RUN}"], ["--threads=2"]])
 def test_a_model_may_come_before_the_line(line):
     job, _ = job_from(["my nets/a.nb", *line], None)
