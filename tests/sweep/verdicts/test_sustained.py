@@ -79,6 +79,15 @@ def test_one_long_launch_gives_windows_heat_and_energy_and_is_not_repeated(proje
     assert energy.mj_per_inference == pytest.approx(4000 * windows[-1].end_s / launch.inferences, rel=0.3)
 
 
+def test_a_phone_that_closes_sysfs_has_its_windows_read_by_androids_service(project, provisioned, start_device):
+    dumpsys = b"""#!/system/bin/sh
+    printf 'Thermal Status: 0\\nCurrent temperatures:\\n\\tTemperature{mValue=44.5, mType=3, mName=skin, m}\\n'"""
+    phone = start_device("android", files={"/system/bin/dumpsys": dumpsys})
+    put(phone, {"class/thermal/thermal_zone0/temp": ""})
+    result = project.ok({"model": doubling_model(project.folder / "net.onnx"), "duration": 4}, phone)
+    assert (44.5, False) in [(one.temperature_c, one.throttled) for one in result.sustained.windows]
+
+
 @pytest.mark.slow
 def test_the_deadline_is_the_timeout_and_the_duration_together(project):
     python = project.write("python", f'#!/bin/sh\n[ "$1" = -B ] && exec sleep 60\nexec {sys.executable} "$@"\n', 0o755)
