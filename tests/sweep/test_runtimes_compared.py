@@ -40,6 +40,7 @@ def test_bench_levels_them_too(tmp_path):
 
 
 @pytest.mark.toolchain
+@pytest.mark.timeout(900)  # Three converters start cold.
 def test_the_example_checks_four_runtimes_against_one_source(project, toolchain):
     for name in ("tensorflow", "litert", "ncnn", "paddle", "paddlelite"):
         toolchain(name)
