@@ -25,11 +25,17 @@ _OTHERWISE = "Or name a Python in the device's 'python', or add LiteRT's benchma
 _BEYOND = "What orch can bring runs on the CPU only, so '{}' needs LiteRT's benchmark_model in a kit."
 _SIGNS = [
     Sign(
+        r"Warning: (Vulkan .* required)[\s\S]*Failed to initialize WebGPU environment",
+        "missing-library",
+        "the GPU's driver lacks what LiteRT needs: {0}",
+        "Install a newer Vulkan driver on the device, or remove 'gpu'.",
+    ),
+    Sign(
         r"Failed to initialize WebGPU environment: (?:INTERNAL: )?(.*)",
         "missing-library",
         "LiteRT found no GPU that it can use: {0}",
         "Install the GPU's Vulkan driver and libvulkan.so.1 on the device, or remove 'gpu'.",
-    )
+    ),
 ]
 
 

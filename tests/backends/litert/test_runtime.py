@@ -113,6 +113,11 @@ def test_a_device_with_no_gpu_fails_the_job(run):
     assert (error.code, error.message) == ("missing-library", "LiteRT found no GPU that it can use: No adapters found")
 
 
+def test_a_driver_that_is_too_old_is_not_taken_for_a_missing_one(run, lavapipe):
+    """LiteRT refuses Debian 12's Mesa, so the next test needs a newer one."""
+    assert "lacks what LiteRT needs: Vulkan shaderUniform" in run(doubling, {"gpu": True}, env=lavapipe).error.message
+
+
 @pytest.mark.optional
 @pytest.mark.skipif("ORCH_TEST_LAVAPIPE" not in os.environ, reason="ORCH_TEST_LAVAPIPE names no software Vulkan")
 def test_a_software_gpu_is_the_cpu(run):

@@ -94,9 +94,9 @@ def _require_success(options: Options, build: Build, launch: LaunchFiles, log: s
     if ignored := re.search(r"Unconsumed cmdline flags: --([\w-]+)", log):
         raise lacks(build, ignored[1])
     if options.delegate and options.delegate not in BUILT_IN_DELEGATES and "EXTERNAL delegate" not in log:
-        reason = re.search(r"Unable to load external delegate from : \S+ \((.*)\)", log)
+        unloaded = re.search(r"Unable to load external delegate from : \S+ \((.*)\)", log)
         fix = "Check 'delegate_options', and that the library is in the kit and was built for this device."
-        problem = quoting(f"cannot load the delegate {options.delegate_name}", reason[1] if reason else "")
+        problem = quoting(f"cannot load the delegate {options.delegate_name}", unloaded[1] if unloaded else "")
         raise JobError("missing-library", problem, fix)
 
 
