@@ -51,7 +51,8 @@ def _untested(base: Result, new: Result) -> Difference:
         device=new.device, job=new.job, params=new.params, outcome=outcome, reason=reason, metric=score.metric
     )
     difference.better = "higher"
-    difference.base_value, difference.new_value = (one.evaluation and one.evaluation.value for one in (base, new))
+    difference.base_value = base.evaluation.value if base.evaluation else None
+    difference.new_value = new.evaluation.value if new.evaluation else None
     return difference
 
 

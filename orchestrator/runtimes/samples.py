@@ -40,7 +40,7 @@ def samples_bundle(bundle: Bundle, chunks: Sequence[Chunk]) -> Bundle:
     files = {name: entry for name, entry in bundle.files.items() if name not in (LOCK_CLOCKS, LONG_LAUNCH)}
     described = []
     for number, chunk in enumerate(chunks):
-        names = [file and f"{PRIVATE}/samples/{number}-{position}" for position, file in enumerate(chunk.files)]
+        names = [f"{PRIVATE}/samples/{number}-{at}" if file else None for at, file in enumerate(chunk.files)]
         files |= {name: File(file) for name, file in zip(names, chunk.files, strict=True) if name and file}
         described.append({"count": chunk.inferences, "files": names})
     files[_DESCRIPTION] = Inline(json.dumps({**_description_in(bundle), "chunks": described}).encode())

@@ -18,6 +18,7 @@ from orchestrator.models.evaluating.fitting import Column
 
 CHUNK_BYTES = 16 << 20
 MOST_INFERENCES = 1000  # A chunk of tiny samples stops at this many.
+_PROGRESS_LINES = 20
 
 
 class Chunk(NamedTuple):
@@ -36,7 +37,8 @@ def make_chunks(columns: Sequence[Column | None], on_step: Callable[[str], None]
     step = batch * max(1, min(CHUNK_BYTES // sum(_bytes_of(column.input) for column in filled), MOST_INFERENCES))
     chunks = []
     for start in range(0, len(rows), step):
-        on_step(f"reading samples {start:,}/{len(rows):,}")
+        if len(chunks) % math.ceil(len(rows) / step / _PROGRESS_LINES) == 0:
+            on_step(f"reading samples {start:,}/{len(rows):,}")
         part = rows[start : start + step]
         files = [_file(column.key_of(part), column.tensors(part)) if column else None for column in columns]
         chunks.append(Chunk(math.ceil(len(part) / batch), files))

@@ -26,7 +26,8 @@ def render(report: Report) -> str:
 
 def _row(report: Report, entry: Entry, metrics: list[str]) -> dict[str, object]:
     result = entry.result
-    row = {"run_id": report.run.run_id, "device": result.device, "job": result.job, "params": pairs(result.params)}
+    row: dict[str, object] = {"run_id": report.run.run_id, "device": result.device, "job": result.job}
+    row["params"] = pairs(result.params)
     against = _against_baseline(entry.differences.get(None)) if report.comparison else {}
     metrics_against = {
         f"metrics.{name}.{field}": getattr(entry.differences.get(name), field, None)

@@ -60,9 +60,10 @@ def evaluate(job: StagedJob) -> None:
 def _converted(job: StagedJob) -> list[Chunk]:
     assert job.scorer is not None
     samples = job.scorer.samples
+    job.context.step(job.task, "syncing samples")
     chunks = []
     for chunk in samples.chunks:
-        job.context.step(job.task, "converting samples")
+        job.context.stop_if_cancelled()
         chunks.append(converted_chunk(chunk, samples.inputs, job.binding.fed_inputs))
     return chunks
 
@@ -113,7 +114,6 @@ def _launch(job: StagedJob, chunks: Sequence[Chunk], artifacts: Path) -> LaunchF
     timeout = job.spec.timeout + inferences * each_s
     remove(artifacts / "launch-1")
     artifacts.mkdir(exist_ok=True)
-    job.context.step(job.task, "syncing samples")
     with unchanged(*job.task.fixed):
         bundle = samples_bundle(job.binding.bundle, chunks)
         folder = job.keeper.session().workspace.stage(bundle, on_sent)

@@ -1,0 +1,82 @@
+"""Each engine gets the samples as it gets the job's own inputs, and its answers are turned back."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx.helper import make_node
+
+from orchestrator.models.reading.opening import open_model
+from tests.backends.ascend.conftest import atlas, libascendcl  # noqa: F401 (fixtures)
+from tests.backends.paddle.support import MODELS
+from tests.backends.rknn.support import GAINS, as_board, rknn_bytes, source_model
+from tests.models.evaluating.support import QUICK, accuracy, save_classifier, save_npz
+from tests.plugin.conftest import plug_in  # noqa: F401 (a fixture)
+from tests.plugin.support import RUNTIME
+from tests.support import doubling_model, save_onnx
+
+CLOSE = "import numpy as np\ndef close(outputs, label): return np.allclose(outputs[0][0], label, atol={})\n"
+
+
+def expecting(project, samples, answers, within=1e-4):
+    """A sample scores only if the model gives its very answer."""
+    np.savez(project.folder / "val.npz", samples=samples, labels=answers)
+    project.write("metric.py", CLOSE.format(within))
+    return {"evaluate": {"data": "val.npz", "metric": "metric.py:close"}, **QUICK}
+
+
+def test_a_ready_rknn_file_gets_pixels_and_has_no_reference(project, openssh):
+    project.write("net.rknn", rknn_bytes(method="layer"))
+    pixels = np.random.RandomState(0).randint(0, 256, (6, 4, 2, 3)).astype("float32")
+    job = {"model": "net.rknn", **expecting(project, pixels, pixels.transpose(0, 3, 1, 2) * GAINS)}
+    result = project.ok(job, {"board": as_board(openssh, "rk3588", SOURCE=str(source_model(project.folder)))})
+    assert (result.evaluation.value, result.evaluation.reference_value) == (1, None)
+    assert result.details["input_types"] == ["uint8"]
+
+
+@pytest.mark.slow
+def test_a_plug_ins_engine_evaluates_unless_it_changes_inputs_unseen(project, plug_in):  # noqa: F811
+    plug_in("acme")
+    swap = "job = replace(job, inputs=[replace(job.inputs[0], data=job.spec.files[0])])\n        bundle ="
+    plug_in("swaps", runtime="from dataclasses import replace" + RUNTIME.format(name="swaps").replace("bundle =", swap))
+    values = np.random.RandomState(0).rand(5, 4)
+    job = {"model": doubling_model(project.folder / "m.onnx"), "files": [project.write("x.txt", "1 2 3 4")]}
+    job |= {"matrix": {"runtime": ["acme", "swaps"]}, **expecting(project, values, 2 * values)}
+    plain, swaps = project.run({"job": job})
+    assert (plain.error, plain.evaluation.value) == (None, 1)
+    assert (swaps.error.code, swaps.bytes_pushed) == ("unsupported-option", 0)
+
+
+def test_ascend_reuses_its_buffers(project, atlas):  # noqa: F811
+    values = np.random.RandomState(0).rand(5, 4)
+    job = {"model": doubling_model(project.folder / "m.onnx"), "runtime": "ascend"}
+    result = project.ok(job | expecting(project, values, 2 * values), atlas.devices)
+    assert (result.evaluation.value, result.evaluation.reference_value) == (1, 1)
+    assert Path(result.artifacts, "evaluation/launch-1/stderr.log").read_text().endswith("leaked: 0\n")
+
+
+@pytest.mark.toolchain
+def test_ncnn_scores_the_digits(project, toolchain):
+    toolchain("ncnn")
+    job = {"model": save_classifier(project.folder / "m.onnx"), "evaluate": save_npz(project.folder / "val.npz")}
+    assert project.ok(job | {"runtime": "ncnn", **QUICK}).evaluation.value == pytest.approx(accuracy())
+
+
+@pytest.mark.toolchain
+def test_a_change_of_layout_is_followed_both_ways(project, toolchain):
+    toolchain("litert"), toolchain("tensorflow")
+    random = np.random.RandomState(0)
+    kernel, images = random.rand(4, 4, 1, 1).astype("float32"), random.rand(5, 4, 4, 4)
+    ends = {"x": ("FLOAT", [1, 4, 4, 4])}, {"y": ("FLOAT", [1, 4, 4, 4])}
+    model = save_onnx(project.folder / "m.onnx", [make_node("Conv", ["x", "w"], ["y"])], *ends, {"w": kernel})
+    job = expecting(project, images, np.einsum("oc,nchw->nohw", kernel[..., 0, 0], images))
+    assert project.ok(job | {"model": model, "runtime": "litert"}).evaluation.value == 1
+
+
+@pytest.mark.toolchain
+def test_the_paddle_lite_wheel_agrees_with_the_reference(project, toolchain):
+    toolchain("paddlelite")
+    shape = open_model(MODELS / "tiny").inputs[0].shape[1:]
+    np.savez(project.folder / "val.npz", x=np.random.RandomState(0).normal(0, 20, (30, *shape)))
+    result = project.ok({"model": MODELS / "tiny", "evaluate": {"data": "val.npz", "metric": "agreement"}, **QUICK})
+    assert (result.evaluation.value, result.evaluation.samples) == (1, 30)
