@@ -166,7 +166,8 @@ class _Entry:
         spec = self._spec
         if spec.value is not None and (spec.data or spec.range):
             raise InputError(f"it has both 'value' and '{'data' if spec.data else 'range'}'", "Keep one of them.")
-        if not self._is_image and (keys := _image_keys(spec)):
+        # With no data, the keys may be meant for the images that the job is scored on.
+        if (spec.data or spec.value is not None) and not self._is_image and (keys := _image_keys(spec)):
             raise InputError(f"'{next(iter(keys))}' is only for an image", "Give one as 'data', or remove the key.")
 
     def _own_dtype(self) -> str:

@@ -37,6 +37,10 @@ def test_an_image_is_normalised_by_calibrations_keys(tmp_path):
     assert normal == [((PIXELS[..., ::-1] - np.array([1, 2, 3])) * 0.5).transpose(2, 0, 1).tolist()]
 
 
+def test_image_keys_need_no_data_since_a_data_set_may_use_them():
+    assert values([PICTURE], {"mean": 128}) == values([PICTURE])
+
+
 def test_grey_alpha_and_deep_images_give_the_same_pixels(tmp_path):
     grey = PIXELS[..., 0]
     forms = [grey, np.dstack([grey, grey // 2]), np.dstack([grey] * 3 + [grey // 2]), grey.astype("uint16") * 257]

@@ -104,7 +104,7 @@ def test_a_value_fills_an_input(dtype, shape, value, expected):
         ({"name": "ids", "value": [1, 2]}, r"has shape \[2\], not \[1, 3\]"),
         ({"name": "ids", "value": [[1, 2], [3]]}, "differ in length"),
         ({"name": "ids", "value": 1, "range": [0, 1]}, "both 'value' and 'range'"),
-        ({"name": "ids", "mean": 5}, "'mean' is only for an image"),
+        ({"name": "ids", "value": 1, "mean": 5}, "'mean' is only for an image"),
     ],
 )
 def test_an_entry_that_cannot_be_meant_is_refused(entry, problem):
