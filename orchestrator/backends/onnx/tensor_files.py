@@ -10,7 +10,7 @@ from orchestrator.lazy import Array
 
 def read_tensor(path: Path) -> tuple[str, Array]:
     import onnx
-    from google.protobuf.message import DecodeError
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
     try:
         tensor = onnx.load_tensor_from_string(path.read_bytes())
