@@ -19,14 +19,20 @@ function metricColumn(title) {
   return { title, kind: "number", value, draw: (row) => figure(value(row)) };
 }
 
-const COLUMNS = [
-  { title: "Verdict", draw: (row) => badge(row.grade), value: (row) => worstFirst.indexOf(row.grade) },
-  { ...textColumn("Device", "device"), kind: "unbroken" },
-  textColumn("Job", "job", (row) => link(row, {}, row.job)),
+const TIME_COLUMNS = [
   numberColumn("Avg ms", "avg"),
   numberColumn("±95%", "spread", spread),
   numberColumn("p99", "p99"),
   numberColumn("Peak MB", "memory"),
+];
+// Empty columns would push the metrics out of sight.
+const hasOnlyMetrics = metricNames.length > 0 && report.rows.every((row) => row.avg == null);
+
+const COLUMNS = [
+  { title: "Verdict", draw: (row) => badge(row.grade), value: (row) => worstFirst.indexOf(row.grade) },
+  { ...textColumn("Device", "device"), kind: "unbroken" },
+  textColumn("Job", "job", (row) => link(row, {}, row.job)),
+  ...(hasOnlyMetrics ? [] : TIME_COLUMNS),
   ...metricNames.map(metricColumn),
   report.compared && numberColumn("Change", "change", change),
 ].filter(Boolean);
