@@ -1,5 +1,6 @@
 """Each engine gets the samples as it gets the job's own inputs, and its answers are turned back."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from onnx.helper import make_node
 from orchestrator.models.reading.opening import open_model
 from tests.backends.ascend.conftest import atlas, libascendcl  # noqa: F401 (fixtures)
 from tests.backends.paddle.support import MODELS
-from tests.backends.rknn.support import GAINS, as_board, rknn_bytes, source_model
+from tests.backends.rknn.support import GAINS, SHAPE, STAND_INS, as_board, rknn_bytes, source_model
 from tests.models.evaluating.support import QUICK, accuracy, save_classifier, save_npz
 from tests.plugin.conftest import plug_in  # noqa: F401 (a fixture)
 from tests.plugin.support import RUNTIME
@@ -32,6 +33,16 @@ def test_a_ready_rknn_file_gets_pixels_and_has_no_reference(project, openssh):
     result = project.ok(job, {"board": as_board(openssh, "rk3588", SOURCE=str(source_model(project.folder)))})
     assert (result.evaluation.value, result.evaluation.reference_value) == (1, None)
     assert result.details["input_types"] == ["uint8"]
+
+
+def test_a_built_rknn_model_gets_samples_without_their_normalisation(project, openssh):
+    model = source_model(project.folder)
+    python = f'#!/bin/sh\nPYTHONPATH={STAND_INS / "toolkit1"} exec {sys.executable} "$@"\n'
+    images = np.random.RandomState(0).rand(5, *SHAPE[1:])
+    step = {"mean": [10, 20, 30], "std": [50, 60, 70], "rknn_batch_size": 2}
+    job = {"model": model, "prepare": [{"rknn": step}], **expecting(project, images, images * GAINS)}
+    board = {"board": as_board(openssh, "rk3399pro", SOURCE=str(model), TOOLKIT="1")}
+    assert project.ok(job, board, toolchains={"rknn1": project.write("python", python, 0o755)}).evaluation.value == 1
 
 
 @pytest.mark.slow
@@ -80,3 +91,13 @@ def test_the_paddle_lite_wheel_agrees_with_the_reference(project, toolchain):
     np.savez(project.folder / "val.npz", x=np.random.RandomState(0).normal(0, 20, (30, *shape)))
     result = project.ok({"model": MODELS / "tiny", "evaluate": {"data": "val.npz", "metric": "agreement"}, **QUICK})
     assert (result.evaluation.value, result.evaluation.samples) == (1, 30)
+
+
+@pytest.mark.toolchain
+def test_a_pytorch_function_is_the_reference_of_its_export(project, toolchain):
+    toolchain("torch")
+    project.write("net.py", "import torch\ndef relu(): return torch.nn.ReLU()\n")
+    values = np.random.RandomState(0).randn(5, 4)
+    job = {"model": "net.py:relu", "inputs": [{"shape": [1, 4]}], **expecting(project, values, values.clip(0))}
+    score = project.ok(job).evaluation
+    assert (score.value, score.reference_value) == (1, 1)
