@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from orchestrator.backends.litert.step import STEP
-from orchestrator.devices.provision.packages import NUMPY, DevicePackages
-from orchestrator.models.toolchains.environments import Toolchain
-from orchestrator.registry import Backend
+from orchestrator.plugin import NUMPY, Backend, DevicePackages, Toolchain
 
 _WHEEL = "ai-edge-litert==2.4.1"
 _TOOLCHAIN = Toolchain("litert", "Running `.tflite` files on the host", "3.11", (_WHEEL, NUMPY), "0.2 GB")

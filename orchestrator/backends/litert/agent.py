@@ -12,14 +12,21 @@ from orchestrator.backends.litert.ends import ends_of
 from orchestrator.backends.litert.options import BUILT_IN_DELEGATES, PROFILE_RUNS, Options
 from orchestrator.backends.litert.placement import Delegation, judge_placement, webgpu_delegation
 from orchestrator.backends.tensorflow.tflite import TfliteFile
-from orchestrator.devices.artifacts import LaunchFiles
-from orchestrator.devices.bundle.contents import Bundle
-from orchestrator.devices.provision.choice import Wanted
-from orchestrator.errors import JobError, NotApplicable
-from orchestrator.results.types import Layer
-from orchestrator.runtimes.agent import engine_bundle, read_engine_report
-from orchestrator.runtimes.base import Job, Measurement, Target
-from orchestrator.runtimes.failures import Sign, first_sign
+from orchestrator.plugin import (
+    Bundle,
+    Job,
+    JobError,
+    LaunchFiles,
+    Layer,
+    Measurement,
+    NotApplicable,
+    Sign,
+    Target,
+    Wanted,
+    engine_bundle,
+    first_sign,
+    read_engine_report,
+)
 
 _OTHERWISE = "Or name a Python in the device's 'python', or add LiteRT's benchmark_model to its kit."
 _BEYOND = "What orch can bring runs on the CPU only, so '{}' needs LiteRT's benchmark_model in a kit."

@@ -3,15 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 from orchestrator.backends.tensorflow.tflite import End, TfliteFile
-from orchestrator.host.cache import cached, key_of
-from orchestrator.lazy import np
-from orchestrator.models.data import tensors
-from orchestrator.models.data.inputs import Input
-from orchestrator.models.model import Model
-from orchestrator.runtimes.base import Measurement
+from orchestrator.plugin import Array, Input, Measurement, Model, converted, np, summarise
 
 
 def ends_of(model: Model) -> tuple[list[End], list[End]]:
@@ -30,19 +25,22 @@ def quantized(one: Input, end: End) -> Input:
     scale, dtype = end.scale, str(end.info.dtype)
     if not scale or one.dtype == dtype:
         return one
+    convert = partial(_as_steps, dtype, scale, end.zero_point)
+    return converted(one, convert, ("quantized", dtype, scale, end.zero_point))
 
-    def write(folder: Path) -> None:
-        limits = np.iinfo(dtype)
-        steps = np.round(one.array() / scale) + end.zero_point
-        np.save(folder / "input.npy", np.clip(steps, limits.min, limits.max).astype(dtype))
 
-    data = cached("inputs", key_of(one.key, dtype, scale, end.zero_point), write) / "input.npy"
-    return Input(one.name, dtype, one.shape, data)
+def _as_steps(dtype: str, scale: float, zero_point: int, real: Array) -> Array:
+    limits = np.iinfo(dtype)
+    return np.asarray(np.clip(np.round(real / scale) + zero_point, limits.min, limits.max)).astype(dtype)
+
+
+def dequantized(ends: list[End], position: int, steps: Array) -> Array:
+    end = ends[position]
+    return (steps.astype("float32") - end.zero_point) * end.scale if end.scale else steps
 
 
 def dequantize(measurement: Measurement, ends: list[End]) -> None:
     for index, (steps, end) in enumerate(zip(list(measurement.tensors), ends, strict=False)):
         if steps is not None and end.scale:
-            real = (steps.astype("float32") - end.zero_point) * end.scale
-            measurement.tensors[index] = real
-            measurement.outputs[index] = tensors.summarise(end.info.name, real)
+            measurement.tensors[index] = real = dequantized(ends, index, steps)
+            measurement.outputs[index] = summarise(end.info.name, real)

@@ -10,13 +10,19 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from orchestrator.backends.litert.ends import as_real_numbers
 from orchestrator.backends.tensorflow.tflite import TfliteFile
-from orchestrator.errors import InputError
-from orchestrator.models.model import Model
-from orchestrator.models.reading.identify import COPY_AGAIN
-from orchestrator.models.reading.protobuf import Malformed
-from orchestrator.runtimes.base import RuntimeOptions
-from orchestrator.spec.fields import Positive, Problem, Text, as_text, host_path, must_exist, one_of
-from orchestrator.spec.playbook import JobSpec
+from orchestrator.plugin import (
+    InputError,
+    JobSpec,
+    Malformed,
+    Model,
+    Positive,
+    Problem,
+    RuntimeOptions,
+    Text,
+    host_path,
+    must_exist,
+    one_of,
+)
 
 PROFILE_RUNS = 10
 BUILT_IN_DELEGATES = ("nnapi", "hexagon", "npu")  # These are part of `benchmark_model`.
@@ -24,7 +30,7 @@ BUILT_IN_DELEGATES = ("nnapi", "hexagon", "npu")  # These are part of `benchmark
 
 def _delegate(value: Any, info: ValidationInfo) -> str:
     """A file on the host gives an absolute path. Any other name is left to be found on the device."""
-    name = str(as_text(value))
+    name = str(value)
     if name.lower() in BUILT_IN_DELEGATES:
         return name.lower()
     if ".so" not in name and not name.endswith(".dylib"):
@@ -97,6 +103,7 @@ class Options(RuntimeOptions):
         try:
             model = TfliteFile(model.path).model(self.signature)
         except Malformed as error:
-            raise InputError(f"the signature '{self.signature}' of {model.path} is damaged", COPY_AGAIN) from error
+            problem = f"the signature '{self.signature}' of {model.path} is damaged"
+            raise InputError(problem, "Copy or export the model again.") from error
         model = replace(model, details={**model.details, "output_names": [one.name for one in model.outputs or []]})
         return as_real_numbers(model) if self.dequantize else model

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from orchestrator.backends.litert.options import Options
-from orchestrator.runtimes.base import Measurement
+from orchestrator.plugin import Measurement
 
 # With one of these settings, a delegate that could use an accelerator runs on the CPU.
 _CPU_SETTINGS = {

@@ -7,13 +7,12 @@ from dataclasses import replace
 from functools import partial
 
 from orchestrator.backends.litert.agent import agent_bundle_for, python_for, read_agent
-from orchestrator.backends.litert.ends import dequantize, ends_of, quantized
+from orchestrator.backends.litert.ends import dequantize, dequantized, ends_of, quantized
 from orchestrator.backends.litert.options import Options
 from orchestrator.backends.litert.program.build import Build, program_in
 from orchestrator.backends.litert.program.launch import program_bundle_for
 from orchestrator.backends.litert.program.reading import read_program
-from orchestrator.devices.artifacts import LaunchFiles
-from orchestrator.runtimes.base import Binding, Job, Measurement, Question, Runtime, Target
+from orchestrator.plugin import Binding, Job, LaunchFiles, Measurement, Question, Runtime, Target
 
 
 class LiteRT(Runtime[Options]):
@@ -35,7 +34,10 @@ class LiteRT(Runtime[Options]):
             bundle, read = program_bundle_for(fed, target, build), partial(read_program, job, build)
         else:
             bundle, read = agent_bundle_for(fed, target, python), partial(read_agent, job)
-        return Binding(job, bundle, partial(_read, job, read))
+        binding = Binding(job, bundle, partial(_read, job, read), fed=fed.inputs)
+        if job.options.dequantize:
+            return replace(binding, restore=partial(dequantized, ends_of(job.model)[1]))
+        return binding
 
 
 def _read(job: Job[Options], read: Callable[[LaunchFiles], Measurement], launch: LaunchFiles) -> Measurement:

@@ -6,10 +6,7 @@ from typing import Annotated
 
 from pydantic import Field, model_validator
 
-from orchestrator.models.building.steps import Step
-from orchestrator.models.toolchains.tools import Tool
-from orchestrator.spec.fields import Problem, Text, one_of
-from orchestrator.spec.steps import Calibrated, Names
+from orchestrator.plugin import Calibrated, Names, Problem, Step, Text, Tool, one_of
 
 
 class ToTflite(Calibrated):

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from orchestrator.backends.ncnn.format import FORMAT
 from orchestrator.backends.ncnn.step import STEP
-from orchestrator.devices.provision.packages import NUMPY, DevicePackages
-from orchestrator.models.toolchains.environments import Toolchain
-from orchestrator.registry import Backend
+from orchestrator.plugin import NUMPY, Backend, DevicePackages, Toolchain
 
 _NCNN = "ncnn==1.0.20261020"
 _PNNX = "pnnx==20261020"

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import mmap
+import shutil
 import struct
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from orchestrator.backends.ncnn.workers.graph import MAGIC, Graph, read_graph
-from orchestrator.errors import InputError
-from orchestrator.models.model import Model, TensorInfo
-from orchestrator.models.reading.formats import Format, ModelFile, Reader, join_files
-from orchestrator.models.reading.identify import Content, Kind
-from orchestrator.models.reading.protobuf import Malformed
-from orchestrator.models.toolchains.tools import Tool
+from orchestrator.plugin import Content, Format, InputError, Kind, Malformed, Model, ModelFile, Reader, TensorInfo, Tool
 
 NCNN = Kind("an ncnn model", ".param")
 BINARY_GRAPH = Kind(
@@ -96,8 +92,9 @@ def _main_file(path: Path) -> Path:
 
 def _write(model: Model, output: Path) -> None:
     graph, weights = model.files.values()
-    join_files([graph], output)
-    join_files([weights], _weights_beside(output))
+    output.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(graph, output)
+    shutil.copyfile(weights, _weights_beside(output))
 
 
 FORMAT = Format(

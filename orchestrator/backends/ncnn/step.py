@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from pydantic import Field
 
-from orchestrator.models.building.steps import Step
-from orchestrator.models.toolchains.tools import Tool
-from orchestrator.spec.steps import StepOptions
+from orchestrator.plugin import Step, StepOptions, Tool
 
 
 class Pnnx(StepOptions):

@@ -72,6 +72,14 @@ def test_quantized_ends_are_integers_unless_the_job_asks_for_real_numbers(run, p
         np.testing.assert_allclose(output_of(real), 2 * X, atol=0.02)
 
 
+def test_a_data_set_of_real_numbers_is_quantized_as_the_timed_input_is(run, project):
+    samples = np.eye(4, dtype="float32") * 0.5
+    np.savez(project.folder / "val.npz", x=samples, labels=2 * samples)
+    project.write("near.py", "def near(outputs, label):\n    return abs(outputs[0] - label).max() < 0.02\n")
+    result = run(quantized_doubling, {"dequantize": True}, evaluate={"data": "val.npz", "metric": "near.py:near"})
+    assert (result.error, result.evaluation.value) == (None, 1)
+
+
 def test_an_operator_that_litert_lacks_is_named(run):
     graph = [tensor("x", [1, 4]), tensor("y", [1, 4])], [0], [1], [("MyOp", [0], [1])]
     error = run(lambda path: save_tflite(path, graph)).error

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from orchestrator.devices.bundle.files import Tree
-from orchestrator.errors import JobError
+from orchestrator.plugin import JobError
+from orchestrator.plugin.program import Tree
 
 PROGRAM = "benchmark_model"
 

@@ -9,13 +9,8 @@ from typing import Any
 from orchestrator.backends.litert.options import BUILT_IN_DELEGATES, PROFILE_RUNS, Options
 from orchestrator.backends.litert.program.build import Build
 from orchestrator.backends.tensorflow.tflite import TfliteFile
-from orchestrator.devices.artifacts import OUT
-from orchestrator.devices.bundle.contents import Bundle
-from orchestrator.devices.bundle.files import PRIVATE, File, Inline, Tree
-from orchestrator.errors import JobError, NotApplicable
-from orchestrator.models.data.inputs import Input
-from orchestrator.runtimes.agent import MODEL, program_bundle
-from orchestrator.runtimes.base import Job, Target
+from orchestrator.plugin import Bundle, Input, Job, JobError, NotApplicable, Target
+from orchestrator.plugin.program import MODEL, OUT, PRIVATE, File, Inline, Tree, program_bundle
 
 OUTPUTS = "outputs.bin"
 PROFILE_LOG = "profile.log"

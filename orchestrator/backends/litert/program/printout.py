@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from orchestrator.results.types import Latency, Layer
-from orchestrator.runtimes.text import number
+from orchestrator.plugin import Layer
+from orchestrator.plugin.program import Latency, number
 
 
 @dataclass(frozen=True)

@@ -20,14 +20,8 @@ from orchestrator.backends.litert.program.printout import (
     read_timing,
 )
 from orchestrator.backends.tensorflow.tflite import End, TfliteFile
-from orchestrator.devices.artifacts import LaunchFiles
-from orchestrator.errors import JobError
-from orchestrator.lazy import np
-from orchestrator.models.data import tensors
-from orchestrator.results.types import Output
-from orchestrator.runtimes.agent import measured_memory
-from orchestrator.runtimes.base import Job, Measurement
-from orchestrator.runtimes.failures import Sign, first_sign, last_words, process_failure, quoting
+from orchestrator.plugin import Job, JobError, LaunchFiles, Measurement, Sign, first_sign, np, summarise
+from orchestrator.plugin.program import Output, last_words, measured_memory, process_failure, quoting
 
 _NEWER = "Put a newer benchmark_model in the kit, or convert the model without that operator."
 _SIGNS = [
@@ -116,7 +110,7 @@ def _read_outputs(job: Job[Options], build: Build, state: GraphState, file: Path
         for end, shape in zip(ends, shapes, strict=True):
             array = np.frombuffer(stream.read(_size(end, shape)), str(end.info.dtype)).reshape(shape)
             measurement.tensors.append(array)
-            measurement.outputs.append(tensors.summarise(end.info.name, array))
+            measurement.outputs.append(summarise(end.info.name, array))
 
 
 def _why_no_values(job: Job[Options], build: Build, ends: list[End], shapes: list[tuple[int, ...]], file: Path) -> str:

@@ -15,7 +15,7 @@ from tensorflow.lite.tools import flatbuffer_utils
 from orchestrator.backends.litert.workers.from_onnx import trace_onnx
 from orchestrator.backends.litert.workers.traced import Traced
 from orchestrator.backends.tensorflow.workers.framework import freeze
-from orchestrator.models.toolchains.workers.protocol import Refusal, Report, Request, Tensor
+from orchestrator.plugin.worker import Refusal, Report, Request, Tensor
 
 
 def convert(request: Request) -> Report:

@@ -20,7 +20,7 @@ import tensorflow as tf
 from orchestrator.backends.litert.workers.defaults import spell_out_defaults
 from orchestrator.backends.litert.workers.gelu import fuse_gelu
 from orchestrator.backends.litert.workers.traced import Traced
-from orchestrator.models.toolchains.workers.protocol import Refusal, Request
+from orchestrator.plugin.worker import Refusal, Request
 
 _TAKE_CHANNELS_FIRST = re.compile("Conv|Pool|Resize|InstanceNormalization|DepthToSpace|SpaceToDepth")
 _REARRANGE = ("Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "MatMul", "Gemm", "Gather", "Shape")

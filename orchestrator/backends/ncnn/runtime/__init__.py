@@ -7,11 +7,7 @@ from functools import partial
 from orchestrator.backends.ncnn.runtime.feeding import batch_axes, check_inputs
 from orchestrator.backends.ncnn.runtime.options import Options
 from orchestrator.backends.ncnn.runtime.reading import read_launch
-from orchestrator.devices.provision.choice import Wanted
-from orchestrator.errors import InputError
-from orchestrator.runtimes.agent import engine_bundle
-from orchestrator.runtimes.base import Binding, Job, Runtime, Target
-from orchestrator.spec.inventory import Device, DeviceSpec
+from orchestrator.plugin import Binding, Device, InputError, Job, Runtime, Target, Wanted, engine_bundle
 
 _OTHERWISE = "Or name a Python that has ncnn in the device's 'python'."
 _NO_GPU = "What orch can bring runs on the CPU only, so 'gpu' needs a Python on the device that has ncnn."
@@ -30,7 +26,7 @@ class Ncnn(Runtime[Options]):
 
     def bind(self, job: Job[Options], target: Target, answer: str | None) -> Binding:
         python = environment = None
-        if _uses_the_toolchain(target.device.spec, job.options):
+        if _uses_the_toolchain(target.device, job.options):
             python = str(target.toolchain("ncnn"))
         else:
             environment = target.provision(Wanted(self.name, _OTHERWISE, beyond_it=_NO_GPU if job.options.gpu else ""))
@@ -41,7 +37,8 @@ class Ncnn(Runtime[Options]):
         return Binding(job, bundle, partial(read_launch, job))
 
 
-def _uses_the_toolchain(spec: DeviceSpec, options: Options) -> bool:
+def _uses_the_toolchain(device: Device, options: Options) -> bool:
     """The host has it anyway for the check of the outputs, and unlike an environment it can reach the GPU."""
+    spec = device.spec
     is_bare = spec.url.scheme == "local" and not spec.python and not spec.portable_python
     return is_bare and (spec.provision != "always" or options.gpu)

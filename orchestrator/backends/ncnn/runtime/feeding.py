@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from orchestrator.backends.ncnn.workers.graph import SIZE_KEYS, Layer, read_graph
-from orchestrator.errors import InputError
-from orchestrator.models.data.inputs import Input
-from orchestrator.models.model import Model
+from orchestrator.plugin import Input, InputError, Model
 
 _FIX = "Correct its shape under 'inputs', or --shape. An image is [1, CHANNELS, HEIGHT, WIDTH]."
 

@@ -6,15 +6,17 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from orchestrator.runtimes.base import RuntimeOptions
-from orchestrator.spec.fields import Positive, choose
+from orchestrator.plugin import Positive, RuntimeOptions, one_of
 
 POWER_MODES = ("all", "little", "big")  # ncnn numbers them in this order.
 
 
-def _power_mode(value: Any) -> str:
+def _named(value: Any) -> Any:
     by_number = {str(number): name for number, name in enumerate(POWER_MODES)}
-    return choose(POWER_MODES, by_number.get(str(value), value))
+    return by_number.get(str(value), value)
+
+
+PowerMode = Annotated[str, one_of(*POWER_MODES), BeforeValidator(_named, json_schema_input_type=str | int)]
 
 
 class Options(RuntimeOptions):
@@ -23,6 +25,6 @@ class Options(RuntimeOptions):
     )
     gpu: bool = Field(False, description="Run on the device's Vulkan GPU.")
     fp16: bool = Field(False, description="Compute in fp16 where the processor can. ncnn's own default is on.")
-    power_mode: Annotated[str, BeforeValidator(_power_mode, json_schema_input_type=str | int)] | None = Field(
+    power_mode: PowerMode | None = Field(
         None, description="Bind the threads to `all`, `little` or `big` cores, which ncnn numbers 0, 1 and 2."
     )

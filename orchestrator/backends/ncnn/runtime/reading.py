@@ -6,11 +6,16 @@ from collections import Counter
 from typing import Any
 
 from orchestrator.backends.ncnn.runtime.options import Options
-from orchestrator.devices.artifacts import LaunchFiles
-from orchestrator.results.types import Placement, PlacementEvidence
-from orchestrator.runtimes.agent import read_engine_report
-from orchestrator.runtimes.base import Job, Measurement
-from orchestrator.runtimes.failures import Sign, first_sign
+from orchestrator.plugin import (
+    Job,
+    LaunchFiles,
+    Measurement,
+    Placement,
+    PlacementEvidence,
+    Sign,
+    first_sign,
+    read_engine_report,
+)
 
 _SOFTWARE = 3  # This is ncnn's type for a Vulkan device that the CPU emulates.
 # ncnn returns only a status, and prints the reason.

@@ -13,7 +13,7 @@ import onnx
 from orchestrator.backends.ncnn.workers.graph import SIZE_KEYS, read_graph
 from orchestrator.backends.ncnn.workers.run import require_layers
 from orchestrator.backends.onnx.workers.graphs import load, with_fixed_shapes
-from orchestrator.models.toolchains.workers.protocol import Refusal, Report, Request, Tensor
+from orchestrator.plugin.worker import Refusal, Report, Request, Tensor
 
 _TYPES = {
     "float16": "f16",

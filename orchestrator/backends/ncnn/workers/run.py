@@ -9,7 +9,7 @@ import ncnn
 import numpy as np
 
 from orchestrator.backends.ncnn.workers.graph import read_graph
-from orchestrator.models.toolchains.workers.protocol import Refusal, Report, Request
+from orchestrator.plugin.worker import Refusal, Report, Request
 
 
 def run(request: Request) -> Report:
