@@ -9,6 +9,7 @@ from onnx.helper import make_node
 
 from orchestrator.models.reading.opening import open_model
 from tests.backends.ascend.conftest import atlas, libascendcl  # noqa: F401 (fixtures)
+from tests.backends.litert.support import quantized_doubling
 from tests.backends.paddle.support import MODELS
 from tests.backends.rknn.support import GAINS, SHAPE, STAND_INS, as_board, rknn_bytes, source_model
 from tests.models.evaluating.support import QUICK, accuracy, save_classifier, save_npz
@@ -71,6 +72,15 @@ def test_ncnn_scores_the_digits(project, toolchain):
     toolchain("ncnn")
     job = {"model": save_classifier(project.folder / "m.onnx"), "evaluate": save_npz(project.folder / "val.npz")}
     assert project.ok(job | {"runtime": "ncnn", **QUICK}).evaluation.value == pytest.approx(accuracy())
+
+
+@pytest.mark.toolchain
+def test_litert_quantizes_samples_and_dequantizes_answers(project, toolchain):
+    toolchain("litert")
+    values = np.random.RandomState(0).rand(5, 4)
+    job = {"model": quantized_doubling(project.folder / "m.tflite"), "runtime": "litert"}
+    result = project.ok(job | {"options": {"dequantize": True}} | expecting(project, values, 2 * values, 0.04))
+    assert (result.evaluation.value, result.evaluation.reference_value) == (1, 1)
 
 
 @pytest.mark.toolchain
