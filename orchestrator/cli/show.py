@@ -33,9 +33,12 @@ def show_run(run: Run, *, as_json: bool, details: bool) -> None:
     from orchestrator.reports.terminal.changes import print_comparison
     from orchestrator.reports.terminal.console import make_console
     from orchestrator.reports.terminal.details import print_details
+    from orchestrator.reports.terminal.fastest import print_fastest
     from orchestrator.reports.terminal.tables import print_run
+    from orchestrator.results.ranking import rankings
 
     console = make_console()
+    print_fastest(console, rankings(run.results))
     if details:
         print_details(console, run.results)
     print_run(console, run)

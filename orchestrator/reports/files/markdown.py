@@ -8,12 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from orchestrator.reports.evaluation import SCORE_HEADERS, score_rows
 from orchestrator.reports.evidence import movement
+from orchestrator.reports.fastest import FASTEST_HEADERS, Answer
 from orchestrator.reports.grades import GRADES
 from orchestrator.reports.logs import log_tails
 from orchestrator.reports.metrics import HEADERS, metric_rows
 from orchestrator.reports.report import Entry, Report
 from orchestrator.reports.sustained import long_run_table
 from orchestrator.reports.words import job_label, jobs_compared, number, printable
+from orchestrator.results.ranking import rankings
 from orchestrator.results.types import Comparison, Failure
 
 # Markup, and what a forge would turn into a link or an emoji. An underscore inside a word is neither.
@@ -22,6 +24,8 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=ww
 
 def render(report: Report) -> str:
     blocks = [f"# orch run {_text(report.run.run_id)}", f"**{report.headline}**"]
+    if answers := [Answer(ranking).row for ranking in rankings(report.run.results)]:
+        blocks += ["## Fastest on each device", _table(FASTEST_HEADERS, answers), "## Results"]
     if report.entries:
         headers = ["Device", "Job", "Verdict", ">Avg ms", ">±95%", ">p50", ">p99", ">Peak MB", "Notes"]
         blocks.append(_table(headers, map(_row, report.entries)))
