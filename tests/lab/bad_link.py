@@ -76,8 +76,15 @@ class BadLink:
                 with self._lock:
                     self._pairs.append(pair)
                     self._sockets += pair
-                _start(self._carry, pair, "up", *pair)
-                _start(self._carry, pair, "down", *reversed(pair))
+                _start(self._serve, pair)
+
+    def _serve(self, pair):
+        upward = _start(self._carry, pair, "up", *pair)
+        self._carry(pair, "down", *reversed(pair))
+        upward.join()
+        if not self._silent:  # A long soak would otherwise run out of descriptors.
+            for sock in pair:
+                sock.close()
 
     def _carry(self, pair, direction, source, sink):
         with contextlib.suppress(OSError):
@@ -104,7 +111,9 @@ class BadLink:
 
 
 def _start(work, *args):
-    threading.Thread(target=work, args=args, daemon=True).start()
+    thread = threading.Thread(target=work, args=args, daemon=True)
+    thread.start()
+    return thread
 
 
 def _hang_up(sock):
