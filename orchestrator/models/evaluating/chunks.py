@@ -35,7 +35,7 @@ def make_chunks(columns: Sequence[Column | None], on_step: Callable[[str], None]
     rows = filled[0].data.rows
     batch = filled[0].batch
     step = batch * max(1, min(CHUNK_BYTES // sum(_bytes_of(column.input) for column in filled), MOST_INFERENCES))
-    chunks = []
+    chunks: list[Chunk] = []
     for start in range(0, len(rows), step):
         if len(chunks) % math.ceil(len(rows) / step / _PROGRESS_LINES) == 0:
             on_step(f"reading samples {start:,}/{len(rows):,}")
