@@ -10,6 +10,7 @@ from pydantic import AfterValidator
 from orchestrator.errors import InputError
 from orchestrator.spec.document import Map
 from orchestrator.spec.fields import Problem, Seconds
+from orchestrator.spec.matrix import is_command
 
 LONGEST_S = 86400
 
@@ -31,9 +32,8 @@ def settle_duration(job: Map, own: Collection[str], defaults: Map) -> None:
 
     if job.get("duration") is None:
         return
-    is_command = job.get("command") is not None and str(job.get("runtime") or "command").lower() == "command"
     if is_own("duration"):
-        if is_command:
+        if is_command(job):
             problem = "a command cannot have a 'duration', since orch does not see its inferences"
             raise InputError(f"{job.where('duration')}: {problem}", "Have the command loop by itself, or run a model.")
         if is_own("repeats"):
@@ -41,5 +41,5 @@ def settle_duration(job: Map, own: Collection[str], defaults: Map) -> None:
             raise InputError(f"{job.where('duration')}: {problem}", "Keep one of them.")
         if not is_own("launches"):
             job.pop("launches", None)
-    elif is_own("repeats") or is_command:
+    elif is_own("repeats") or is_command(job):
         del job["duration"]

@@ -12,6 +12,8 @@ from orchestrator.spec.fields import as_list
 
 DIMENSION = "dims."  # An axis whose name starts with this sets one entry of `dims`.
 _MERGED = ("options", "env", "dims")
+# A command takes options of any name, and had these before they were job keys.
+_ALSO_OPTIONS = ("dims", "duration", "evaluate", "load", "metrics")
 
 
 def overlaid(upper: Map, lower: Map) -> Map:
@@ -46,10 +48,14 @@ def combinations(job: Map, job_keys: Collection[str]) -> Iterator[tuple[dict[str
         entry = overlaid(job, Map(job.place))
         if _has_variants(matrix):
             entry = overlaid(_variant(matrix, others.pop("variant")), job)
-        # Whole keys come first, so that one dimension is set within the `dims` that an axis has chosen.
-        for key in sorted(others, key=lambda key: key.startswith(DIMENSION)):
+        # The other axes tell whether it is a command, and one dimension is set within the `dims` that an axis chose.
+        for key in sorted(others, key=lambda key: (key.startswith(DIMENSION), key in _ALSO_OPTIONS)):
             _set(entry, key, others[key], matrix, job_keys)
         yield params, entry
+
+
+def is_command(job: Map) -> bool:
+    return job.get("command") is not None and str(job.get("runtime") or "command").lower() == "command"
 
 
 def inherited(own: Map, defaults: Map) -> frozenset[str]:
@@ -82,10 +88,11 @@ def _variant(matrix: Map, label: str) -> Map:
 
 def _set(entry: Map, key: str, value: Any, matrix: Map, job_keys: Collection[str]) -> None:
     place = matrix.where(key)
+    is_commands_option = key in _ALSO_OPTIONS and is_command(entry) and not isinstance(value, dict)
     if key.startswith(DIMENSION):
         entry["dims"] = entry.section("dims")
         entry["dims"].put(key.removeprefix(DIMENSION), value, place)
-    elif key in job_keys and (key != "dims" or isinstance(value, dict)):  # A command may have an option of that name.
+    elif key in job_keys and not is_commands_option:
         entry.put(key, value, place)
     else:
         entry["options"].put(key, value, place)

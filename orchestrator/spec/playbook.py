@@ -223,15 +223,19 @@ def _cells(name: str, own: Map, defaults: Map, folder: Path) -> Iterator[Cell]:
     for params, entry in combinations(overlaid(own, defaults), JobSpec.model_fields):
         options = entry.section("options")
         entry["options"] = own.over(defaults).get("options")  # A stored run is resumed by a hash of them as written.
-        settle_duration(entry, {*own, *params}, defaults)
+        settle_duration(entry, {*own, *(key for key in params if key not in options)}, defaults)
         spec = JobSpec.parse(entry, folder)
         if twice := next((one for one in spec.secret_env if one in spec.env), None):
             raise InputError(f"{spec.where('env', twice)}: {twice} is also in 'secret_env'", "Remove it from 'env'.")
-        _check_budget(spec)
+        _check_metric_names(spec)
         yield Cell(name, params, spec, options, shared)
 
 
-def _check_budget(spec: JobSpec) -> None:
+def _check_metric_names(spec: JobSpec) -> None:
+    # A comparison tells a job's differences apart by these names.
+    if spec.evaluate and (name := spec.evaluate.metric_name) in spec.metrics:
+        problem = f"'{name}' is also the name of the score that 'evaluate' gives"
+        raise InputError(f"{spec.where('metrics', name)}: {problem}", "Rename this metric.")
     for key in spec.budget.model_extra or {}:
         if key not in spec.metrics:
             fix = suggest(key, [*BudgetSpec.model_fields, *spec.metrics])

@@ -52,9 +52,10 @@ def test_a_mistake_in_an_axis_has_its_line(project, old, new, problem):
 
 
 def test_a_commands_own_options_may_still_have_these_names():
-    matrix = {"variant": ["small"], "dims": [64]}
-    (cell,) = load_playbook({"jobs": {"job": {"command": "true", "matrix": matrix}}}).cells
-    assert cell.params == cell.options == {"variant": "small", "dims": 64}
+    options = {"variant": "small", "dims": 64, "duration": 5, "evaluate": True, "load": 0.5, "metrics": "all"}
+    job = {"matrix": {**{name: [value] for name, value in options.items()}, "command": ["true"]}}
+    (cell,) = load_playbook({"defaults": {"duration": "1m"}, "jobs": {"job": job}}).cells
+    assert (cell.options, cell.spec.duration) == (options, None)
 
 
 @pytest.mark.slow
