@@ -19,8 +19,8 @@ def ask_for_files(bundle: Bundle, metrics: Mapping[str, MetricSpec]) -> None:
     """Each launch starts without them, or one that wrote nothing would repeat the numbers of the launch before."""
     files = files_of(metrics)
     bundle.collect += [name for name in files if name not in bundle.collect]
-    if written := [quote(f"./{name}") for name in files if name not in bundle.files]:
-        bundle.setup = [f"rm -f {' '.join(written)}", *bundle.setup]
+    if files:  # A folder in `files` may hold a copy too, left by a try on the host.
+        bundle.setup = [f"rm -f {' '.join(quote(f'./{name}') for name in files)}", *bundle.setup]
 
 
 def read_metrics(metrics: Mapping[str, MetricSpec], launch: LaunchFiles) -> dict[str, float]:

@@ -38,14 +38,19 @@ def test_each_launch_gives_a_sample_from_its_file_and_its_logs(project, android)
 
 def test_a_launch_without_a_finite_number_fails_the_job(project):
     once = {"command": "[ $ORCH_LAUNCH = 2 ] || echo 1 >out.json", "launches": 2}
-    stale, infinite, model = project.run(
+    stale, shipped, infinite, model = project.run(
         {
             "stale": {**once, "metrics": {"rate": {"file": "out.json", "better": "higher"}}},
+            "shipped": {
+                "command": "true",
+                "files": [project.write("out.json", "1")],
+                "metrics": {"rate": {"file": "out.json", "better": "higher"}},
+            },
             "infinite": {"command": "echo rate inf", "metrics": RATE},
             "model": {"model": doubling_model(project.folder / "net.onnx"), "launches": 1, "metrics": RATE},
         }
     )
-    assert {one.error.code for one in (stale, infinite, model)} == {"incomplete-output"}
+    assert {one.error.code for one in (stale, shipped, infinite, model)} == {"incomplete-output"}
     assert stale.error.message == "the metric 'rate' cannot be read from out.json: the launch wrote no such file"
     assert "not a finite number" in infinite.error.message
     assert "nothing matches" in model.error.message
