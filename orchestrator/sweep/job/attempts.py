@@ -90,7 +90,8 @@ def _stage_stored(
     bundle = replace(stored, collect=today.bundle.collect, secret_env=today.bundle.secret_env)
     # The stored command does its own pinning, to the cores that it had then.
     as_stored = {"cores": earlier.settings.get("cores", []), "lock_clocks": LOCK_CLOCKS in bundle.files}
-    # Nor can it be expected to give a metric that was added since.
+    as_stored["duration"] = earlier.settings.get("duration")  # It runs for that long, which its deadline must allow.
+    # It cannot be expected to give a metric that was added since.
     metrics = {name: metric for name, metric in today.job.spec.metrics.items() if name in earlier.metrics}
     job = replace(today.job, spec=today.job.spec.model_copy(update={**as_stored, "metrics": metrics}))
     session = keeper.session()

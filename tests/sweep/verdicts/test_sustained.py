@@ -14,6 +14,8 @@ from orchestrator.devices.remote.sensors import read_sensors
 from orchestrator.errors import InputError
 from orchestrator.results.types import Launch, Power, Result, Window
 from orchestrator.runtimes.base import Measurement
+from orchestrator.sweep.job import attempts
+from orchestrator.sweep.scheduling import device_runner
 from orchestrator.sweep.verdicts.energy import judge_energy
 from orchestrator.sweep.verdicts.sustained import sustained_of
 from tests.support import LOCAL, doubling_model, workdir_of
@@ -94,6 +96,18 @@ def test_the_deadline_is_the_timeout_and_the_duration_together(project):
     job = {"model": doubling_model(project.folder / "net.onnx"), "duration": 1, "timeout": 0.5}
     result = project.result(job, {"here": LOCAL["here"] | {"python": str(python)}})
     assert result.error.message == "launch 1 was stopped after 1.5 s"
+
+
+@pytest.mark.slow
+def test_a_baselines_files_get_the_deadline_of_their_own_duration_in_pairs(project, monkeypatch):
+    job = {"model": doubling_model(project.folder / "net.onnx"), "launches": 1, "timeout": 100, "check": False}
+    project.ok(job | {"duration": 0.25})
+    deadlines = []
+    monkeypatch.setattr(device_runner, "suspicion", lambda *_: "slower")
+    monkeypatch.setattr(attempts, "launch_in_pairs", lambda stored, *_: deadlines.append(stored.job.spec.deadline_s))
+    project.describe({"job": job})
+    orchestrator.run(inventory=project.folder / "lab.yaml", baseline="latest")
+    assert deadlines == [100.25]
 
 
 def test_a_phone_on_a_charger_has_no_energy_and_says_why(project, openssh):
