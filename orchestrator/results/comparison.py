@@ -98,7 +98,7 @@ def _differences(matches: Sequence[Match], base_id: str, threshold: float) -> li
         if pairing := _pairing_of(match.base, match.new, base_id):
             match.judge_paired(difference, pairing, threshold)
         _judge_drift(difference, match.base, match.new)
-    return [*differences, *score_differences(matches)]
+    return [*differences, *score_differences(matches, threshold)]
 
 
 def _corrected(shifts: Sequence[tuple[Shift, bool]]) -> list[float]:

@@ -11,7 +11,7 @@ from orchestrator.results.statistics import SIGNIFICANCE, half_width, holm
 from orchestrator.results.types import Difference, Outcome, Result
 
 
-def score_differences(matches: Iterable[tuple[Result | None, Result | None]]) -> list[Difference]:
+def score_differences(matches: Iterable[tuple[Result | None, Result | None]], threshold: float) -> list[Difference]:
     """The same model gives the same answers, so a significant drop is never put down to drift."""
     differences = []
     tested = []
@@ -27,7 +27,7 @@ def score_differences(matches: Iterable[tuple[Result | None, Result | None]]) ->
     lower = holm([p_lower(moves) for _, moves in tested])
     higher = holm([p_lower([-move for move in moves]) for _, moves in tested])
     for (difference, moves), p_drop, p_rise in zip(tested, lower, higher, strict=True):
-        _judge(difference, moves, p_drop if fmean(moves) < 0 else p_rise)
+        _judge(difference, moves, p_drop if fmean(moves) < 0 else p_rise, threshold)
     return differences
 
 
@@ -56,7 +56,7 @@ def _untested(base: Result, new: Result) -> Difference:
     return difference
 
 
-def _judge(difference: Difference, moves: list[float], p_value: float) -> None:
+def _judge(difference: Difference, moves: list[float], p_value: float, threshold: float) -> None:
     before = difference.base_value or 0
     difference.change = change_between(before, difference.new_value or 0)
     difference.p_value = p_value
@@ -69,3 +69,6 @@ def _judge(difference: Difference, moves: list[float], p_value: float) -> None:
         difference.reason = (
             f"{sum(move < 0 for move in moves)} samples got worse, and {sum(move > 0 for move in moves)} better"
         )
+    elif max(abs(one or 0) for one in (difference.change, difference.low, difference.high)) > threshold:
+        difference.outcome = "inconclusive"
+        difference.reason = f"{len(moves):,} samples cannot rule out a change of {threshold:.0%}"

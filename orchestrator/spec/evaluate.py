@@ -36,7 +36,7 @@ class _Scored(Section):
     )
     limit: Positive | None = Field(None, description="The most samples to score, spread over the data. Default: all.")
     max_drop: ShareOrZero | None = Field(
-        None, description="Fail if the score is more than this many points, such as `1%`, below the reference's."
+        None, description="Fail if the score is more than this below the reference's. One point is `1%` or `0.01`."
     )
     hold_out: Count = Field(0, description="Samples, spread over the data, to leave unscored for calibration.")
     output: Count = Field(0, description="The position of the output that scores the classes.")

@@ -59,3 +59,8 @@ def test_scores_between_0_and_1_get_a_paired_t_test():
     after = before + random.randint(-12, 10, 200)
     difference = compared(run_of(list(before / 255)), run_of(list(after / 255)))
     assert difference.p_value == pytest.approx(ttest_rel(after, before, alternative="less").pvalue)
+
+
+def test_a_large_drop_on_few_samples_is_not_called_unchanged():
+    difference = compared(run_of([1] * 10), run_of([1] * 6 + [0] * 4))
+    assert (difference.outcome, difference.reason) == ("inconclusive", "10 samples cannot rule out a change of 5%")

@@ -77,6 +77,7 @@ class EvaluationPlanner:
                 "a command has no outputs to score", "Have it print its score, and read that in 'metrics'."
             )
         planned = self._plan_data(spec.data, spec.hold_out, spec.limit)
+        _refuse_idle_image_keys(spec, planned.data)
         labels = labels_for(planned.data, spec)
         options = image_options(job.spec)
         route = plan_route(job.model, job.spec.prepare, runtime.formats)
@@ -115,6 +116,14 @@ def _plan_data(path: Path, hold_out: int, limit: int | None) -> PlannedData:
         data = data.split(limit)[0]
     fixed = FixedFiles.of(data.sources())
     return PlannedData(data, data.key(), fixed)
+
+
+def _refuse_idle_image_keys(spec: EvaluateSpec, data: DataSet) -> None:
+    """Otherwise the model would be scored on values that the user believes were normalised."""
+    keys = spec.model_dump(include=set(ImageOptions.model_fields), exclude_defaults=True)
+    if keys and all(file.suffix.lower() == ".npy" for file in data.files):
+        problem = f"'{next(iter(keys))}' is only for images, and {data.path} holds arrays"
+        raise InputError(problem, "Save the arrays as the model takes them, and remove the key.")
 
 
 def _check_declared_output(model: Model, spec: EvaluateSpec, labels: Labels, batch: int) -> None:

@@ -53,6 +53,10 @@ def judge_accuracy(result: Result, job: Job[Any], measurement: Measurement, tool
             agreement = _agreement(job, expected, actual, tolerance, check.top_k)
             _record(agreement, tolerance, list(actual), check, result)
             problem = _difference(agreement, tolerance, check)
+            if problem and _is_left_to_the_score(job, check, result):
+                evidence.reason = f"on a random input, {problem}; the score over the data set decides"
+                result.warnings.append(evidence.reason)
+                problem = None
             doubt = _doubt(job, expected, actual, agreement)
     except NoReference as reason:
         doubt = reason.message
@@ -125,6 +129,14 @@ def _precision(job: Job[Any], result: Result, reported: str | None) -> str:
 
 def _has_made_up_inputs(job: Job[Any]) -> bool:
     return any(one.data is None for one in job.inputs)
+
+
+def _is_left_to_the_score(job: Job[Any], check: CheckSpec, result: Result) -> bool:
+    """A quantized model need not suit random values, so `max_drop` judges it, unless the job has limits of its own."""
+    has_limits = check.cosine is not None or check.max_error is not None or check.top_k or check.golden
+    is_gated = job.spec.evaluate and job.spec.evaluate.max_drop is not None and result.evaluation
+    is_rough = result.evidence.accuracy.precision == "int8" and _has_made_up_inputs(job)
+    return bool(is_gated and is_rough and not has_limits and len(result.outputs) == 1)  # A score sees one output.
 
 
 def _agreement(

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from onnx.helper import make_node
 from scipy.stats import binomtest
@@ -180,3 +181,32 @@ def test_a_drop_is_a_regression_and_reports_show_the_score(project, job):
         orchestrator.report(before.run_id, output=project.folder / f"report.{suffix}")
         text = (project.folder / f"report.{suffix}").read_text()
         assert f"{accuracy():.1%}" in text or str(accuracy())[:6] in text, suffix
+
+
+@pytest.mark.parametrize(
+    ("keys", "problem"),
+    [
+        ({"evaluate": {"data": "val.npz", "mean": 127}}, "'mean' is only for images"),
+        ({"metrics": {"top1": {"regex": "x", "better": "higher"}}}, "'top1' is also the name of the score"),
+    ],
+)
+def test_keys_that_would_be_lost_are_refused(project, job, keys, problem):
+    with pytest.raises(InputError, match=rf"book.yaml:\d+: {problem}"):
+        project.run({"job": job | keys})
+
+
+def test_max_drop_judges_a_quantized_model_in_place_of_the_random_input(project, job):
+    # Its input is quantized for pixels of 0 to 1, and the random one is far outside that range.
+    model = onnx.load(project.folder / "net.onnx")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(SCALE), "step"))
+    model.graph.node[0].input[0] = "rounded"
+    model.graph.node.insert(0, make_node("DequantizeLinear", ["whole", "step"], ["rounded"]))
+    model.graph.node.insert(0, make_node("QuantizeLinear", ["image", "step"], ["whole"]))
+    onnx.save(model, project.folder / "int8.onnx")
+    job |= {"model": "int8.onnx", "inputs": [{"range": [-50, 50]}], "check": {"reference": "net.onnx"}}
+    gated = job | {"evaluate": {"data": "val.npz", "max_drop": "1%"}}
+    limited = gated | {"check": {"reference": "net.onnx", "cosine": 0.99}}
+    passed, *failed = project.run({"gated": gated, "ungated": job, "limited": limited})
+    assert (passed.error, passed.verdict.accuracy) == (None, "match")
+    assert "the score over the data set decides" in passed.warnings[0]
+    assert [one.error.code for one in failed] == ["wrong-output"] * 2
