@@ -20,6 +20,7 @@ from pydantic import ValidationError
 from orchestrator.errors import InputError, OrchError
 from orchestrator.results.documents import decode, encode
 from orchestrator.results.names import Names
+from orchestrator.results.planned import not_run
 from orchestrator.results.types import Identity, Point, Result, Run, RunSummary
 
 DATABASE = "orch.db"
@@ -167,6 +168,8 @@ class Store:
         run.results = [decode(row[0], row[1:]) for row in rows]
         for result in run.results:
             result.artifacts = result.artifacts and os.path.join(self.folder, result.artifacts)
+        if run.state != "finished":
+            run.not_run = not_run(self.run_folder(run.run_id), self.positions(run.run_id))
         return run
 
     def runs(self, limit: int | None = None) -> list[RunSummary]:

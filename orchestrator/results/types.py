@@ -477,6 +477,12 @@ class Comparison(Record):
         return [one for one in self.differences if one.outcome in failing]
 
 
+class PlannedJob(Record):
+    device: str  # A pool's job has `pool:NAME` here.
+    job: str
+    params: dict[str, Any]
+
+
 class Run(RunInfo):
     schema_version: int = Field(SCHEMA, alias="schema")
     results: list[Result]
@@ -484,6 +490,8 @@ class Run(RunInfo):
     comparison: Comparison | None = Field(None, exclude=True)
     # On a baseline, these are the ids of the reruns whose results are folded in.
     reruns: list[str] = Field([], exclude=True)
+    # A run that has not finished has no result yet for these.
+    not_run: list[PlannedJob] = Field([], exclude=True)
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat dictionary for each result, as `pandas.DataFrame` takes them. All have the same keys."""

@@ -17,6 +17,8 @@ from orchestrator.reports.terminal.console import STYLES, coloured, plain, table
 from orchestrator.reports.words import job_label, number, pairs, size
 from orchestrator.results.types import Check, DeviceStatus, Facts, Failure, Provisioned, Result, Run, RunSummary
 
+_MOST_NOT_RUN = 10
+
 
 def print_run(console: Console, run: Run) -> None:
     headers = ["device", "job", "status", ">avg ms", ">p50", ">p99", ">peak MB", "verdict"]
@@ -39,12 +41,22 @@ def print_run(console: Console, run: Run) -> None:
             console.print(plain(f"{label}: {text}", "yellow"), soft_wrap=True)
         for warning in result.warnings:
             console.print(plain(f"{label}: warning: {warning}", "yellow"), soft_wrap=True)
+    _print_not_run(console, run)
     counts = Counter(result.status for result in run.results)
     parts = [f"{counts[status]} {status}" for status in ("ok", "failed", "skipped") if counts[status]]
     if len(run.results) < run.planned:
         parts.append(f"{run.planned - len(run.results)} not run ({run.state})")
     pushed = size(sum(result.bytes_pushed for result in run.results))
     console.print(f"\nrun {run.run_id}: {', '.join(parts)}; pushed {pushed}", soft_wrap=True)
+
+
+def _print_not_run(console: Console, run: Run) -> None:
+    labels: dict[str, list[str]] = {}
+    for one in run.not_run:
+        labels.setdefault(one.device, []).append(job_label(one.job, one.params))
+    for device, each in labels.items():
+        more = f" and {len(each) - _MOST_NOT_RUN} more" if len(each) > _MOST_NOT_RUN else ""
+        console.print(plain(f"{device}: not run: {', '.join(each[:_MOST_NOT_RUN])}{more}", "yellow"), soft_wrap=True)
 
 
 def _result_row(result: Result) -> list[object]:

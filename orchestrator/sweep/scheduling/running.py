@@ -16,6 +16,7 @@ from orchestrator.host.threads import in_threads, taking_turns, wait_awake
 from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.results.baselines import note_baseline
 from orchestrator.results.packing import pack_launches
+from orchestrator.results.planned import forget_planned, note_planned
 from orchestrator.results.sharing import share_repeats
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
@@ -74,6 +75,7 @@ def run_plan(
     toolchains = Toolchains(plan.toolchains, partial(observer.notice, "host"), secrets.mask)
     with store.running(run_id):
         try:
+            note_planned(store.run_folder(run_id), {task.position: task.identity for task in plan.tasks})
             if settings.baseline:
                 note_baseline(store, run_id, settings.baseline, settings.threshold, settings.fail_on_drift)
             context = Context(run_id, store, observer, toolchains, settings, secrets, pick_kit=plan.picked.pick)
@@ -85,6 +87,7 @@ def run_plan(
             _see_through(make_runners(plan.tasks, queue, context), queue, context, at_once, teardown_s)
             pack_launches(store.run_folder(run_id), store.load(run_id).results)
             share_repeats(store, run_id, [f"*/{recipe.NAME}", "*/launch-1/status", "*/output-*.npy"])
+            forget_planned(store.run_folder(run_id))
             store.end_run(run_id, "finished")
         except KeyboardInterrupt:
             store.end_run(run_id, "interrupted")
