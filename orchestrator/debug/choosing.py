@@ -20,7 +20,8 @@ def choose_result(run: Run, job: str | None, device: str | None, preferred: str 
         for one in run.results
         if job in (None, one.job) or (one.job in words and words <= set(" ".join(spellings[id(one)]).split()))
     ]
-    named = named or [one for one in run.results if job in spellings[id(one)]]
+    # A whole label means that one job, even if its words are among another's.
+    named = [one for one in run.results if job != one.job and job in spellings[id(one)]] or named
     if not named:
         raise InputError(f"run {run.run_id} has no job '{job}'", suggest(job or "", labels.values()))
     if device and device not in (devices := {one.device for one in named}):

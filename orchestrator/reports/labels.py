@@ -21,6 +21,16 @@ def short_value(value: Any) -> Any:
     return f"{gist[: _LONGEST - _DIGITS - 1]}~{key_of(value)[:_DIGITS]}"
 
 
+def plain_value(value: Any) -> str:
+    """The whole value without JSON's punctuation, such as `quantize:dynamic` or `1x3x224x224`."""
+    if isinstance(value, dict) and value:
+        return ",".join(f"{key}:{plain_value(item)}" for key, item in value.items())
+    if isinstance(value, list) and value:
+        is_shape = len(value) > 1 and all(type(item) is int for item in value)
+        return ("x" if is_shape else "+").join(map(plain_value, value))
+    return value if isinstance(value, str) else "none" if value in ([], {}, None) else json.dumps(value)
+
+
 def _telling_parts(value: Any) -> Iterator[str]:
     """What tends to differ between the values of one axis: shapes, steps, settings and the names of files."""
     if isinstance(value, dict):

@@ -6,25 +6,40 @@ import os
 import re
 from pathlib import Path
 
+from orchestrator.devices.bundle.recipe import launch_in
 from orchestrator.reports.words import printable
 from orchestrator.results.types import Result
 
 TAIL_LINES = 30
 TAIL_BYTES = 4000
-MOST_LOGS = 3
+MOST_LOGS = 4
+# Those likeliest to explain a failure come first. `*` stands for any other, such as a converter's.
+_ORDER = ["traceback.log", "stderr.log", "stdout.log", "tombstone.log", "*", "dmesg.log", "logcat.log"]
+_READINGS = ("sensors.log", "cores.log", "clocks.log")
+_THIS_MACHINE = re.compile(r"local://|\w+://(.*@)?(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def log_tails(result: Result) -> dict[str, str]:
-    """By path in the artefact folder: the last launch's logs, then the host's. Empty unless the job failed."""
+    """By path in the artefact folder, with the likeliest to explain the failure first. Empty unless the job failed."""
     if result.status != "failed" or not result.artifacts:
         return {}
     folder = Path(result.artifacts)
     # Sorting by length first puts launch-10 after launch-9.
     last_launch = sorted(folder.glob("launch-*"), key=lambda path: (len(path.name), path.name))[-1:]
-    logs = [log for place in (*last_launch, folder) for log in sorted(place.glob("*.log"))]
+    logs = [log for place in (*last_launch, folder) for log in sorted(place.glob("*.log")) if _is_shown(log)]
+    told = f"{result.error.message} {result.error.fix}" if result.error else ""
+    logs.sort(key=lambda log: (log.name not in told, _ORDER.index(log.name if log.name in _ORDER else "*")))
     tails = [(printable(log.relative_to(folder).as_posix()), tail) for log in logs if (tail := _tail(log))]
     return dict(tails[:MOST_LOGS])
+
+
+def _is_shown(log: Path) -> bool:
+    """A report gets shared, and the host's kernel log tells of much besides the job."""
+    if log.name == "dmesg.log":
+        launched = launch_in(log.parent)
+        return launched is not None and not _THIS_MACHINE.fullmatch(launched.url)
+    return log.name not in _READINGS
 
 
 def _tail(log: Path) -> str:

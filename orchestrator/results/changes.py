@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from orchestrator.results.types import Result
 
@@ -57,8 +58,15 @@ def model_hashes(result: Result) -> list[str]:
 def _settings(result: Result) -> dict[str, object]:
     environment = {"environment": result.environment} if result.environment else {}
     settings = {key: result.settings[key] for key in _SETTINGS if key in result.settings}
+    if "inputs" in settings:
+        settings["inputs"] = ", ".join(map(_input_text, settings["inputs"]))
     duration = f"{result.settings['duration']:g} s" if "duration" in result.settings else "none"
     return {"runtime": result.runtime, **environment, **settings, "duration": duration}
+
+
+def _input_text(given: Mapping[str, Any]) -> str:
+    """Such as `image 1x3x224x224 float32`."""
+    return " ".join(filter(None, [given.get("name"), "x".join(map(str, given["shape"])), given.get("dtype")]))
 
 
 def _differing(before: Mapping[str, object], after: Mapping[str, object]) -> Iterator[str]:

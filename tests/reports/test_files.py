@@ -1,4 +1,5 @@
 import io
+import json
 from csv import DictReader
 from xml.etree import ElementTree
 
@@ -50,6 +51,18 @@ def test_a_log_tail_is_bounded_and_from_the_last_launch(tmp_path):
         "launch-10/stderr.log": "red\n" * (TAIL_LINES - 1) + "end",
         "convert.log": "\ufffd" * TAIL_BYTES,
     }
+
+
+@pytest.mark.parametrize(
+    ("url", "is_host"),
+    [("local://", True), ("ssh://me@localhost:22", True), ("adb://127.0.0.1:5555", True), ("adb://R58M", False)],
+)
+def test_the_log_that_the_error_names_is_first_and_the_hosts_dmesg_is_left_out(tmp_path, url, is_host):
+    result = failed(folder=tmp_path, log="a warning", fix=f"The tool's log is {tmp_path}/quantize.log.")
+    for name in ("launch-1/sensors.log", "quantize.log", "dmesg.log"):
+        (tmp_path / name).write_text("text")
+    (tmp_path / ".recipe.json").write_text(json.dumps({"bundle": {"command": "true"}, "device": {"url": url}}))
+    assert list(log_tails(result)) == ["quantize.log", "launch-1/stderr.log", *([] if is_host else ["dmesg.log"])]
 
 
 def test_deleted_artefacts_give_no_log(tmp_path):

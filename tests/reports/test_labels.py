@@ -21,3 +21,8 @@ def test_a_result_is_chosen_by_either_label():
     run = Run.model_construct(run_id="run", results=results)
     for label in (job_label, full_label):
         assert choose_result(run, label("bert", params(128)), None) is results[1]
+
+
+def test_a_whole_label_is_not_mistaken_for_a_longer_one():
+    results = [Result(device="pi", job="sh", params={"args": args}, runtime="command") for args in ("-a", "-a -b")]
+    assert choose_result(Run.model_construct(run_id="run", results=results), "sh args=-a", None) is results[0]

@@ -34,6 +34,12 @@ class Recipe:
     device: dict[str, str]  # This is enough to reach a device that was in no inventory.
 
 
+@dataclass(frozen=True)
+class Launched:
+    command: str
+    url: str
+
+
 def save_recipe(bundle: Bundle, device: DeviceSpec, artifacts: Path) -> None:
     files = {name: _describe(entry) for name, entry in bundle.files.items()}
     for name, blob in bundle.blobs.items():
@@ -76,6 +82,15 @@ def load_recipe(artifacts: Path, kept: Path) -> Recipe:
         secret_env=saved.get("secret_env", []),
     )
     return Recipe(bundle, document["device"])
+
+
+def launch_in(artifacts: Path) -> Launched | None:
+    """What ran and where, even if the files are gone. It is None if there is no recipe that can be read."""
+    try:
+        document = _read(artifacts / NAME)
+    except (OSError, ValueError, InputError):
+        return None
+    return Launched(document["bundle"]["command"], document["device"]["url"])
 
 
 def hashes_in(recipe: Path) -> set[str]:
