@@ -10,6 +10,7 @@ from typing import Literal
 
 from orchestrator.reports.metrics import amount
 from orchestrator.reports.words import job_label, number, printable, size
+from orchestrator.results.documents import decode, encode
 from orchestrator.results.types import Result
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.planning.plan import Plan, Task
@@ -65,7 +66,8 @@ class _Events(Observer):
         figures += [f"{score.metric} {score.value:.1%}"] if (score := result.evaluation) else []
         detail = f" ({result.error.code})" if result.error else f" ({', '.join(figures)})" if figures else ""
         label = job_label(result.job, result.params)
-        self._send(Event("finished", result.device, f"{result.status}{detail}", label, result=result))
+        stored = decode(encode(result), result.identity)  # Like the run's copy, it lacks what only judging needs.
+        self._send(Event("finished", result.device, f"{result.status}{detail}", label, result=stored))
 
     def _send(self, event: Event) -> None:
         with self._lock:
