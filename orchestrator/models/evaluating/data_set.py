@@ -119,7 +119,7 @@ def _is_visible(name: str) -> bool:
 
 
 def _from_list(path: Path) -> DataSet:
-    entries = list(read_list(path))
+    entries = read_list(path)
     kinds = [_kind_of(entry.label) for entry in entries]
     usual = max(dict.fromkeys(kinds), key=kinds.count, default="")
     for entry, kind in zip(entries, kinds, strict=True):

@@ -6,6 +6,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ _ENTRY = re.compile(
     rf"(.*(?:{'|'.join(map(re.escape, SAMPLE_SUFFIXES))}))[{_QUOTES}]?(?:[{_GAP}]+(.*))?", re.IGNORECASE
 )
 _IGNORED = re.compile(rf"#.*|sep=.|[{_GAP}\x1a]*")
+# numpy.savetxt writes 3 as 3.000e+00. What follows the number is another column, such as the class's name.
+_NUMBERED = re.compile(rf"([+-]?\d{{1,18}}(?:\.\d*)?(?:[eE][+-]?\d\d?)?)[{_QUOTES}]?(?:[{_GAP}]+[^-+.\d{_GAP}].*)?")
 _FORM = f"Write PATH LABEL on each line. A path ends in one of {', '.join(SAMPLE_SUFFIXES)}."
 
 
@@ -32,8 +35,22 @@ class Entry(NamedTuple):
     label: str  # It is empty if the line has none.
 
 
-def read_list(path: Path) -> Iterator[Entry]:
+def read_list(path: Path) -> list[Entry]:
     """Relative paths start from the list's own folder."""
+    entries = list(_entries(path))
+    numbers = [_whole_number_in(entry.label) for entry in entries]
+    if not all(numbers):  # One name among others may well start with a number.
+        return entries
+    return [entry._replace(label=number) for entry, number in zip(entries, numbers, strict=True)]
+
+
+def _whole_number_in(label: str) -> str:
+    """It is empty unless the label's first column is one."""
+    found = _NUMBERED.fullmatch(label)
+    return str(int(number)) if found and (number := Decimal(found[1])) == int(number) else ""
+
+
+def _entries(path: Path) -> Iterator[Entry]:
     may_be_header = True
     for number, text in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
         line = re.sub("[\ufeff\u200b]", "", text).strip()
