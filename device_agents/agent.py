@@ -48,6 +48,9 @@ def load_engine(job: dict[str, Any]) -> Engine:
     module, _, name = job["engine"].partition(":")
     if not name:
         module, name = "device_agents.engines." + module, "create"
+        # Importing numpy starts a BLAS thread for each other core. They spin for a while, beside the first inferences.
+        # None of these engines computes with them, though a plug-in's might.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         engine: Engine = getattr(importlib.import_module(module), name)(job)
     except ImportError as error:
