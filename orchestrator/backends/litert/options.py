@@ -55,7 +55,9 @@ class Options(RuntimeOptions):
     threads: Positive = Field(1, description="Threads for the operators that run on the CPU.")
     xnnpack: bool = Field(True, description="Run operators on XNNPACK where it can. It is the CPU either way.")
     gpu: bool = Field(False, description="Run on the GPU, leaving to the CPU what it cannot take.")
-    gpu_precision: Annotated[str, one_of("fp16", "fp32")] = Field("fp16", description="`fp16` or `fp32`.")
+    gpu_precision: Annotated[str, one_of("fp16", "fp32")] | None = Field(
+        None, description="`fp16` (default) or `fp32`."
+    )
     delegate: Annotated[str, BeforeValidator(_delegate)] | None = Field(
         None,
         description="A delegate's library: a file on the host, or the name of one in the kit or on the device. "
@@ -80,9 +82,16 @@ class Options(RuntimeOptions):
             raise Problem("'gpu' and 'delegate' each say where to run", "Keep one of them.")
         if self.delegate_options and not (self.delegate or self.gpu):
             raise Problem("'delegate_options' has no delegate to go to", "Set 'delegate', or remove them.")
-        if self.gpu_precision != "fp16" and not self.gpu:
+        # The CPU computes in fp32 anyway, so a matrix may ask for that while it varies `gpu`.
+        if self.gpu_precision == "fp16" and not self.gpu:
             raise Problem("'gpu_precision' does nothing on the CPU", "Set 'gpu: true', or remove it.")
+        if self.gpu_precision and self.delegate:
+            raise Problem("'gpu_precision' does not reach a delegate", "Set its precision in 'delegate_options'.")
         return self
+
+    @property
+    def allows_fp16(self) -> bool:
+        return self.gpu and self.gpu_precision != "fp32"
 
     @property
     def delegate_name(self) -> str | None:

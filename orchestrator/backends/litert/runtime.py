@@ -43,7 +43,9 @@ class LiteRT(Runtime[Options]):
 def _read(job: Job[Options], read: Callable[[LaunchFiles], Measurement], launch: LaunchFiles) -> Measurement:
     measurement = read(launch)
     if job.options.gpu:
-        measurement.precision = "fp16" if job.options.gpu_precision == "fp16" else "float"
+        measurement.precision = "fp16" if job.options.allows_fp16 else "float"
+        if measurement.placement != "fallback":
+            measurement.details["gpu_precision"] = "fp16" if job.options.allows_fp16 else "fp32"
     if job.options.dequantize:
         dequantize(measurement, ends_of(job.model)[1])
     return measurement

@@ -51,6 +51,12 @@ def test_wrong_outputs_fail_the_job_at_the_limits_of_its_precision(run, project)
     assert (result.error.code, result.evidence.accuracy.precision) == ("wrong-output", "float")
 
 
+@pytest.mark.parametrize(("gpu", "takes", "reported"), [(True, 2, "fp16"), (True, 0, None), (False, 0, None)])
+def test_a_gpus_precision_is_reported_only_if_one_ran(run, gpu, takes, reported):
+    result = run({"gpu": gpu}, env={"TAKES": takes}, allow_fallback=True)
+    assert (result.settings["options"] | result.details).get("gpu_precision") == reported
+
+
 def test_a_signatures_outputs_have_the_shape_that_the_program_reports(run, project):
     np.save(project.folder / "x.npy", np.tile(X, (5, 1)))
     result = run({"signature": "triple"}, model=two_signatures(project.folder / "s.tflite"), warmup=0)

@@ -5,8 +5,10 @@ from contextlib import suppress
 
 import pytest
 
+from orchestrator.backends.litert.agent import read_agent
 from orchestrator.backends.litert.placement import webgpu_delegation
-from orchestrator.errors import InputError
+from orchestrator.devices.artifacts import LaunchFiles
+from orchestrator.errors import InputError, JobError
 from orchestrator.models.reading.opening import open_model
 from tests.backends.litert.support import CUMSUM, doubling, quantized_doubling, save_tflite, tensor, two_signatures
 from tests.models.samples import model_json
@@ -49,7 +51,8 @@ def test_a_damaged_file_is_read_or_refused_and_a_cut_one_is_refused(tmp_path):
         ({"gpu": True, "delegate": "libx.so"}, "each say where to run"),
         ({"delegate": "gpu"}, "set 'gpu: true'"),
         ({"delegate_options": {"a": 1}}, "no delegate to go to"),
-        ({"gpu_precision": "fp32"}, "does nothing on the CPU"),
+        ({"gpu_precision": "fp16"}, "does nothing on the CPU"),
+        ({"gpu_precision": "fp32", "delegate": "nnapi"}, "does not reach a delegate"),
         ({"threads": 0}, "threads"),
     ],
 )
@@ -57,6 +60,15 @@ def test_an_option_that_could_not_be_applied_is_refused(project, options, words)
     with pytest.raises(InputError) as refusal:
         project.result({"model": doubling(project.folder / "m.tflite"), "runtime": "litert", "options": options})
     assert words in f"{refusal.value.message} {refusal.value.fix}"
+
+
+def test_a_driver_that_is_too_old_is_not_taken_for_a_missing_one(project):
+    """Debian 12's own Mesa makes LiteRT print this."""
+    project.write("status", "1")
+    log = "Warning: Vulkan shaderUniform*ArrayDynamicIndexing required.\n - While initializing adapter\n\n"
+    project.write("stderr.log", f"{log}ERROR: Failed to initialize WebGPU environment: INTERNAL: No adapters found\n")
+    with pytest.raises(JobError, match="driver lacks what LiteRT needs: Vulkan shaderUniform"):
+        read_agent(None, LaunchFiles(project.folder))
 
 
 ADAPTER = "Selected adapter: Mali-G610, arch=valhall, vendor=arm, backend=Vulkan, adapterType=Integrated GPU\n"

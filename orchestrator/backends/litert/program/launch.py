@@ -127,7 +127,7 @@ def _require_declared_shapes(job: Job[Options], build: Build) -> None:
 def _hardware(options: Options, build: Build, beside: Tree) -> Flags:
     flags: Flags = {}
     if options.gpu:
-        flags = {"use_gpu": True, **_gpu_precision(options.gpu_precision, build)}
+        flags = {"use_gpu": True, **_gpu_precision(options.allows_fp16, build)}
     elif options.delegate in BUILT_IN_DELEGATES:
         flags = {f"use_{options.delegate}": True, **_BUILT_IN_FLAGS.get(str(options.delegate), {})}
     elif name := options.delegate_name:
@@ -140,10 +140,10 @@ def _hardware(options: Options, build: Build, beside: Tree) -> Flags:
     return flags
 
 
-def _gpu_precision(precision: str, build: Build) -> Flags:
+def _gpu_precision(fp16: bool, build: Build) -> Flags:
     if not build.is_compiled_model:
-        return {"gpu_precision_loss_allowed": precision == "fp16"}
-    return {"gpu-precision": precision} if build.takes("gpu-precision") else {"allow_fp16": precision == "fp16"}
+        return {"gpu_precision_loss_allowed": fp16}
+    return {"gpu-precision": "fp16" if fp16 else "fp32"} if build.takes("gpu-precision") else {"allow_fp16": fp16}
 
 
 def _settings(options: Options) -> Flags:
