@@ -7,7 +7,8 @@ from tests.lab.host import put
 
 
 def fetch():
-    return debian.fetch_extra("lavapipe-1", {debian.RELEASE: ["mesa-vulkan-drivers"]})
+    """LiteRT refuses the Mesa of Debian 12 itself as too old."""
+    return debian.fetch_extra("lavapipe-2", {debian.BACKPORTS: ["mesa-vulkan-drivers"]})
 
 
 def variables(packages, folder):

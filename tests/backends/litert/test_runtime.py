@@ -1,6 +1,5 @@
 """The real LiteRT, on `local://`."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -46,9 +45,9 @@ def test_a_file_runs_as_it_is_with_the_kernels_that_were_asked_for(run, xnnpack,
     np.testing.assert_allclose(output_of(result), (2 * X) ** 2)
 
 
-def test_the_thread_count_takes(run):
+def test_the_thread_count_takes_and_numpy_adds_no_threads(run):
     def threads_with(count):
-        result = run(doubling, {"threads": count}, env={"OPENBLAS_NUM_THREADS": 1})
+        result = run(doubling, {"threads": count})
         rows = (unpacked(result) / "launch-1/sensors.log").read_text().splitlines()
         return len({row.split("|")[1] for row in rows if row.startswith("timed|thread ")})
 
@@ -121,21 +120,13 @@ def test_a_device_with_no_gpu_fails_the_job(run):
     assert (error.code, error.message) == ("missing-library", "LiteRT found no GPU that it can use: No adapters found")
 
 
-def test_a_driver_that_is_too_old_is_not_taken_for_a_missing_one(run, lavapipe):
-    """LiteRT refuses Debian 12's Mesa, so the next test needs a newer one."""
-    assert "lacks what LiteRT needs: Vulkan shaderUniform" in run(doubling, {"gpu": True}, env=lavapipe).error.message
-
-
-@pytest.mark.optional
-@pytest.mark.skipif("ORCH_TEST_LAVAPIPE" not in os.environ, reason="ORCH_TEST_LAVAPIPE names no software Vulkan")
-def test_a_software_gpu_is_the_cpu(run):
-    prefix = Path(os.environ["ORCH_TEST_LAVAPIPE"])
-    env = {"LD_LIBRARY_PATH": prefix / "lib", "VK_ICD_FILENAMES": next(prefix.glob("share/vulkan/icd.d/lvp*"))}
-    assert "took the whole graph, but it is software" in run(two_steps, {"gpu": True}, env=env).error.message
-    split = run(lambda path: two_steps(path, RANK), {"gpu": True}, env=env)
+def test_a_software_gpu_is_the_cpu(run, lavapipe):
+    assert "took the whole graph, but it is software" in run(two_steps, {"gpu": True}, env=lavapipe).error.message
+    split = run(lambda path: two_steps(path, RANK), {"gpu": True}, env=lavapipe)
     assert "took 1 operators, and left 1" in split.error.message
-    allowed = run(two_signatures, {"gpu": True, "signature": "triple"}, env=env, allow_fallback=True)
+    allowed = run(two_signatures, {"gpu": True, "signature": "triple"}, env=lavapipe, allow_fallback=True)
     assert (allowed.verdict.placement, allowed.verdict.accuracy) == ("fallback", "match")
+    assert "llvmpipe" in allowed.details["gpu"]
 
 
 def test_a_file_with_no_runtime_still_runs_on_onnx_runtime_with_a_notice(run, toolchain):
