@@ -5,16 +5,10 @@ import pytest
 from onnx.helper import make_node
 
 from orchestrator.errors import JobError
-from tests.models.samples import build, cnn, images, run_onnx, saved_by
+from tests.models.samples import build, cnn, images, run_onnx
 from tests.support import output_of, save_onnx
 
 pytestmark = pytest.mark.toolchain
-
-SAVE_KERAS = """
-import keras
-layers = [keras.Input((None, None, 3)), keras.layers.Conv2D(4, 3)]
-keras.Sequential(layers).export("saved")
-"""
 
 
 @pytest.fixture(autouse=True)
@@ -23,41 +17,45 @@ def _toolchains(toolchain):
     toolchain("litert")
 
 
-def test_a_change_of_layout_is_followed_even_where_shapes_cannot_show_it(project):
-    """Every axis of the image and of the features is 4 long. The tokens are no image, and keep their layout."""
+def awkward_model(path):
+    """Each start of TensorFlow takes many seconds, so one model holds every hard case.
+
+    Every axis of the image, the skip input and the features is 4 long, so no shape shows a change of layout.
+    The tokens are no image, and keep theirs. Each of the other operators once stopped onnx2tf.
+    """
+    steps = [
+        "Conv in/image:0 w features, MatMul tokens m codes",
+        "ConvTranspose features w a, Add a skip b",
+        "Div b root c, Erf c d, Add d one e, Mul b e f, Mul f half g, Erf g y",
+    ]
+    nodes = [make_node(words[0], words[1:-1], words[-1:]) for words in map(str.split, ",".join(steps).split(","))]
+    nodes.append(make_node("LSTM", ["words", "gates", "gates"], ["", "state"], hidden_size=2))
     random = np.random.RandomState(0)
-    weights = {"w": random.normal(size=(4, 4, 1, 1)), "m": random.normal(size=(5, 2))}
-    nodes = [make_node("Conv", ["in/image:0", "w"], ["features"]), make_node("MatMul", ["tokens", "m"], ["codes"])]
-    inputs = {"tokens": ("FLOAT", [1, "length", 5]), "in/image:0": ("FLOAT", [1, 4, 4, 4])}
-    outputs = {"features": ("FLOAT", [1, 4, 4, 4]), "codes": ("FLOAT", [1, "length", 2])}
-    weights = {name: values.astype("float32") for name, values in weights.items()}
-    model = save_onnx(project.folder / "m.onnx", nodes, inputs, outputs, weights)
-    arrays = [random.rand(*shape).astype("float32") for shape in [(1, 3, 5), (1, 4, 4, 4)]]
+    sizes = {"w": (4, 4, 1, 1), "m": (5, 2), "gates": (1, 8, 2)}
+    weights = {name: random.normal(size=size) for name, size in sizes.items()} | {"root": 2**0.5, "one": 1, "half": 0.5}
+    cube = [1, 4, 4, 4]
+    inputs = {"tokens": [1, "length", 5], "in/image:0": cube, "skip": cube, "words": [5, 1, 2]}
+    outputs = {"features": cube, "codes": [1, "length", 2], "y": cube, "state": [1, 1, 2]}
+    ends = ({name: ("FLOAT", shape) for name, shape in side.items()} for side in (inputs, outputs))
+    return save_onnx(path, nodes, *ends, {name: np.float32(values) for name, values in weights.items()})
+
+
+def test_hard_operators_are_converted_and_a_change_of_layout_is_followed(project):
+    model = awkward_model(project.folder / "m.onnx")
+    random = np.random.RandomState(0)
+    arrays = [random.rand(*shape).astype("float32") for shape in [(1, 3, 5), (1, 4, 4, 4), (1, 4, 4, 4), (5, 1, 2)]]
     for index, array in enumerate(arrays):
         np.save(project.folder / f"{index}.npy", array)
-    job = {"model": model, "runtime": "litert", "launches": 1, "inputs": [{"data": "0.npy"}, {"data": "1.npy"}]}
-    result = project.ok(job)
+    inputs = [{"data": f"{index}.npy"} for index in range(len(arrays))]
+    result = project.ok({"model": model, "runtime": "litert", "launches": 1, "inputs": inputs})
     assert (result.verdict.accuracy, result.evidence.accuracy.precision) == ("match", "float")
     assert result.build[0].max_error < 1e-4
-    assert [one.name for one in result.outputs] == ["features", "codes"]
+    assert [one.name for one in result.outputs] == ["features", "codes", "y", "state"]
     assert result.warnings[:1] == ["tflite: the axes of in/image:0 are now (0, 2, 3, 1)"]
     for index, expected in enumerate(run_onnx(model, *arrays)):
         np.testing.assert_allclose(output_of(result, index), expected, atol=1e-4)
-
-
-def test_a_transformers_and_a_decoders_operators_are_converted(tmp_path):
-    """Each of these stopped onnx2tf. The skip input's axes are all 4 long, and it joins features that have moved."""
-    steps = "ConvTranspose x k a, Add a skip b, Div b root c, Erf c d, Add d one e, Mul b e f, Mul f half g, Erf g y"
-    nodes = [make_node(words[0], words[1:-1], words[-1:]) for words in map(str.split, steps.split(","))]
-    nodes.append(make_node("LSTM", ["words", "w", "w"], ["", "state"], hidden_size=2))
-    random = np.random.RandomState(0)
-    weights = {"k": random.normal(size=(4, 4, 1, 1)), "w": random.normal(size=(1, 8, 2))}
-    weights = {name: np.float32(one) for name, one in {**weights, "root": 2**0.5, "one": 1, "half": 0.5}.items()}
-    cube = ("FLOAT", [1, 4, 4, 4])
-    ends = {"x": cube, "skip": cube, "words": ("FLOAT", [5, 1, 2])}, {"y": cube, "state": ("FLOAT", [1, 1, 2])}
-    built = build(save_onnx(tmp_path / "m.onnx", nodes, *ends, weights), to="tflite")
-    assert built.steps[0].max_error < 1e-4
-    assert built.result.model.operators["GELU"] == 1
+    built = build(model, to="tflite", inputs=inputs)
+    assert (built.steps[0].cached, built.result.model.operators["GELU"]) == (True, 1)
 
 
 def test_int8_is_calibrated_on_images_and_gets_litert_unasked(project):
@@ -65,14 +63,6 @@ def test_int8_is_calibrated_on_images_and_gets_litert_unasked(project):
     result = project.ok({"model": cnn(project.folder / "m.onnx"), "prepare": [step], "launches": 1})
     assert (result.runtime, result.verdict.accuracy, result.evidence.accuracy.precision) == ("litert", "match", "int8")
     assert result.build[0].max_error > 1e-4
-
-
-def test_a_saved_model_is_converted_directly_to_fp16_at_the_jobs_shape(toolchain, tmp_path):
-    saved = saved_by(toolchain("tensorflow"), SAVE_KERAS, tmp_path) / "saved"
-    built = build(saved, {"tflite": "fp16"}, to="tflite", inputs=[{"shape": [1, 6, 8, 3]}])
-    assert ([step.step for step in built.steps], built.result.model.details["precision"]) == (["tflite"], "fp16")
-    assert built.result.model.outputs[0].shape == (1, 4, 6, 4)
-    assert 0 < built.steps[0].max_error < 1e-2
 
 
 def test_an_operator_that_cannot_be_converted_is_named(tmp_path):

@@ -1,4 +1,4 @@
-"""tf2onnx, for real."""
+"""TensorFlow's own formats through tf2onnx and LiteRT's converter, for real."""
 
 import pytest
 
@@ -44,3 +44,10 @@ def test_a_graphdef_ends_at_the_named_tensor(tensorflow_files):
     built = build(tensorflow_files / "frozen.pb", {"tensorflow-to-onnx": {"outputs": "flat"}})
     assert [one.shape for one in built.result.model.outputs] == [(1, 144)]
     assert built.steps[0].max_error < 1e-4
+
+
+def test_a_saved_model_goes_straight_to_tflite_in_fp16_at_the_jobs_shape(tensorflow_files):
+    built = build(tensorflow_files / "saved", {"tflite": "fp16"}, to="tflite", inputs=[{"shape": [2, 8, 8, 3]}])
+    assert ([step.step for step in built.steps], built.result.model.details["precision"]) == (["tflite"], "fp16")
+    assert built.result.model.outputs[0].shape == (2, 10)
+    assert 0 < built.steps[0].max_error < 1e-2
