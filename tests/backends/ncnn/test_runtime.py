@@ -44,6 +44,11 @@ def test_a_pair_gets_the_same_batch_in_every_run(project, job):
     assert np.array_equal(output_of(result), np.stack([sums, 2 * sums], axis=1))
 
 
+def test_this_machine_is_given_no_ncnn_if_it_refuses_provisioning(project, job):
+    error = project.result(job, {"here": {"url": "local://", "provision": "never"}}).error
+    assert (error.code, "ncnn" in error.message) == ("missing-library", True)
+
+
 def test_only_the_settings_that_took_are_recorded(project, job):
     cores = sorted(os.sched_getaffinity(0))
     jobs = {

@@ -41,4 +41,4 @@ def _uses_the_toolchain(device: Device, options: Options) -> bool:
     """The host has it anyway for the check of the outputs, and unlike an environment it can reach the GPU."""
     spec = device.spec
     is_bare = spec.url.scheme == "local" and not spec.python and not spec.portable_python
-    return is_bare and (spec.provision != "always" or options.gpu)
+    return is_bare and (spec.provision == "auto" or (spec.provision == "always" and options.gpu))
