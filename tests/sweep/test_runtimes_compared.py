@@ -39,6 +39,14 @@ def test_bench_levels_them_too(tmp_path):
     assert threads_of(plan_bench(job, "local://", None, {}, print)) == [1, 1]
 
 
+def test_a_result_says_if_its_runtime_lacks_an_axis_that_it_is_labelled_with(project):
+    """Otherwise the row "gpu=true" would pass for a GPU's."""
+    project.defaults["matrix"] = {"gpu": [True], "threads": [1], "seed": [1], "dims.n": [2], "variant": {"a": {}}}
+    result = project.ok({"model": doubling_model(project.folder / "net.onnx", ("n", 4)), "launches": 1, "repeats": 1})
+    said = [warning for warning in result.warnings if "has no option" in warning]
+    assert said == ["onnxruntime has no option 'gpu', so that axis of the matrix changed nothing here"]
+
+
 @pytest.mark.toolchain
 @pytest.mark.timeout(900)  # Three converters start cold.
 def test_the_example_checks_four_runtimes_against_one_source(project, toolchain):

@@ -29,7 +29,7 @@ from orchestrator.sweep.job.scoring import scorer_for
 from orchestrator.sweep.metrics.reading import ask_for_files
 from orchestrator.sweep.planning.fixed_files import unchanged
 from orchestrator.sweep.planning.given_inputs import made_up_controls
-from orchestrator.sweep.planning.jobs import default_runtime_notices
+from orchestrator.sweep.planning.jobs import default_runtime_notices, idle_axis_notices
 from orchestrator.sweep.planning.plan import Task
 
 
@@ -95,6 +95,7 @@ class _Staging:
         if self._task.job.spec.cores:
             self._session.tools.require("taskset", why="'cores' needs")
         self._result.warnings += default_runtime_notices(self._task.job, self._task.runtime)
+        self._result.warnings += idle_axis_notices(self._task.job, self._task.runtime)
         question = self._task.runtime.ask(self._task.job, self._target)
         answer = None
         with self._copies:  # The store copies the files while the device receives them.

@@ -20,7 +20,7 @@ from orchestrator.models.model import SEQUENCE_OR_MAP, Model
 from orchestrator.models.reading.opening import open_model
 from orchestrator.runtimes.base import Job, Runtime, RuntimeOptions
 from orchestrator.spec.document import Map
-from orchestrator.spec.playbook import Cell, Playbook
+from orchestrator.spec.playbook import Cell, JobSpec, Playbook
 from orchestrator.sweep.planning.given_inputs import restated
 from orchestrator.sweep.planning.unavailable import (
     missing_reader,
@@ -149,6 +149,15 @@ def default_runtime_notices(job: Job[Any], runtime: Runtime[Any]) -> list[str]:
         return []
     own = f"set 'runtime: {model_format.runtime}' (or --runtime {model_format.runtime})"
     return [f"{job.model.path.name} was converted and timed on {runtime.name}; to run the file itself, {own}"]
+
+
+def idle_axis_notices(job: Job[Any], runtime: Runtime[Any]) -> list[str]:
+    """For an axis that is another runtime's option. The result bears its value, though the job ran without it."""
+    if not runtime.formats:
+        return []
+    options = (name for name in job.params if name.partition(".")[0] not in (*JobSpec.model_fields, "variant"))
+    idle = [name for name in options if not runtime.options_type.takes(name)]
+    return [f"{runtime.name} has no option '{name}', so that axis of the matrix changed nothing here" for name in idle]
 
 
 def check_golden(job: Job[Any]) -> None:
