@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
+from orchestrator.errors import JobError
 from tests.backends.ncnn.support import QUICK
-from tests.models.samples import TORCH_CNN
+from tests.models.samples import TORCH_CNN, build
 from tests.support import output_of, save_onnx
 
 pytestmark = pytest.mark.toolchain
@@ -65,6 +66,22 @@ def test_an_operator_that_pnnx_leaves_unconverted_fails_the_build(project):
     model = save_onnx(project.folder / "net.onnx", [make_node("Det", ["x"], ["y"])], *ends)
     error = project.result({"model": model, "runtime": "ncnn", "check": False}).error
     assert (error.code, error.message) == ("build-failed", "pnnx failed: ncnn has no layer for Det")
+
+
+def test_a_pair_that_would_not_load_is_blamed_on_pnnx(tmp_path):
+    """pnnx does not convert an LSTM that has no bias, and ncnn has a layer of that name."""
+    ends = {"x": ("FLOAT", [5, 1, 2])}, {"y": ("FLOAT", [5, 1, 1, 2])}
+    lstm = make_node("LSTM", ["x", "w", "w"], ["y"], hidden_size=2)
+    with pytest.raises(JobError, match="pnnx failed: it left LSTM in a form that ncnn cannot load"):
+        build(save_onnx(tmp_path / "net.onnx", [lstm], *ends, {"w": np.ones((1, 8, 2), "float32")}), to="ncnn")
+
+
+def test_a_quantized_model_is_pointed_to_ncnns_own_quantizer(tmp_path):
+    nodes = [make_node("QuantizeLinear", ["x", "step"], ["q"]), make_node("DequantizeLinear", ["q", "step"], ["y"])]
+    ends = {"x": ("FLOAT", [1, 4])}, {"y": ("FLOAT", [1, 4])}
+    with pytest.raises(JobError) as failure:
+        build(save_onnx(tmp_path / "net.onnx", nodes, *ends, {"step": np.float32(0.1)}), to="ncnn")
+    assert "ncnn2int8" in failure.value.fix
 
 
 def test_a_pytorch_model_runs_as_pytorch_does(project, toolchain):

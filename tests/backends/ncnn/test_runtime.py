@@ -79,6 +79,7 @@ def test_int8_layers_are_recorded_and_set_the_limits(project, job):
     ("layer", "weights", "said"),
     [
         (CONVOLUTION, FP32_WEIGHTS[:10], "cannot read the weights of layer conv"),
+        ("LSTM memory 1 1 data out", b"", "refuses the settings of layer memory"),
         ("Mystery mine 1 1 data out", b"", "has no layer Mystery"),
     ],
 )

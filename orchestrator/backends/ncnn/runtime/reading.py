@@ -27,6 +27,12 @@ _SIGNS = [
         "Replace that operator, or use a build of ncnn that has it. orch cannot register custom layers.",
     ),
     Sign(
+        r"^layer load_param \d+ (\S+) failed",
+        "bad-model",
+        "ncnn refuses the settings of layer {}",
+        "Check its line in the .param file, or convert the model again.",
+    ),
+    Sign(
         r"^layer load_model \d+ (\S+) failed",
         "bad-model",
         "ncnn cannot read the weights of layer {}",

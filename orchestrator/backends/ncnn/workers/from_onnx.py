@@ -8,10 +8,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import ncnn
 import onnx
 
 from orchestrator.backends.ncnn.workers.graph import SIZE_KEYS, read_graph
-from orchestrator.backends.ncnn.workers.run import require_layers
+from orchestrator.backends.ncnn.workers.run import WITHOUT_THEM, require_layers
 from orchestrator.backends.onnx.workers.graphs import load, with_fixed_shapes
 from orchestrator.plugin.worker import Refusal, Report, Request, Tensor
 
@@ -36,10 +37,11 @@ def convert(request: Request) -> Report:
     work.mkdir()
     _write_whole(request, work / "net.onnx")
     shapes = ",".join(map(_described, request.inputs))
-    _pnnx(work, "net.onnx", f"inputshape={shapes}", f"fp16={int(request.options['fp16'])}")
+    log = _pnnx(work, "net.onnx", f"inputshape={shapes}", f"fp16={int(request.options['fp16'])}")
 
     graph = read_graph(work / "net.ncnn.param")
     require_layers([layer.type for layer in graph.layers])
+    _require_loadable(work, log)
     found = _BATCH_AXIS.findall((work / "net_ncnn.py").read_text())
     batch_axes = {blob: int(axis) for blob, axis in found if int(axis) != _NO_BATCH}
     text = (work / "net.ncnn.param").read_text()
@@ -65,7 +67,7 @@ def _described(one: Tensor) -> str:
     return f"[{','.join(map(str, one.shape or []))}]{_TYPES[one.dtype]}"
 
 
-def _pnnx(folder: Path, *arguments: str) -> None:
+def _pnnx(folder: Path, *arguments: str) -> str:
     # The package is not imported, because that needs torch and its program does not.
     package = importlib.util.find_spec("pnnx")
     if package is None or package.origin is None:
@@ -78,6 +80,15 @@ def _pnnx(folder: Path, *arguments: str) -> None:
         said = " | ".join(line.strip() for line in log.strip().splitlines()[-2:])[-400:]
         fix = "Try the step 'simplify' first, or export the model with another opset."
         raise Refusal(f"pnnx could not convert the model (status {done.returncode}): {said}", fix)
+    return log
+
+
+def _require_loadable(work: Path, log: str) -> None:
+    """An operator that pnnx left unconverted may have the name of one of ncnn's layers, as LSTM does."""
+    net = ncnn.Net()
+    if net.load_param(str(work / "net.ncnn.param")) or net.load_model(str(work / "net.ncnn.bin")):
+        left = ", ".join(sorted(set(re.findall(r"(?m)^ignore (\S+) ", log)))) or "some operators"
+        raise Refusal(f"it left {left} in a form that ncnn cannot load", WITHOUT_THEM)
 
 
 def _declaring(text: str, blob: str, shape: list[int]) -> str:

@@ -11,6 +11,9 @@ import numpy as np
 from orchestrator.backends.ncnn.workers.graph import read_graph
 from orchestrator.plugin.worker import Refusal, Report, Request
 
+WITHOUT_THEM = "Cut these operators off the model with the step 'cut', or replace them before exporting it."
+_FROM_FLOATS = "ncnn cannot use ONNX's quantization. Convert the float model, and quantize the pair with ncnn2int8."
+
 
 def run(request: Request) -> Report:
     graph = read_graph(Path(request.model))
@@ -35,7 +38,7 @@ def require_layers(types: list[str]) -> None:
     """pnnx writes an operator that it cannot convert as a layer of that name, and reports success."""
     missing = sorted({name for name in types if ncnn.create_layer(name) is None})
     if named := [name for name in missing if not name.startswith("pnnx.")] or missing:
-        fix = "Cut these operators off the model with the step 'cut', or replace them before exporting it."
+        fix = _FROM_FLOATS if any("quantizelinear" in name.lower() for name in named) else WITHOUT_THEM
         raise Refusal(f"ncnn has no layer for {', '.join(named)}", fix)
 
 
