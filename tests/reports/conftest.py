@@ -1,12 +1,14 @@
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from orchestrator.reports import html
 
+expect.set_options(timeout=30_000)
 
-@pytest.fixture(scope="module")
+
+@pytest.fixture(scope="package")
 def browser():
     program = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:
@@ -14,10 +16,15 @@ def browser():
 
 
 @pytest.fixture
-def open_report(browser, tmp_path):
+def page(browser):
+    with browser.new_page(viewport={"width": 1400, "height": 900}) as opened:
+        yield opened
+
+
+@pytest.fixture
+def open_report(page, tmp_path):
     """Opens a report from disk. The test fails if the page logs an error, breaks its policy or asks for anything."""
     complaints, requests = [], []
-    page = browser.new_page(viewport={"width": 1400, "height": 900})
     page.on("pageerror", complaints.append)
     page.on("console", lambda message: complaints.append(message.text))
     page.on("request", lambda request: requests.append(request.url))
@@ -31,5 +38,4 @@ def open_report(browser, tmp_path):
         return page
 
     yield open_it
-    page.close()
     assert (complaints, requests) == ([], [path.as_uri()])

@@ -8,8 +8,6 @@ from tests.reports.samples import MARKUP, failed, hostile, report_of, timed
 
 pytestmark = pytest.mark.slow
 
-expect.set_options(timeout=30_000)
-
 
 def sweep():
     return report_of(
@@ -123,7 +121,7 @@ def test_a_narrow_screen_never_scrolls_sideways_and_goes_to_the_chosen_result(op
 
 def test_five_thousand_results_make_a_small_file_and_a_small_page(open_report, tmp_path):
     report = report_of(*(timed(f"device{at % 50}", f"job{at // 50}", 1 + at) for at in range(5000)))
-    page = open_report(report, "#result-4321")
+    page = open_report(report, "#device21/job86")
     assert (tmp_path / "report.html").stat().st_size < 1_500_000
     assert page.locator("*").count() < 10_000
     expect(page.locator("#details .figure")).to_contain_text("4322 ms")

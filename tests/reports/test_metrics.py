@@ -71,7 +71,6 @@ def test_markdown_counts_each_job_once():
 
 @pytest.mark.slow
 def test_the_page_shows_a_metric_everywhere_and_its_name_stays_text(open_report):
-    expect.set_options(timeout=30_000)
     page = open_report(fall(MARKUP, "<b>t</b>"))
     expect(page.locator(".best").first).to_contain_text("11 <b>t</b>")
     expect(page.locator(".cell").first).to_contain_text(f"11 <b>t</b>{MARKUP} −73.8% worse")  # noqa: RUF001

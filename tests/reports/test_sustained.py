@@ -45,7 +45,7 @@ def test_rows_and_files_have_the_figures(report):
     (found,) = ElementTree.fromstring(junit.render(report)).iterfind(".//property[@name='sustained_slowdown']")
     assert found.get("value") == "0.45"
     assert "| phone | net | 10 | 14.5 | +45.0% | 58 | 5 | 1 |" in markdown.render(report)
-    assert details(report.entries[0])["energy"].startswith("58 mJ for each inference; 5 W against 1 W at rest")
+    assert details(report.entries[0], "new")["energy"].startswith("58 mJ for each inference; 5 W against 1 W at rest")
 
 
 def test_a_missing_sensor_is_mentioned_only_for_a_long_launch(report):

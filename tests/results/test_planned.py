@@ -6,7 +6,7 @@ import orchestrator
 from orchestrator.cli.show import show_run
 from orchestrator.results.store import Store
 
-JOBS = {"first": {"command": "true"}, "later": {"command": "true", "matrix": {"env.N": ["1", "2"]}}}
+JOBS = {"first": {"command": "true"}, "later": {"command": "true", "matrix": {"n": ["1", "2"]}}}
 
 
 @pytest.mark.slow
@@ -23,9 +23,9 @@ def test_a_cut_run_names_the_jobs_that_it_missed_until_it_is_resumed(project, mo
         patch.setattr(Store, "add", fill_the_disk)
         orchestrator.run(inventory=project.folder / "lab.yaml")
     cut = orchestrator.load_run()
-    assert [(one.job, one.params) for one in cut.not_run] == [("later", {"env.N": "1"}), ("later", {"env.N": "2"})]
+    assert [(one.job, one.params) for one in cut.not_run] == [("later", {"n": "1"}), ("later", {"n": "2"})]
     show_run(cut, as_json=False, details=False)
-    assert f"{cut.results[0].device}: not run: later env.N=1, later env.N=2\n" in capsys.readouterr().out
+    assert f"{cut.results[0].device}: not run: later n=1, later n=2\n" in capsys.readouterr().out
 
     whole = orchestrator.run(resume=cut.run_id)
     assert (len(whole.results), whole.not_run) == (3, [])

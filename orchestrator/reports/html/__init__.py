@@ -14,15 +14,19 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 
 from orchestrator.reports.grades import GRADES
+from orchestrator.reports.html.choices import choices
 from orchestrator.reports.html.details import details
 from orchestrator.reports.html.overview import best_results, overview
 from orchestrator.reports.report import Report
 from orchestrator.reports.words import jobs_compared, number, printable
 
 RESULTS_PER_PACK = 100  # Choosing a result unpacks only its neighbours.
-STYLES = ["theme", "page", "results", "details"]
+STYLES = ["theme", "page", "results", "details", "choices"]
 # Each script may use those before it.
-SCRIPTS = ["dom", "plot", "charts", "metrics", "details", "grid", "table", "attention", "main"]
+SCRIPTS = [
+    *("dom", "plot", "charts", "metrics", "failure", "details"),
+    *("fastest", "grid", "pivot", "tradeoffs", "steps", "table", "attention", "filter", "main"),
+]
 
 
 def render(report: Report) -> str:
@@ -32,15 +36,18 @@ def render(report: Report) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters["number"] = number
     environment.filters["jobs_compared"] = jobs_compared
+    data = {**overview(report), **choices(report.run), "perPack": RESULTS_PER_PACK}
+    every = [details(entry, report.run.run_id) for entry in report.entries]
     page = environment.from_string(_source("page.html")).render(
         report=report,
         grades=GRADES,
         best=best_results(report),
+        data=data,
         style=style,
         script=script,
         digest=_digest,
-        overview=_pack({**overview(report), "perPack": RESULTS_PER_PACK}),
-        packs=[_pack([details(one) for one in report.entries[start : start + RESULTS_PER_PACK]]) for start in starts],
+        overview=_pack(data),
+        packs=[_pack(every[start : start + RESULTS_PER_PACK]) for start in starts],
     )
     return printable(page)
 

@@ -10,22 +10,24 @@ import numpy as np
 from orchestrator.reports.evidence import evidence
 from orchestrator.reports.grades import VERDICT_GRADES
 from orchestrator.reports.html.overview import moved, rounded
+from orchestrator.reports.labels import plain_value
 from orchestrator.reports.logs import log_tails
 from orchestrator.reports.metrics import interval
 from orchestrator.reports.report import Entry
+from orchestrator.reports.reproduction import command_of, replay_line
 from orchestrator.reports.sustained import energy_text, sustained_text
 from orchestrator.reports.terminal.tables import describe
-from orchestrator.reports.words import pairs
+from orchestrator.reports.words import number, pairs
 from orchestrator.results.layers import slowest_layers
 from orchestrator.results.metrics import change_between
-from orchestrator.results.types import History, Result, StepChange
+from orchestrator.results.types import Attempt, History, Result, StepChange
 
 MOST_BINS = 40
 MOST_READINGS = 120
 MOST_LAYERS = 12
 
 
-def details(entry: Entry) -> dict[str, Any]:
+def details(entry: Entry, run_id: str) -> dict[str, Any]:
     result = entry.result
     reasons = evidence(entry.result)
     return {
@@ -34,7 +36,10 @@ def details(entry: Entry) -> dict[str, Any]:
             {"name": name, "word": word, "grade": VERDICT_GRADES[word], "evidence": reasons[name]}
             for name, word in result.verdict
         ],
-        "warnings": [*result.warnings, *(f"Run again: {attempt.reason}" for attempt in result.attempts)],
+        "warnings": result.warnings,
+        "attempts": [_attempt(count, attempt) for count, attempt in enumerate(result.attempts, 1)],
+        "reproduce": {name: text for name, text in _reproduce(result, run_id).items() if text},
+        "windows": _windows(result),
         "sustained": sustained_text(result),
         "energy": energy_text(result),
         "logs": log_tails(result),
@@ -47,6 +52,26 @@ def details(entry: Entry) -> dict[str, Any]:
         "metrics": [_metric(entry, name) for name in result.metrics],
         "setup": {name: text for name, text in _setup(result).items() if text},
     }
+
+
+def _attempt(count: int, attempt: Attempt) -> str:
+    took = "" if attempt.avg_ms is None else f" took {number(attempt.avg_ms)} ms and"
+    return f"Try {count}{took} was set aside: {attempt.reason}"
+
+
+def _reproduce(result: Result, run_id: str) -> dict[str, str | None]:
+    return {
+        "On the host": replay_line(result, run_id),
+        "The job's command": command_of(result),
+        "Artefacts": result.artifacts,
+    }
+
+
+def _windows(result: Result) -> list[dict[str, Any]]:
+    return [
+        {"seconds": rounded(one.end_s), "ms": rounded(one.avg_ms), "throttled": bool(one.throttled)}
+        for one in (result.sustained.windows if result.sustained else [])
+    ]
 
 
 def _histogram(result: Result) -> dict[str, Any] | None:
@@ -124,11 +149,12 @@ def _step(step: StepChange) -> dict[str, float | None]:
 
 def _setup(result: Result) -> dict[str, str | None]:
     walls = [launch.wall_ms for launch in result.launches if launch.wall_ms is not None]
+    options = result.settings.get("options") or {}
     return {
         "Device": describe(result.facts) if result.facts else None,
         "Environment": result.environment,
         "Versions": pairs(result.versions),
-        "Options": pairs(result.settings.get("options") or {}),
+        "Options": pairs({name: plain_value(value) for name, value in options.items()}),
         "Built by": " → ".join(step.step for step in result.build),
         "Wall ms": ", ".join(f"{wall:.0f}" for wall in walls),
         "Started": result.started_at,

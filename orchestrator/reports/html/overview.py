@@ -3,43 +3,57 @@
 from __future__ import annotations
 
 import math
+from statistics import fmean
 from typing import Any
 
 from orchestrator.reports.evidence import movement
 from orchestrator.reports.grades import GRADES
+from orchestrator.reports.html.naming import addresses, label, plain_params
 from orchestrator.reports.report import Entry, Report
-from orchestrator.reports.words import job_label, number
-from orchestrator.results.types import Difference
+from orchestrator.reports.words import number
+from orchestrator.results.ranking import can_win
+from orchestrator.results.timings import times_of
+from orchestrator.results.types import Difference, Result
 
 
 def overview(report: Report) -> dict[str, Any]:
+    links = addresses(report.run.results)
     missing = [one for one in report.differences if one.outcome == "missing" and one.base_ms]
     return {
         "grades": {name: legend._asdict() for name, legend in GRADES.items()},
         "compared": report.comparison is not None,
-        "rows": [_row(index, entry) for index, entry in enumerate(report.entries)],
-        "missing": [{"device": one.device, "job": job_label(one.job, one.params), **moved(one)} for one in missing],
+        "rows": [_row(index, entry, links[index]) for index, entry in enumerate(report.entries)],
+        "notRun": [{"device": one.device, "job": label(one.job, one.params)} for one in report.run.not_run],
+        "hasHistory": any(len(history.points) > 1 for history in report.histories),
+        "missing": [{"device": one.device, "job": label(one.job, one.params), **moved(one)} for one in missing],
     }
 
 
-def best_results(report: Report) -> list[tuple[int, Entry, float, str]]:
-    """Each job's best result that did not fail, with its place in the run, its figure and that figure's unit.
+def best_results(report: Report) -> list[tuple[int, float, str]]:
+    """Each job's best usable result: its place in the run, its figure and that figure's unit.
 
-    A job that has no latency goes by its first metric.
+    A job that has no latency goes by its first metric, or else by the time that its command took.
     """
     ranked = []
-    for index, entry in enumerate(report.entries):
-        result = entry.result
-        if result.status == "ok" and (average := result.latency_ms.avg):
-            ranked.append((average, (index, entry, average, "ms")))
-        elif result.status == "ok" and result.metrics:
+    for index, result in enumerate(report.run.results):
+        if not can_win(result):
+            continue
+        if result.metrics and not result.latency_ms.avg:
             name, metric = next(iter(result.metrics.items()))
             rank = -metric.value if metric.better == "higher" else metric.value
-            ranked.append((rank, (index, entry, metric.value, metric.unit or name)))
-    best: dict[str, tuple[int, Entry, float, str]] = {}
+            ranked.append((rank, (index, metric.value, metric.unit or name)))
+        elif ms := result.latency_ms.avg or wall_ms(result):
+            ranked.append((ms, (index, ms, "ms")))
+    best: dict[str, tuple[int, float, str]] = {}
     for _, found in sorted(ranked):
-        best.setdefault(found[1].result.job, found)
+        best.setdefault(report.run.results[found[0]].job, found)
     return sorted(best.values())
+
+
+def wall_ms(result: Result) -> float | None:
+    """The time that a command took, from start to exit."""
+    times = times_of(result) if result.runtime == "command" else []
+    return fmean(times) if times else None
 
 
 def rounded(value: float | None) -> float | None:
@@ -47,18 +61,25 @@ def rounded(value: float | None) -> float | None:
     return float(number(value)) if value is not None and math.isfinite(value) else None
 
 
-def _row(index: int, entry: Entry) -> dict[str, Any]:
+def _row(index: int, entry: Entry, address: str) -> dict[str, Any]:
     result = entry.result
     score = result.evaluation
     return {
         "index": index,
         "device": result.device,
-        "job": entry.label,
+        "address": address,
+        "job": label(result.job, result.params),
+        "name": result.job,
+        "params": plain_params(result.params),
+        "status": result.status,
+        "verdicts": dict(result.verdict),
+        "step": _last_step(entry),
         "runtime": result.runtime,
         "grade": entry.grade,
         "concerns": ", ".join(entry.concerns),
         "error": result.error and result.error.model_dump(),
         "avg": rounded(result.latency_ms.avg),
+        "wall": rounded(wall_ms(result)),
         "p99": rounded(result.latency_ms.p99),
         "spread": rounded(result.evidence.stability.half_width),
         "memory": rounded(result.peak_memory_mb),
@@ -68,6 +89,16 @@ def _row(index: int, entry: Entry) -> dict[str, Any]:
         ],
         **({**moved(entry.difference), "changed": entry.changed} if entry.difference else {}),
     }
+
+
+def _last_step(entry: Entry) -> str | None:
+    """It is "worse" if the latest step of any of the job's histories was."""
+    improved = [
+        (history.steps[-1].levels[1] > history.steps[-1].levels[0]) == (history.better == "higher")
+        for history in entry.histories.values()
+        if history.steps
+    ]
+    return None if not improved else "better" if all(improved) else "worse"
 
 
 def moved(difference: Difference) -> dict[str, Any]:

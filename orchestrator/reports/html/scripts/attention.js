@@ -23,3 +23,10 @@ function drawAttention(rows, missing) {
   fill(byId("attention"), html("h2", {}, "Needs attention ", html("small", {}, problems.length)), list);
   byId("attention").hidden = !problems.length;
 }
+
+const NOT_RUN_PER_PAGE = 30;
+
+function drawNotRun() {
+  const line = ({ job, device }) => html("li", {}, job, muted(` on ${device}`));
+  paged(byId("not-run"), report.notRun, NOT_RUN_PER_PAGE, (page) => html("ul", {}, page.map(line)));
+}

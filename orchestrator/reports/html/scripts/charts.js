@@ -68,6 +68,23 @@ function temperatureChart({ temperatures }) {
   return part("Temperature", `hottest zone${anyThrottled ? "; rings are throttled launches" : ""}`, chart);
 }
 
+function windowChart(windows) {
+  const xRange = [0, windows.at(-1).seconds];
+  const spot = (x, y, { seconds, ms, throttled }) =>
+    dot(x(seconds), y(ms), `${ms} ms until ${seconds} s${throttled ? ", throttled" : ""}`, throttled ? "ring" : "");
+  return plot({
+    label: `Latency by window, from ${windows[0].ms} to ${windows.at(-1).ms} ms`,
+    unit: windows.some(({ throttled }) => throttled) ? "ms by window; rings are throttled" : "ms by window",
+    xRange,
+    yRange: extent(windows.map(({ ms }) => ms)),
+    xTicks: ticks(xRange, 5).map(withUnit("s")),
+    draw: (x, y) => [
+      trace(windows.map(({ seconds, ms }) => [x(seconds), y(ms)])),
+      windows.map((one) => spot(x, y, one)),
+    ],
+  });
+}
+
 function layerChart({ profile }) {
   if (!profile) return null;
   const rows = profile.slowest.map(({ number, operator, name, place, shapes, ms, share }) => {
@@ -98,6 +115,7 @@ function historyChart({ history }) {
       values.map((value, at) => dot(x(at), y(value), `${amount(value, unit)} in run ${runs[at]}`)),
     ],
   });
-  const note = ({ at, before, after }) => html("p", {}, `Step from ${before} to ${amount(after, unit)} in ${runs[at]}`);
+  const note = ({ at, before, after }) =>
+    html("p", {}, `Step from ${before} to ${amount(after, unit)} in ${runs[at]}, on ${days[at]}`);
   return part(metric ? `History of ${metric}` : "History", `${values.length} runs`, chart, steps.map(note));
 }

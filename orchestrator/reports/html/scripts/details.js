@@ -18,19 +18,12 @@ function heading(row) {
 }
 
 function figures(row, { latency: { avg, ...others } }) {
-  if (avg == null) return null;
+  if (avg == null) {
+    return row.wall != null && html("p", { class: "figure" }, row.wall, " ", html("small", {}, "ms from start to exit"));
+  }
   const measured = Object.entries(others).filter(([, value]) => value != null);
   const average = html("p", { class: "figure" }, avg, " ", html("small", {}, "ms ", spread(row)));
   return html("div", { class: "figures" }, average, html("dl", {}, measured.map(pair)));
-}
-
-function failure(row, { logs }) {
-  if (!row.error) return null;
-  const cause = html("p", {}, html("b", {}, `${row.error.code}: `), row.error.message);
-  return [
-    html("div", { class: `note ${row.grade}` }, cause, fix(row.error)),
-    Object.entries(logs).map(([name, tail]) => part("End of the log", name, html("pre", { tabindex: 0 }, tail))),
-  ];
 }
 
 function verdicts(row, details) {
@@ -47,30 +40,36 @@ function comparison(row, { differences: [time, ...others] }) {
   return part("Against the baseline", outcomeOf(time), html("p", {}, time.movement), lines, whatChanged(row));
 }
 
-const longRun = ({ sustained, energy }) => [
-  sustained && part("Sustained speed", "", html("p", {}, sustained)),
+const longRun = ({ sustained, windows, energy }) => [
+  sustained && part("Sustained speed", "", html("p", {}, sustained), windowChart(windows)),
   energy && part("Energy", "", html("p", {}, energy)),
 ];
+
+const earlierTries = ({ attempts }) =>
+  attempts.length > 0 && part("Earlier tries", "", attempts.map((text) => html("p", {}, text)));
 
 function setup(details) {
   const lines = Object.entries(details.setup).map(pair);
   return lines.length > 0 && part("Setup", "", html("dl", { class: "setup" }, lines));
 }
 
-function drawDetails(row, details) {
+function drawDetails(row, details, isLinkBroken) {
   const panel = fill(
     byId("details"),
+    isLinkBroken && html("p", { class: "note doubtful" }, "The link names no result of this run. Here is another."),
     heading(row),
     figures(row, details),
     failure(row, details),
     details.warnings.map((text) => html("p", { class: "note doubtful" }, text)),
     details.metrics.map(metricPart),
     longRun(details),
-    verdicts(row, details),
     comparison(row, details),
-    [distributionChart, launchChart, temperatureChart, layerChart, historyChart].map((chart) => chart(details)),
+    historyChart(details),
+    verdicts(row, details),
+    earlierTries(details),
+    [distributionChart, launchChart, temperatureChart, layerChart].map((chart) => chart(details)),
     setup(details),
+    !row.error && reproduction(details),
   );
   panel.scrollTop = 0;
-  for (const log of panel.querySelectorAll("pre")) log.scrollTop = log.scrollHeight;
 }

@@ -35,7 +35,8 @@ const svg = (tag, attributes = {}, ...children) =>
 const muted = (...children) => html("span", { class: "muted" }, children);
 const mark = (grade) => html("span", { class: `mark ${grade}`, "aria-hidden": true }, report.grades[grade].symbol);
 const badge = (grade, word = report.grades[grade].word) => html("span", { class: `badge ${grade}` }, mark(grade), word);
-const link = (row, attributes, ...children) => html("a", { href: `#result-${row.index}`, ...attributes }, children);
+const link = (row, attributes, ...children) => html("a", { href: row.address, ...attributes }, children);
+const option = (value) => html("option", { value }, value);
 
 const figure = (value) => value ?? "-";
 const amount = (value, unit) => (unit ? `${value} ${unit}` : `${value}`);

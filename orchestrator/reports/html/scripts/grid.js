@@ -1,6 +1,7 @@
 // The grid: a column for each device, and a row for each job.
 
-const GRID = { mostCells: 1000, mostJobs: 25 };
+const GRID = { mostCells: 1000, mostLines: 25 };
+const STAR = { class: "star", role: "img", title: "The fastest variant, or tied with it" };
 const MOVES = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
 function gridCell(row) {
@@ -8,12 +9,13 @@ function gridCell(row) {
   const { word } = report.grades[row.grade];
   const title = [`${row.job} on ${row.device}`, word, row.concerns].filter(Boolean).join(" · ");
   const [metric] = row.metrics.map(({ name, value, unit }) => amount(value, unit ?? name));
-  const value = row.grade === "skipped" ? "skipped" : (row.error?.code ?? row.avg ?? metric ?? "ok");
+  const value = row.grade === "skipped" ? "skipped" : (row.error?.code ?? row.avg ?? metric ?? row.wall ?? "ok");
+  const star = leaders.has(row.index) && html("span", STAR, "★");
   const moved = row.outcome in ARROWS && !row.error;
   const note = moved ? change(row) : row.grade === "doubtful" && muted(row.concerns);
   const attributes = { class: `cell ${row.grade}`, tabindex: -1, title };
   const spoken = html("span", { class: "spoken" }, word);
-  return html("td", {}, link(row, attributes, mark(row.grade), spoken, html("b", {}, value), note));
+  return html("td", {}, link(row, attributes, mark(row.grade), spoken, html("b", {}, value), star, note));
 }
 
 /** The grid is one stop for Tab. The arrow keys move inside it, over any gaps. */
@@ -31,19 +33,21 @@ function moveInGrid(event) {
   cell.firstChild.focus();
 }
 
-function drawGrid(rows) {
-  if (!rows.length) return fill(byId("grid"), html("p", { class: "empty" }, "No result matches."));
-  const devices = distinct(rows, "device");
-  const jobs = new Map(distinct(rows, "job").map((job) => [job, new Map()]));
-  for (const row of rows) jobs.get(row.job).set(row.device, row);
-
-  const line = ([job, cells]) =>
-    html("tr", {}, html("th", { scope: "row" }, job), devices.map((device) => gridCell(cells.get(device))));
-  const jobsPerPage = Math.min(GRID.mostJobs, Math.ceil(GRID.mostCells / devices.length));
-  paged(byId("grid"), [...jobs], jobsPerPage, (page) => {
-    const head = html("tr", {}, html("td"), devices.map((device) => html("th", { scope: "col" }, device)));
+/** Each of `lines` is a title, and its results by column. */
+function drawCells(host, lines, columns, titleOf = (column) => column) {
+  if (!lines.length) return fill(host, html("p", { class: "empty" }, "No result matches."));
+  const line = ([title, cells]) =>
+    html("tr", {}, html("th", { scope: "row" }, title), columns.map((column) => gridCell(cells.get(column))));
+  paged(host, lines, Math.min(GRID.mostLines, Math.ceil(GRID.mostCells / columns.length)), (page) => {
+    const head = html("tr", {}, html("td"), columns.map((column) => html("th", { scope: "col" }, titleOf(column))));
     const grid = html("table", { keydown: moveInGrid }, html("thead", {}, head), html("tbody", {}, page.map(line)));
     grid.querySelector("a").tabIndex = 0;
-    return html("div", { class: "scroller" }, grid);
+    return html("div", { class: "scroller cells" }, grid);
   });
+}
+
+function drawGrid(rows) {
+  const jobs = new Map(distinct(rows, "job").map((job) => [job, new Map()]));
+  for (const row of rows) jobs.get(row.job).set(row.device, row);
+  drawCells(byId("grid"), [...jobs], distinct(rows, "device"));
 }

@@ -1,48 +1,53 @@
 // Ties the page together: the filter, the chosen result (kept in the address, so it can be linked to) and the theme.
 
 function applyFilter() {
-  const [words, only] = [byId("search").value.toLowerCase().split(/\s+/), byId("only").value];
-  const matches = (row) => {
-    const fields = [row.device, row.job, row.runtime, report.grades[row.grade]?.word, row.concerns, row.outcome];
-    const text = fields.join(" ").toLowerCase();
-    return (!only || only === row.grade || only === row.outcome) && words.every((word) => text.includes(word));
-  };
+  const matches = filterOf(byId("search").value, byId("only").value);
   const rows = report.rows.filter(matches);
   fill(byId("count"), `${rows.length} of ${report.rows.length}`);
   drawGrid(rows);
   drawAttention(rows, report.missing.filter(matches));
+  if (byId("pivot")) drawPivot(rows);
+  if (byId("steps")) drawSteps(rows);
   drawTable(rows);
   highlightChosen();
 }
 
-function chosenRow() {
-  const named = report.rows[location.hash.match(/^#result-(\d+)$/)?.[1]];
-  return named ?? report.rows.find(needsAttention) ?? report.rows[0];
-}
+const linkedRow = () => report.rows.find((row) => row.address === location.hash);
+const chosenRow = () => linkedRow() ?? report.rows.find(needsAttention) ?? report.rows[0];
 
 function highlightChosen() {
-  const address = `#result-${chosenRow().index}`;
+  const { address } = chosenRow();
   for (const one of byId("results").querySelectorAll("a")) one.ariaCurrent = one.hash === address ? "true" : null;
 }
 
 async function showChosen() {
   const row = chosenRow();
   const details = await loadDetails(row.index);
-  if (row === chosenRow()) drawDetails(row, details); // another may have been chosen meanwhile
+  if (row !== chosenRow()) return; // Another was chosen meanwhile.
+  drawDetails(row, details, location.hash && !linkedRow());
   highlightChosen();
+  if (location.hash) revealDetails();
 }
 
-/** Where the panel is below the results and not beside them, go to it. Escape comes back. */
+/** Goes to the panel, unless it is already in sight beside the results. */
+function revealDetails() {
+  const panel = byId("details");
+  const { top } = panel.getBoundingClientRect();
+  if (getComputedStyle(panel).position !== "sticky" || top > innerHeight / 2) {
+    panel.focus({ preventScroll: true });
+    panel.scrollIntoView();
+  }
+}
+
+/** A choice by keyboard takes the focus to the panel, so that the same keys scroll it. Escape comes back. */
 let opener;
-function revealDetails(event) {
-  const chosen = event.target.closest("a[href^='#result-']");
+function followLink(event) {
+  const chosen = event.target.closest("a[href^='#']");
   if (!chosen) return;
   opener = chosen;
-  if (getComputedStyle(byId("details")).position === "sticky") return;
-  setTimeout(() => {
-    byId("details").focus({ preventScroll: true });
-    byId("details").scrollIntoView();
-  });
+  const isByKeyboard = event.detail === 0;
+  if (isByKeyboard) setTimeout(() => byId("details").focus({ preventScroll: true }));
+  if (chosen.hash === location.hash) setTimeout(revealDetails);
 }
 
 function switchTheme() {
@@ -52,14 +57,20 @@ function switchTheme() {
 }
 
 byId("theme").addEventListener("click", switchTheme);
+if (byId("fastest")) drawFastest();
+if (byId("not-run")) drawNotRun();
 if (report.rows.length) {
+  byId("axis")?.append(...axes.map(option));
+  byId("axis")?.addEventListener("change", applyFilter);
   byId("search").addEventListener("input", applyFilter);
   byId("only").addEventListener("change", applyFilter);
-  byId("results").addEventListener("click", highlightChosen); // turning a page draws new links
+  byId("results").addEventListener("click", highlightChosen); // Turning a page draws new links.
   byId("details").addEventListener("keydown", (event) => event.key === "Escape" && opener?.focus());
-  addEventListener("click", revealDetails);
+  addEventListener("click", followLink);
   addEventListener("hashchange", showChosen);
+  history.scrollRestoration = "manual"; // The browser would undo the scroll to a linked result.
   document.querySelector("main").hidden = false;
+  if (byId("tradeoffs")) drawTradeoffs();
   applyFilter();
   await showChosen();
 }

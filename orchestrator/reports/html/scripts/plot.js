@@ -23,7 +23,7 @@ const scale = ([low, high], from, to) => (value) => from + ((value - low) / (hig
 const withUnit = (unit) => ([value, label]) => [value, `${label} ${unit}`];
 
 /** A chart. `draw` gets the two scales and returns the marks. */
-function plot({ label, unit, xRange, yRange, xTicks, yTicks = ticks(yRange, 3), draw }) {
+function plot({ label, unit, xRange, yRange, xTicks, yTicks = ticks(yRange, 4), draw }) {
   const { width, height, left, right, top, bottom } = PLOT;
   const [x, y] = [scale(xRange, left, width - right), scale(yRange, height - bottom, top)];
   const rule = (at) => svg("line", { class: "rule", x1: left, x2: width - right, y1: at, y2: at });

@@ -19,22 +19,25 @@ function metricColumn(title) {
   return { title, kind: "number", value, draw: (row) => figure(value(row)) };
 }
 
-const TIME_COLUMNS = [
-  numberColumn("Avg ms", "avg"),
+// A command has no latency, so its time from start to exit stands here.
+const timeOf = (row) => row.avg ?? row.wall;
+const AVERAGE_COLUMN = { title: "Avg ms", kind: "number", value: timeOf, draw: (row) => figure(timeOf(row)) };
+const LATENCY_COLUMNS = [
   numberColumn("±95%", "spread", spread),
   numberColumn("p99", "p99"),
   numberColumn("Peak MB", "memory"),
 ];
-// Empty columns would push the metrics out of sight.
-const hasOnlyMetrics = metricNames.length > 0 && report.rows.every((row) => row.avg == null);
+// Empty columns would push the others out of sight.
+const anyHas = (key) => report.rows.some((row) => row[key] != null);
 
 const COLUMNS = [
   { title: "Verdict", draw: (row) => badge(row.grade), value: (row) => worstFirst.indexOf(row.grade) },
-  { ...textColumn("Device", "device"), kind: "unbroken" },
+  { ...textColumn("Device", "device"), kind: "device" },
   textColumn("Job", "job", (row) => link(row, {}, row.job)),
-  ...(hasOnlyMetrics ? [] : TIME_COLUMNS),
+  (anyHas("avg") || anyHas("wall")) && AVERAGE_COLUMN,
+  ...(anyHas("avg") ? LATENCY_COLUMNS : []),
   ...metricNames.map(metricColumn),
-  report.compared && numberColumn("Change", "change", change),
+  report.compared && { ...numberColumn("Change", "change", change), kind: "pinned" },
 ].filter(Boolean);
 
 const order = { column: null, sign: 1 };
