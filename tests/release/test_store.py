@@ -75,8 +75,9 @@ def test_its_runs_serve_as_baselines_and_as_history(project, runs):
     net, tool, broken = run["comparison"]["differences"]
     assert (net["params"], net["change"] is not None, broken["outcome"]) == ({"threads": 1}, True, "still-failing")
     assert [change for change in net["changed"] + tool["changed"] if change.startswith(("model", "input", "kit"))] == []
-    (history,) = json.loads(project.orch("history", "--json").stdout)["histories"]
-    assert [point["run_id"] for point in history["points"]] == [runs[0], run["run_id"]]
+    histories = json.loads(project.orch("history", "--json").stdout)["histories"]
+    found = {history["job"]: [point["run_id"] for point in history["points"]] for history in histories}
+    assert found == {job: [runs[0], run["run_id"]] for job in ("net", "tool")}
 
 
 def test_its_interrupted_run_resumes(project, runs):

@@ -56,6 +56,7 @@ def test_a_result_takes_few_blocks_and_a_few_kb_and_loses_nothing(project, monke
         assert (store.folder / DATABASE).stat().st_size < 50 * 4000
 
     (unpacked(net).parent / packing.ARCHIVE).unlink()
+    del before[".planned.json"]  # Only an unfinished run needs it.
     assert files_in(folder.parent) == before
 
 
