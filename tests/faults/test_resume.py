@@ -5,9 +5,14 @@ import signal
 import sys
 from pathlib import Path
 
+import pytest
+
 import orchestrator
+from orchestrator.devices.remote.job_folder import JobFolder
+from orchestrator.errors import DeviceError
 from orchestrator.results.store import Store
 from orchestrator.spec.playbook import JobSpec
+from orchestrator.sweep.device.cooling import Cooling
 from orchestrator.sweep.planning.planners import plan_resume
 from orchestrator.sweep.planning.resume import require_same_inputs
 from tests.faults.support import HOLD, assert_tidy, codes, held, jobs_on, leases_on, let_go, noted, started
@@ -30,6 +35,24 @@ def test_after_kill_9_finished_jobs_are_kept_and_the_running_one_is_adopted(proj
     assert Path(results[1]["artifacts"], "launch-1/stdout.log").read_text() == "b is done\n"
     assert [run.state for run in orchestrator.list_runs()] == ["finished"]
     assert_tidy(android)
+
+
+@pytest.mark.parametrize("step", ["has_begun", "read_sensors"])
+def test_a_link_that_drops_during_the_adoption_doubles_no_job(project, sweep, dropbear, monkeypatch, step):
+    project.describe({"a": held("a")}, dropbear)
+    sweep().until(lambda: started(dropbear)).kill()
+    let_go(dropbear)
+
+    def drop_once(_folder):
+        patch.undo()
+        raise DeviceError("unreachable", "the link dropped", "")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(JobFolder, step, drop_once)
+        patch.setattr(Cooling, "wait", lambda _cooling, folder, *_: folder.read_sensors())
+        (result,) = orchestrator.run(resume="latest").results
+    assert (result.status, len(result.attempts), started(dropbear)) == ("ok", 1, ["a"])
+    assert_tidy(dropbear)
 
 
 def test_a_later_launch_of_a_model_is_adopted_and_the_first_ones_outputs_are_judged(project, sweep, openssh):

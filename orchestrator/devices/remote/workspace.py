@@ -93,7 +93,9 @@ class Workspace:
         if bundle.secret_env and not self._has_the_same_secrets(folder, bundle):
             folder.stop()  # Its logs may hold the old values, which could not be masked.
         found = folder.has_begun()
-        self._folders.append(folder)
+        # An attempt that lost its link may have adopted and released it, which would have it stopped and removed.
+        self.state.unattended = [one for one in self.state.unattended if one.name != name]
+        self._folders = [*(one for one in self._folders if one.name != name), folder]
         if not found:
             folder.release()
             return None

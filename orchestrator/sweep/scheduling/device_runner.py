@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from pathlib import Path
 
-from orchestrator.errors import DeviceError
+from orchestrator.errors import DeviceError, LaunchLost
 from orchestrator.results.changes import changes_of_job
 from orchestrator.results.comparison import suspicion
 from orchestrator.results.types import Attempt, Result
@@ -78,6 +79,7 @@ class DeviceRunner:
         retries = self._device.spec.retries
         base = settings.baseline_results.get(task.identity)
         partner = None
+        inherited = journal.job_in(self._artifacts_of(task))  # A killed run left this job on the device.
         trials = self._attempt(task, partner)
         while True:
             fault = next((trial.fault for trial in trials if trial.fault), None)
@@ -94,8 +96,11 @@ class DeviceRunner:
             else:
                 return trials, fault
             self._context.step(task, f"running it again: {reason}")
+            # A dropped link does not end such a job, so the next attempt must still find its note and adopt it.
+            outlives = inherited and fault and not isinstance(fault, LaunchLost)
             for trial in trials:
-                journal.set_aside(trial.artifacts)
+                if not (outlives and journal.job_in(trial.artifacts) == inherited):
+                    journal.set_aside(trial.artifacts)
             earlier, trials = trials, self._attempt(task, partner)
             for before, trial in zip(earlier, trials, strict=True):
                 attempt = Attempt(reason=reason, avg_ms=before.result.latency_ms.avg, error=before.result.error)
@@ -116,6 +121,8 @@ class DeviceRunner:
         return [trial]
 
     def _trial(self, task: Task) -> Trial:
+        return Trial(task, self._artifacts_of(task), self._keeper, self._context)
+
+    def _artifacts_of(self, task: Task) -> Path:
         context = self._context
-        artifacts = context.store.artifact_folder(context.run_id, task.position, task.device.name, task.job.name)
-        return Trial(task, artifacts, self._keeper, context)
+        return context.store.artifact_folder(context.run_id, task.position, task.device.name, task.job.name)
