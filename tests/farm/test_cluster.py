@@ -247,7 +247,7 @@ def test_atc_runs_on_a_pc_that_has_it_and_else_on_the_controller(start_farm, pro
         (equipped,) = farm.add_workers("equipped")
     monkeypatch.setenv("PATH", str(at_home.root / "bin"), prepend=":")
     controller = FarmProject(farm.private, farm)
-    doubling_model(controller.folder / "m.onnx")
+    doubling_model(controller.folder / "m.onnx", (1, 3, 2, 2))
     controller.write("aipp.cfg", "aipp_op {}")
 
     def build(chip):

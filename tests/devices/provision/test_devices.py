@@ -165,7 +165,8 @@ def test_a_replay_on_a_device_of_another_kind_gets_an_environment_for_it(project
     devices = {"here": "local://", "phone": android.entry, "board": start_arm("aarch64").entry}
     project.run({"own": {**job, "devices": "here"}, "brought": {**job, "devices": "phone"}}, devices)
     for name, device in {"own": "phone", "brought": "board"}.items():
-        assert project.orch("replay", "latest", name, "--device", device).returncode == 0
+        done = project.orch("replay", "latest", name, "--device", device)
+        assert done.returncode == 0, done.stderr
     project.run({"gpu": {**job, "devices": "here", "options": {"providers": "cuda"}}}, devices)
     assert "status 127" in project.orch("replay", "latest", "gpu", "--device", "phone").stderr, "it has no Python"
 
