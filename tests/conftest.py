@@ -1,6 +1,7 @@
 """Keeps every test away from the developer's network and files, and provides the lab's devices."""
 
 import contextlib
+import functools
 import os
 import shutil
 import signal
@@ -212,21 +213,29 @@ def arm_library(pytestconfig, tmp_path):
     return build
 
 
+@pytest.fixture(scope="session")
+def _own_copy(pytestconfig, tmp_path_factory):
+    """A new link alters a file's ctime, so one made by another worker would look to orch like a change in mid-push."""
+    return functools.cache(
+        lambda name: shutil.copytree(_prepared(pytestconfig, name), tmp_path_factory.mktemp("own") / "copy")
+    )
+
+
 @pytest.fixture
-def provisioned(pytestconfig, monkeypatch, tmp_path_factory):
+def provisioned(_own_copy, monkeypatch, tmp_path_factory):
     """A host cache that `orch provision` filled while there was a network. Without it, nothing can be provisioned."""
     cache = tmp_path_factory.mktemp("cache")
-    shutil.copytree(_prepared(pytestconfig, "environments"), cache / "environments", copy_function=link_or_copy)
+    shutil.copytree(_own_copy("environments"), cache / "environments", copy_function=link_or_copy)
     monkeypatch.setenv("ORCH_CACHE", str(cache))
     return cache / "environments"
 
 
 @pytest.fixture
-def provision_also(pytestconfig, provisioned):
+def provision_also(_own_copy, provisioned):
     """`provision_also(runtime)` adds that runtime's x86-64 environment to the host's cache."""
 
     def add(runtime):
-        fetched = _prepared(pytestconfig, f"{runtime} environment")
+        fetched = _own_copy(f"{runtime} environment")
         shutil.copytree(fetched, provisioned, copy_function=link_or_copy, dirs_exist_ok=True)
 
     return add

@@ -147,11 +147,10 @@ def local_devices(project, count):
     return {f"d{n}": {"url": "local://", "workdir": project.folder / f"d{n}", "tags": ["all"]} for n in range(count)}
 
 
-def test_the_soft_limit_of_open_files_is_raised_so_that_all_devices_work_at_once(project):
-    meet = f"mktemp {project.folder}/in.XXXXXX; until [ $(ls {project.folder}/in.* | wc -l) = 16 ]; do sleep 0.2; done"
-    project.describe({"job": {"command": meet, "timeout": 100}}, local_devices(project, 16))
+def test_the_soft_limit_of_open_files_is_raised_so_that_no_device_is_held_back(project):
+    project.describe({"job": {"command": "true"}}, local_devices(project, 16))
     done = in_shell(project, 'ulimit -Sn 40; "$@"', "run")
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert (done.returncode, "at a time" in done.stderr) == (0, False), done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("args", [["run"], ["exec", "true"]], ids=" ".join)

@@ -6,6 +6,7 @@ import numpy as np
 import onnxruntime
 
 from orchestrator.backends.onnx.builtin import mobilenet_v1
+from tests.faults.support import HOLD, let_go, noted, started
 from tests.support import eventually, stdout_of
 
 
@@ -35,20 +36,15 @@ def test_one_playbook_runs_on_a_phone_and_two_boards(project, android, dropbear,
     assert [(result["status"], result["bytes_pushed"]) for result in second[2:]] == [("ok", 0)] * 4
 
 
-def test_devices_run_in_parallel_and_each_runs_one_job_at_a_time(project):
-    # Each job waits for the other device's, and fails if its own device is in use.
-    command = """set -e; mkdir "$HERE.busy"; touch "$HERE.$ORCH_OPT_N"
-        until [ -e "$THERE.$ORCH_OPT_N" ]; do sleep 0.05; done; rmdir "$HERE.busy" """
-    devices = {
-        here: {
-            "url": "local://",
-            "workdir": here,
-            "env": {"HERE": project.folder / here, "THERE": project.folder / there},
-        }
-        for here, there in ("ab", "ba")
-    }
-    results = project.run({"meet": {"command": command, "timeout": 20, "matrix": {"n": [1, 2]}}}, devices)
-    assert [result.status for result in results] == ["ok"] * 4
+def test_devices_run_in_parallel_and_each_runs_one_job_at_a_time(project, android, dropbear):
+    # Each job fails if its device is in use, and the first on each is held until both have started.
+    job = noted("$ORCH_OPT_N", f"mkdir ../../busy || exit; {HOLD}; rmdir ../../busy")
+    project.describe({"meet": {**job, "matrix": {"n": [1, 2]}}}, {"phone": android.entry, "board": dropbear.entry})
+    process = project.start("run", "--json")
+    eventually(lambda: started(android) == started(dropbear) == ["1"])
+    let_go(android)
+    let_go(dropbear)
+    assert [result["status"] for result in json.loads(process.communicate()[0])["results"]] == ["ok"] * 4
 
 
 def test_a_dead_device_costs_only_its_own_jobs(project, dropbear, openssh):

@@ -59,7 +59,7 @@ def test_an_interrupt_waits_for_a_slow_teardown_even_if_the_runner_is_held_up(pr
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         built.wait(60)
 
-    monkeypatch.setattr("orchestrator.sweep.scheduling.device_runner.judge", build_for_ever)
+    monkeypatch.setattr("orchestrator.sweep.job.trial.judge", build_for_ever)
     try:
         with pytest.raises(KeyboardInterrupt):
             orchestrator.run(inventory=project.folder / "lab.yaml")

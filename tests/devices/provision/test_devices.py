@@ -12,7 +12,7 @@ import pytest
 
 import orchestrator
 from orchestrator import registry
-from tests.support import doubling_model
+from tests.support import doubling_model, matmul_model
 
 QUICK = {"launches": 1, "warmup": 0, "repeats": 1}
 PINNED = registry.device_packages()["onnxruntime"].wheels[0].partition("==")[2]
@@ -41,8 +41,10 @@ def test_a_bare_device_gives_a_checked_number_in_one_command(project, provisione
 
 @pytest.mark.parametrize(("board", "version"), [("aarch64", PINNED), ("armv7", "1.21")])
 def test_a_bare_arm_board_does_too(project, provisioned, start_arm, board, version):
-    result = bench_mobilenet(project, start_arm(board), "--launches=1", "--warmup=0", "--repeats=1")
-    assert result["versions"]["onnxruntime"] == version
+    """The model is small, because MobileNet takes over a minute in the emulator."""
+    result = project.ok({"model": matmul_model(project.folder / "net.onnx", 1), **QUICK}, start_arm(board))
+    assert (result.facts.python, result.environment, result.verdict.accuracy) == (None, "provisioned", "match")
+    assert result.versions["onnxruntime"] == version
 
 
 def test_it_runs_on_each_dialect(project, provisioned, job, any_dialect):
