@@ -11,7 +11,10 @@ import subprocess
 import tempfile
 import threading
 from collections import Counter
-from contextlib import contextmanager, nullcontext
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
@@ -93,29 +96,36 @@ def report_alone(title, runs, quiet_ms):
     )
 
 
+def stand_apart(folder):
+    """With its own workdir and lease, a worker does not wait for the other."""
+    os.environ["HOME"] = os.environ["ORCH_LEASE_DIR"] = tempfile.mkdtemp(dir=folder)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--runs", type=int, default=25, help="Results with default settings, for each weather.")
-    parser.add_argument("--pairings", type=int, default=20, help="Comparisons in pairs of each kind, under load.")
+    parser.add_argument("--heavier", type=int, default=10, help="Comparisons in pairs with a heavier model.")
+    parser.add_argument("--unchanged", type=int, default=6, help="Comparisons in pairs of the model with itself.")
     parser.add_argument("--store", help="Keep the runs here.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["ORCH_CACHE"] = f"{folder}/cache"
         store = arguments.store or Path(folder, "store")
         same, heavier = mobilenet_v1(), heavier_model(Path(folder, "heavier.onnx"))
+        # Two run at a time, which halves the wait and adds to the load on each.
+        workers = ProcessPoolExecutor(2, get_context("spawn"), stand_apart, [folder])
+        with workers, load(arguments.seed):
+            slower = workers.map(partial(in_pairs, store=store), [heavier] * arguments.heavier)
+            equal = workers.map(partial(in_pairs, store=store), [same] * arguments.unchanged)
+            alone = workers.map(partial(bench, store=store), [same] * arguments.runs)
+            report_pairs("Heavier in pairs, under load", slower)
+            report_pairs("Unchanged in pairs, under load", equal)
+            loaded = list(alone)
         quiet = [bench(same, store) for _ in range(arguments.runs)]
-        quiet_ms = median(run.results[0].latency_ms.avg for run in quiet)
-        report_alone(f"Defaults, quiet ({quiet_ms:.1f} ms)", quiet, quiet_ms)
-        for title, weather, count in (
-            ("quiet", nullcontext(), arguments.pairings // 4 or 1),
-            ("under load", load(arguments.seed), arguments.pairings),
-        ):
-            with weather:
-                report_pairs(f"Heavier in pairs, {title}", [in_pairs(heavier, store) for _ in range(count)])
-                report_pairs(f"Unchanged in pairs, {title}", [in_pairs(same, store) for _ in range(count)])
-        with load(arguments.seed):
-            loaded = [bench(same, store) for _ in range(arguments.runs)]
-        report_alone("Defaults, under load", loaded, quiet_ms)
+    quiet_ms = median(run.results[0].latency_ms.avg for run in quiet)
+    report_alone(f"Defaults, quiet ({quiet_ms:.1f} ms)", quiet, quiet_ms)
+    report_alone("Defaults, under load", loaded, quiet_ms)
     matches = [*itertools.pairwise(quiet), *itertools.pairwise(loaded), *zip(quiet, loaded, strict=True)]
     matches += zip(loaded, reversed(quiet), strict=True)
     print(f"Unchanged, unpaired: {dict(Counter(compare_runs(*match).differences[0].outcome for match in matches))}")
