@@ -69,6 +69,7 @@ def names_a_vendor(name):
     return any(word.lower().startswith(tuple(VENDORS)) and word.lower() != "cannot" for word in words)
 
 
+@pytest.mark.slow
 def test_no_identifier_or_file_outside_the_backends_names_a_vendor():
     assert all(map(names_a_vendor, ["read_onnx", "_RKNN", "CoreMLStep", "paddlelite"]))
     core = [path for path in CORE.rglob("*.py") if not path.is_relative_to(CORE / "backends")]

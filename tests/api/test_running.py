@@ -38,6 +38,7 @@ def test_every_flag_is_a_keyword(name):
     assert {KEYWORDS.get(name, {}).get(flag, flag) for flag in flags} - keywords <= {"json"}
 
 
+@pytest.mark.slow
 def test_mappings_serve_for_both_files_and_rows_are_flat(project):
     doubling_model(project.folder / "net.onnx")
     net = {
@@ -71,6 +72,7 @@ def test_a_wrong_mapping_is_bad_input(playbook, said):
         orchestrator.run(playbook, inventory=LAB)
 
 
+@pytest.mark.slow
 def test_a_run_from_mappings_is_rerun_and_resumed_with_the_same_mappings(project):
     playbook = {"jobs": {"fine": {"command": "true"}, "flaky": {"command": f"test -e {project.folder}/mended"}}}
     first = orchestrator.run(playbook, inventory=LAB)
@@ -82,6 +84,7 @@ def test_a_run_from_mappings_is_rerun_and_resumed_with_the_same_mappings(project
     assert orchestrator.run(playbook, inventory=LAB, resume=first.run_id).results == first.results
 
 
+@pytest.mark.slow
 def test_a_baseline_gives_a_comparison_that_is_not_stored():
     base = orchestrator.run({"jobs": {"a": {"command": "true"}}}, inventory=LAB)
     run = orchestrator.run(
@@ -91,6 +94,7 @@ def test_a_baseline_gives_a_comparison_that_is_not_stored():
     assert run.model_dump() == orchestrator.load_run().model_dump()
 
 
+@pytest.mark.slow
 def test_a_dry_run_gives_what_the_command_prints(project):
     project.describe({"a": {"command": "true"}})
     assert orchestrator.run(dry_run=True) == json.loads(project.orch("run", "--dry-run", "--json").stdout)["plan"] != []
@@ -107,6 +111,7 @@ def test_bench_takes_the_flags_of_inputs_as_python_would_write_them(project, sha
     assert job["settings"]["options"].items() >= {"threads": 2, "optimization": "basic"}.items()
 
 
+@pytest.mark.slow
 def test_bench_takes_a_kit_data_a_profile_and_no_check(project):
     project.write("kit/libextra.so", "")
     data = project.write("x.txt", "1 2 3 4")
@@ -146,6 +151,7 @@ def test_verbose_shows_the_devices_commands_for_that_call_alone(capfd):
     assert not logging.getLogger("orch.commands").isEnabledFor(logging.DEBUG)
 
 
+@pytest.mark.slow
 def test_a_sweep_with_no_scheduler_does_not_pass_through_the_farm():
     playbook = {"jobs": {"a": {"command": "true"}}}
     code = f"import sys, orchestrator; orchestrator.run({playbook}, inventory={LAB}); print(*sys.modules)"

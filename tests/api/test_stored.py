@@ -28,12 +28,14 @@ def test_a_history_is_what_the_command_prints(project, runs):
     assert len(orchestrator.history(last=1)[0].points) == len(orchestrator.list_runs(limit=1)) == 1
 
 
+@pytest.mark.slow
 def test_a_run_is_named_by_itself_or_by_its_summary(runs):
     for name in (runs[1], orchestrator.list_runs()[0]):
         assert orchestrator.load_run(name).run_id == runs[1].run_id
         assert runs[1].run_id in orchestrator.report(name, format="csv")
 
 
+@pytest.mark.slow
 def test_a_number_that_no_flag_takes_is_refused(runs):
     for call in (
         lambda: orchestrator.history(last=0),

@@ -17,6 +17,7 @@ from orchestrator.farm import cluster, outbox, transfer
 JOBS = {"job": {"command": "true"}}
 
 
+@pytest.mark.slow
 def test_a_workers_device_is_never_mistaken_for_this_machine(project):
     project.describe(JOBS, {"far": {"url": "local://", "worker": "north"}})
     done = project.orch("run")

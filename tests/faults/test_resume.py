@@ -88,6 +88,7 @@ def test_a_job_that_cannot_be_adopted_is_stopped_before_another_starts(project, 
     assert codes(resumed.results()) == ["ok"]
 
 
+@pytest.mark.slow
 def test_changed_inputs_are_named(project):
     data = project.write("data", "one")
     jobs = {"a": {"command": "true", "files": ["data"]}, "b": {"command": "true"}, "same": {"command": "true"}}

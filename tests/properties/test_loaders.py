@@ -71,6 +71,7 @@ def test_an_inventory(project, text):
 
 
 @for_all(damaged_document(PLAYBOOK).map(json.dumps) | damaged_text(json.dumps(PLAYBOOK)))
+@pytest.mark.slow
 def test_a_playbook(project, text):
     read_or_refused(plan, project.write("book.yaml", text))
 

@@ -24,6 +24,7 @@ def printed(*flags):
     return CliRunner().invoke(app, ["report", *map(str, flags)], catch_exceptions=False).stdout
 
 
+@pytest.mark.slow
 def test_a_real_failure_is_reported_with_its_log(project):
     project.run({"job": {"command": "echo $((6 * 7)) went wrong; exit 3"}})
     done = project.orch("report", "latest", "--format", "md")
@@ -46,6 +47,7 @@ def test_the_format_is_the_one_named_or_follows_the_extension(project, name, fla
     assert (project.folder / name).read_text(encoding="utf-8").startswith(start)
 
 
+@pytest.mark.slow
 def test_html_goes_to_a_pipe_but_not_to_a_terminal(project):
     run_id = store_run(timed())
     assert printed().startswith("<!doctype html>")

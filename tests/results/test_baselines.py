@@ -98,6 +98,7 @@ def test_runs_of_mappings_are_one_playbook_if_they_share_a_job():
     assert (first.comparison, other.comparison, second.comparison.base) == (None, None, first.run_id)
 
 
+@pytest.mark.slow
 def test_compare_takes_the_run_before_as_latest_and_says_when_there_is_none(project):
     stored(timed(ms=10))
     alone = project.orch("compare", "latest")

@@ -222,6 +222,7 @@ def test_a_heavier_model_is_flagged_and_an_identical_one_is_not(project, openssh
     assert "net" in project.orch("history").stdout
 
 
+@pytest.mark.slow
 def test_a_suspect_that_does_not_show_again_is_no_regression(project):
     flag = project.folder / "fail-once"
     project.run({"job": {"command": f"! rm {flag}"}})
@@ -298,6 +299,7 @@ def test_drift_is_shown_and_fails_only_on_request(project, unseen_load):
     assert "1 drifted" in orchestrator.report(format="md")
 
 
+@pytest.mark.slow
 def test_a_budget_fails_the_job_and_one_that_cannot_be_checked_says_so(project):
     assert timed(project, [10], budget={"avg_ms": 9}).error.code == "over-budget"
     within = timed(project, [10], budget={"avg_ms": 11, "p99_ms": 1})

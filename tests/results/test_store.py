@@ -11,6 +11,7 @@ from orchestrator.results.store import DATABASE, Store
 from tests.support import eventually, stdout_of
 
 
+@pytest.mark.slow
 def test_a_result_is_committed_before_the_next_job_ends(project):
     project.describe({"first": {"command": "true"}, "second": {"command": "sleep 3"}})
     process = project.start("run")
@@ -61,6 +62,7 @@ def change(statement):
 
 
 @pytest.mark.parametrize("document", ["''", "'{\"device\": 1}'", "substr(document, 1, 99)", "CAST(x'7bff' AS TEXT)"])
+@pytest.mark.slow
 def test_a_damaged_result_costs_no_other_and_is_no_baseline(project, document):
     _, whole = project.run({"hurt": {"command": "true"}, "whole": {"command": "true"}})
     change(f"UPDATE results SET document = {document} WHERE job = 'hurt'")

@@ -10,6 +10,7 @@ from tests.models.samples import PADDLE, TORCH_CNN, cnn, images
 from tests.support import output_of
 
 
+@pytest.mark.slow
 def test_a_dry_run_shows_the_conversions_and_installs_nothing(project):
     project.write("net.py", "def make(): pass")
     project.describe({"npu": {"model": "net.py:make", "prepare": ["simplify", {"paddle-opt": "rockchip_npu,arm"}]}})

@@ -39,6 +39,7 @@ def test_bench_levels_them_too(tmp_path):
     assert threads_of(plan_bench(job, "local://", None, {}, print)) == [1, 1]
 
 
+@pytest.mark.slow
 def test_a_result_says_if_its_runtime_lacks_an_axis_that_it_is_labelled_with(project):
     """Otherwise the row "gpu=true" would pass for a GPU's."""
     project.defaults["matrix"] = {"gpu": [True], "threads": [1], "seed": [1], "dims.n": [2], "variant": {"a": {}}}

@@ -14,6 +14,7 @@ FAILURES = {
 
 
 @pytest.mark.parametrize(("code", "call"), [(code, call) for code in FAILURES for call in FAILURES[code].split()])
+@pytest.mark.slow
 def test_any_call_may_fail(agent, code, call):
     error = agent(ACL_FAIL=f"{call} 507899")["error"]
     how = "returned NULL" if "Create" in call and "aclrt" not in call else "failed with ACL_ERROR_RT_DRV_INTERNAL_ERROR"
@@ -42,6 +43,7 @@ def test_copies_are_timed_apart(agent):
     ("kind", "dtype", "low", "high"),
     [(1, "float16", 0, 1), (27, "bfloat16", 0, 1), (2, "int8", -128, 127), (9, "int64", 0, 1), (12, "bool", 0, 1)],
 )
+@pytest.mark.slow
 def test_random_data_suits_the_type(agent, project, kind, dtype, low, high):
     (output,) = agent(f"x {kind} {5000 * numpy_dtype(dtype).itemsize} 1 5000")["report"]["outputs"]
     values = np.fromfile(project.folder / ".orch/out" / output["file"], numpy_dtype(output["dtype"])).astype(float)
@@ -49,6 +51,7 @@ def test_random_data_suits_the_type(agent, project, kind, dtype, low, high):
     assert (values.min(), values.max()) == pytest.approx((low, high), abs=0.01)
 
 
+@pytest.mark.slow
 def test_random_data_follows_the_seed(agent, project):
     def output(seed):
         agent(seed=seed)
@@ -58,5 +61,6 @@ def test_random_data_follows_the_seed(agent, project):
 
 
 @pytest.mark.parametrize(("tensors", "cause"), [("x 0 0 2 4 -1", "dynamic shape [4, -1]"), ("x 13 8 1 1", "Type 13")])
+@pytest.mark.slow
 def test_a_model_that_cannot_be_fed_is_refused(agent, tensors, cause):
     assert cause in agent(tensors)["error"]["message"]

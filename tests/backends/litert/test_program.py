@@ -52,6 +52,7 @@ def test_wrong_outputs_fail_the_job_at_the_limits_of_its_precision(run, project)
 
 
 @pytest.mark.parametrize(("gpu", "takes", "reported"), [(True, 2, "fp16"), (True, 0, None), (False, 0, None)])
+@pytest.mark.slow
 def test_a_gpus_precision_is_reported_only_if_one_ran(run, gpu, takes, reported):
     result = run({"gpu": gpu}, env={"TAKES": takes}, allow_fallback=True)
     assert (result.settings["options"] | result.details).get("gpu_precision") == reported
@@ -76,6 +77,7 @@ def test_a_signatures_outputs_have_the_shape_that_the_program_reports(run, proje
         ({"delegate": "npu"}, {"BUILD": "compiled"}, "fallback", {}),
     ],
 )
+@pytest.mark.slow
 def test_an_accelerator_gets_credit_only_for_what_it_took(run, options, env, placement, left):
     result = run(options, env=env)
     assert (result.verdict.placement, result.evidence.placement.cpu_operators) == (placement, left)
@@ -109,6 +111,7 @@ def test_a_build_that_gives_no_outputs_is_timed_and_says_so(run, build, why):
         ({"gpu": True}, {"TAKES": "refuses"}, "Failed to apply GPU delegate: ERROR: TfLiteGpuDelegate Init: No shader"),
     ],
 )
+@pytest.mark.slow
 def test_a_setting_that_was_not_applied_fails_the_job(run, options, env, words):
     result = run(options, env=env)
     assert result.status == "failed"
@@ -154,6 +157,7 @@ def test_the_shapes_of_tensors_and_scalars_are_read():
 
 
 @for_all(damaged_text(LOG))
+@pytest.mark.slow
 def test_a_damaged_log_gives_sound_figures_or_none(log):
     timing = read_timing(log)
     figures = [read_peak_memory(log), *(timing.latency.model_dump().values() if timing else [])]

@@ -31,6 +31,7 @@ def test_an_old_binary_prints_its_values_in_one_untimed_run(project, any_device)
 
 
 @pytest.mark.parametrize("shown", [False, True])
+@pytest.mark.slow
 def test_setting_show_output_elem_by_hand_keeps_the_check(project, shown):
     job = {**TINY, **golden(project), "options": {"show_output_elem": shown}}
     result = replay(project, None, "show_elem", job, **BEFORE_2_13)
@@ -59,6 +60,7 @@ def test_a_failed_launch_is_not_run_again_for_its_values(project):
 
 
 @pytest.mark.parametrize(("side", "writers"), [(8, [True]), (16, [False, True])])
+@pytest.mark.slow
 def test_a_new_binary_writes_outputs_that_may_be_large_in_an_untimed_run_too(project, side, writers):
     options = {"input_shape": f"1,3,{side},{side}", "inputs_as_pasted": True}
     result = replay(project, None, "ok_nb", {**TINY, "options": options}, OUTPUT_VALUES="1 2 3 4")
@@ -67,6 +69,7 @@ def test_a_new_binary_writes_outputs_that_may_be_large_in_an_untimed_run_too(pro
 
 
 @pytest.mark.parametrize(("max_error", "status"), [(1e-7, "failed"), (5e-7, "ok")])
+@pytest.mark.slow
 def test_a_limit_finer_than_the_printed_digits_is_said_to_be_so(project, max_error, status):
     values = " ".join(f"{value:.6g}" for value in TINY_OF_ONES)
     result = replay(project, None, "ok_nb", {**TINY, **golden(project, max_error=max_error)}, OUTPUT_VALUES=values)

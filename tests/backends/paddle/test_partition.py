@@ -26,6 +26,7 @@ def test_a_refusal_is_put_in_the_names_that_the_partition_file_takes():
 
 
 @pytest.mark.parametrize("read_from", [VARIABLE, "SUBGRAPH_CUSTOM_PARTITION_CONFIG_FILE"])
+@pytest.mark.slow
 def test_every_release_finds_the_file(project, read_from):
     job = {"model": MODELS / "conv", "files": project.write("cpu.txt", "relu"), "env": {VARIABLE: "./cpu.txt"}}
     result = replay(project, None, "nn_ok", job, entry=NPU, PARTITION_FROM=read_from)
@@ -36,6 +37,7 @@ def test_every_release_finds_the_file(project, read_from):
 @pytest.mark.parametrize(
     ("model", "why"), [(MODELS / "conv", "not in the job's folder"), (NB / "conv_ascend.nb", "already converted")]
 )
+@pytest.mark.slow
 def test_a_file_that_the_binary_would_pass_over_draws_a_warning(project, model, why):
     result = replay(project, None, "nn_ok", {"model": model, "env": {VARIABLE: "cpu.txt"}}, entry=NPU)
     assert why in " ".join(result.warnings)

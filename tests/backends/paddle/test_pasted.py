@@ -149,6 +149,7 @@ def test_a_line_computes_what_it_would_by_itself(project, toolchain):
     assert output("2,3,16,16").shape == (2, 4)
 
 
+@pytest.mark.slow
 def test_a_lines_inputs_are_ones_unless_it_names_files(project):
     def inputs(*flags):
         job, _ = job_from([str(NB / "two.nb"), "--input_shape=1,4:2,3", *flags], None)

@@ -104,6 +104,7 @@ def test_printed_values_are_kept_by_output_and_misread_integers_are_noticed():
     assert not looks_like_integers(Output(shape=[1], count=1, mean=0, std=None))
 
 
+@pytest.mark.slow
 def test_values_in_a_file_take_the_shape_of_their_output(project):
     result = replay(project, None, "ok_nb", {"model": NB / "tiny.nb"}, OUTPUT_VALUES="0.5 -2 1e1 4")
     assert output_of(result).tolist() == [[0.5, -2, 10, 4]]
@@ -116,6 +117,7 @@ def test_values_in_a_file_take_the_shape_of_their_output(project):
         ("data_types", "ints", [109.469, None], "is not float32, so benchmark_bin misreads its values"),
     ],
 )
+@pytest.mark.slow
 def test_values_that_are_short_or_misread_draw_a_warning(project, recording, model, means, warning):
     result = replay(project, None, recording, {"model": MODELS / model}, OUTPUT_VALUES="1 2 3")
     assert [output.mean for output in result.outputs] == means

@@ -63,6 +63,7 @@ def test_a_misplaced_option_is_explained(project, options, said):
         project.result({"model": project.write("net.rknn", rknn_bytes()), "options": options})
 
 
+@pytest.mark.slow
 def test_an_old_chip_without_toolkit_1_is_bad_input(project):
     done = project.orch("model", "convert", source_model(project.folder), "--target", "rk3399pro", "-o", "net.rknn")
     assert (done.returncode, "with toolkit 1" in done.stderr) == (2, True)
@@ -97,6 +98,7 @@ class TestToolkit1:
         assert bad.error.message.endswith("build failed: The dataset holds NaN")
         assert new.error.message == "new.rknn is a toolkit 2 model, and the board runs toolkit 1's"
 
+    @pytest.mark.slow
     def test_batch_size_and_epochs_use_exactly_the_samples_asked_for(self, project, toolchains):
         project.describe({"unused": {"command": "true"}}, toolchains=toolchains)
         options = {"calibration": samples(project, 300), "samples": 210, "config": {"optimization_level": 1}}
@@ -106,6 +108,7 @@ class TestToolkit1:
         assert b'"batch_size": 70, "epochs": 3, "optimization_level": 1' in (project.folder / "n.rknn").read_bytes()
         assert open_model(project.folder / "n.rknn").quantized
 
+    @pytest.mark.slow
     def test_an_opset_over_12_is_refused_with_a_fix_that_works(self, project, toolchains):
         project.describe({"unused": {"command": "true"}}, toolchains=toolchains)
         convert = ["model", "convert", source_model(project.folder, 13), "--target", "rk1808", "-ilab.yaml", "-on.rknn"]

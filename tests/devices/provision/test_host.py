@@ -144,6 +144,7 @@ def test_an_unknown_name_is_bad_input(keywords, said):
         orchestrator.provision(**keywords)
 
 
+@pytest.mark.slow
 def test_a_runtime_with_no_packages_for_the_platform_fails_the_command(project):
     done = project.orch("provision", "--runtime", "rknn", "--platform", "linux-x86_64", "--json")
     (entry,) = json.loads(done.stdout)["environments"]

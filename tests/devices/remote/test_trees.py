@@ -275,6 +275,7 @@ def test_only_a_recipe_with_a_tree_takes_the_new_format(env, tmp_path):
         assert recipe.load_recipe(tmp_path, tmp_path / "kept").bundle.files == files
 
 
+@pytest.mark.slow
 def test_a_job_with_a_tree_is_replayed_and_exported(project, env, monkeypatch):
     """The archive is gone by then, so both use the store's copy."""
     files = tree_of(env)

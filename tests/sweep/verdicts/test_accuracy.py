@@ -62,6 +62,7 @@ def test_a_wrong_output_from_a_phone_is_caught_and_its_tensors_kept(project, and
     assert np.load(Path(wrong.artifacts, "reference-0.npy")) == pytest.approx(TINY_OF_ONES)
 
 
+@pytest.mark.slow
 def test_nan_from_a_real_input_fails_and_a_random_model_is_unchecked(project):
     def job(operator):
         ends = {"x": ("FLOAT", [4])}, {"y": ("FLOAT", [4])}
@@ -114,6 +115,7 @@ def detector(path, least_score, order=range(4)):
     return save_onnx(path, nodes, {"scores": ("FLOAT", [1, 1, 4])}, {"found": ("FLOAT", [1, "n", 4])}, weights)
 
 
+@pytest.mark.slow
 def test_a_detector_that_finds_nothing_is_unchecked(project):
     result = project.ok({"model": detector(project.folder / "m.onnx", 2), "launches": 1})
     assert result.verdict.accuracy == "unchecked"

@@ -64,6 +64,7 @@ def two_ends(path, inputs, outputs):
     return save_onnx(path, nodes, *({name: ("FLOAT", [1, 4]) for name in names} for names in (inputs, outputs)))
 
 
+@pytest.mark.slow
 def test_inputs_and_outputs_are_matched_by_name(project):
     model, reference = two_ends(project.folder / "m.onnx", "ab", "cd"), two_ends(project.folder / "r.onnx", "ba", "dc")
     assert project.ok({"model": model, "launches": 1, "check": {"reference": reference}}).verdict.accuracy == "match"
@@ -99,6 +100,7 @@ def test_a_reference_that_would_be_ignored_is_refused(project, job):
         orchestrator.bench(command="true", **flags)
 
 
+@pytest.mark.slow
 def test_a_run_is_not_resumed_once_its_reference_has_changed(project, job):
     project.ok({**job, "check": {"reference": scaling(project.folder / "r.onnx", 2)}})
     with Store() as store:
