@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo
 
 from orchestrator.errors import suggest
-from orchestrator.spec.fields import Count, ExistingPath, Positive, Problem, ShareOrZero, host_path, must_exist
+from orchestrator.spec.fields import Count, ExistingPath, Positive, Problem, ShareOrZero
 from orchestrator.spec.section import Section
-from orchestrator.spec.steps import ImageOptions, split_function
+from orchestrator.spec.steps import ImageOptions, function_path
 
 METRICS = ("top1", "top5", "agreement")
 
@@ -21,12 +21,7 @@ def _metric(value: Any, info: ValidationInfo) -> Path | str:
         return word
     if ".py" not in word:
         raise Problem(f"unknown metric '{value}'", f"{suggest(word, METRICS)} Your own is file.py:function.")
-    path = host_path(value, info)
-    script, function = split_function(path)
-    if function is None:
-        raise Problem(f"'{value}' names no function", "Write file.py:function.")
-    must_exist(script)
-    return path
+    return function_path(value, info)
 
 
 class _Scored(Section):

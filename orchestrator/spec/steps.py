@@ -6,14 +6,18 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationInfo
 
 from orchestrator.spec.fields import (
     ExistingPath,
     Positive,
+    Problem,
     Seconds,
     Text,
     as_list,
+    as_text,
+    host_path,
+    must_exist,
     one_of,
 )
 from orchestrator.spec.section import Section
@@ -23,6 +27,16 @@ def split_function(path: Path) -> tuple[Path, str | None]:
     """The two halves of `file.py:function`. Any other path has no function."""
     match = re.fullmatch(r"(.+\.py):(\w+)", path.name)
     return (path.with_name(match[1]), match[2]) if match else (path, None)
+
+
+def function_path(value: Any, info: ValidationInfo) -> Path:
+    """A `file.py:function` whose file exists."""
+    path = host_path(value, info)
+    file, function = split_function(path)
+    if function is None:
+        raise Problem(f"'{as_text(value)}' names no function", "Write file.py:function.")
+    must_exist(file)
+    return path
 
 
 def as_words(value: Any) -> Any:

@@ -6,28 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from orchestrator.models.building.steps import Step
 from orchestrator.models.model import Model
 from orchestrator.models.reading.scripts import script_files
 from orchestrator.models.toolchains.tools import Tool
-from orchestrator.spec.fields import Positive, Problem, as_text, host_path, must_exist, one_of
-from orchestrator.spec.steps import Calibrated, Names, StepOptions, split_function
+from orchestrator.spec.fields import Positive, Problem, one_of
+from orchestrator.spec.steps import Calibrated, Names, StepOptions, function_path, split_function
 
 Opset = Annotated[Positive, Field(ge=7, le=30)]
-
-
-def _function(value: Any, info: ValidationInfo) -> Path:
-    path = host_path(value, info)
-    file, function = split_function(path)
-    if function is None:
-        raise Problem(f"'{as_text(value)}' names no function", "Write file.py:function.")
-    must_exist(file)
-    return path
-
-
-Function = Annotated[Path, BeforeValidator(_function)]
+Function = Annotated[Path, BeforeValidator(function_path)]
 
 
 class ChangeOpset(StepOptions):
