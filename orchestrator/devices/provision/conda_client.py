@@ -15,6 +15,11 @@ from rattler.package_streaming import download_bytes
 FIRST_ANSWER_S = 8
 
 
+def _say(line: str) -> None:
+    """A line is one write: rattler's threads report too, and an error glued to their line would pass for progress."""
+    print(f"{line}\n", end="", flush=True)
+
+
 class _Progress(rattler.InstallerReporter):
     def __init__(self, total: int) -> None:
         super().__init__()
@@ -30,7 +35,7 @@ class _Progress(rattler.InstallerReporter):
         self._bytes[download_idx] = progress
         if (fifths := 5 * sum(self._bytes) // self._total) > self._fifths:
             self._fifths = fifths
-            print(f"progress {sum(self._bytes) / 1e6:.0f} of {self._total / 1e6:.0f} MB", flush=True)
+            _say(f"progress {sum(self._bytes) / 1e6:.0f} of {self._total / 1e6:.0f} MB")
 
 
 async def install(request: dict[str, Any]) -> None:
@@ -85,6 +90,6 @@ if __name__ == "__main__":
         asyncio.run(install(json.loads(sys.argv[1])))
     except Exception as error:  # noqa: BLE001 (rattler's errors share no base class)
         causes = [line.strip() for line in str(error).splitlines() if line.strip()] or [repr(error)]
-        print(*dict.fromkeys([causes[0], causes[-1]]), sep="; ", flush=True)
+        _say("; ".join(dict.fromkeys([causes[0], causes[-1]])))
         status = 1
     os._exit(status)  # rattler's threads can crash the interpreter while it shuts down.

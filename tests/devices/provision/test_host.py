@@ -11,12 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from filelock import FileLock
 
 import orchestrator
-from orchestrator.devices.provision import environments
+from orchestrator.devices.provision import conda_client, environments
 from orchestrator.devices.provision.clients import FetchFailed, run_client
 from orchestrator.devices.provision.platforms import PLATFORMS, platform_of
 from orchestrator.devices.provision.wheels import fetch_wheels
@@ -182,3 +183,11 @@ def test_pips_mirror_is_used_and_a_wheel_with_the_wrong_hash_is_refused(project,
     with pytest.raises(FetchFailed, match="Hash mismatch"):
         fetch_wheels(["tiny==1"], PLATFORMS["linux-aarch64"], project.folder / "wheels", print)
     assert f"/simple/tiny/{name}" in asked
+
+
+def test_the_conda_client_writes_each_line_whole(monkeypatch):
+    written = []
+    monkeypatch.setattr("sys.stdout", SimpleNamespace(write=written.append, flush=lambda: None))
+    progress = conda_client._Progress(2_000_000)
+    progress.on_download_progress(progress.on_download_start(0), 1_000_000, None)
+    assert [text for text in written if text] == ["progress 1 of 2 MB\n"]
