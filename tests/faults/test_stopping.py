@@ -163,9 +163,10 @@ def test_devices_take_turns_under_a_hard_limit_of_open_files(project, args):
 
 def test_a_resumed_pool_ends_when_its_devices_take_turns(project, sweep):
     hold = f": >{project.folder}/started; until [ -e {project.folder}/go ]; do sleep 0.05; done"
-    busy = f"until [ -e {project.folder}/started ]; do sleep 0.05; done"
-    jobs = {"own": {"command": busy, "devices": "d0"}, "shared": {"command": hold, "pool": "all"}}
-    project.describe(jobs, local_devices(project, 2))
+    devices = local_devices(project, 2)
+    # The first device is out of use until the resume, so the job is on the one whose turn comes last.
+    devices["d0"]["setup"] = [f"test -e {project.folder}/go"]
+    project.describe({"shared": {"command": hold, "pool": "all"}}, devices)
     sweep().until((project.folder / "started").exists).kill()
     project.write("go", "")
     done = in_shell(project, 'ulimit -n 48; "$@"', "run", "--resume", "latest")
