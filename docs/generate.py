@@ -5,6 +5,7 @@ A table stands between one of these and `<!-- end -->`: `<!-- keys: MODULE.CLASS
 """
 
 import json
+import os
 import pkgutil
 import re
 from pathlib import Path
@@ -14,6 +15,7 @@ import typer
 from orchestrator import registry
 from orchestrator.cli.main import app
 
+DOCS = Path(__file__).parent
 BLOCK = re.compile(
     r"(<!-- (?P<kind>keys|step|runtime|toolchains|commands)(: (?P<name>\S+))? -->\n).*?(?=<!-- end -->)", re.DOTALL
 )
@@ -79,10 +81,22 @@ TABLES = {
 }
 
 
+def linked(text: str, page: Path) -> str:
+    """A description in the code links to a page by its name alone, since it cannot know which page will show it."""
+
+    def path_to(name: re.Match[str]) -> str:
+        [target] = DOCS.rglob(name[0])
+        return os.path.relpath(target, page.parent)
+
+    return re.sub(r"(?<=\]\()[\w-]+\.md", path_to, text)
+
+
 def regenerated(page: Path) -> str:
-    return BLOCK.sub(lambda match: match[1] + TABLES[match["kind"]](match["name"]), page.read_text(encoding="utf-8"))
+    return BLOCK.sub(
+        lambda match: match[1] + linked(TABLES[match["kind"]](match["name"]), page), page.read_text(encoding="utf-8")
+    )
 
 
 if __name__ == "__main__":
-    for page in Path(__file__).parent.glob("*.md"):
+    for page in DOCS.rglob("*.md"):
         page.write_text(regenerated(page), encoding="utf-8")

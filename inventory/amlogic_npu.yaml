@@ -1,5 +1,5 @@
 # An A311D or C308X under Linux, or an S905D3 under Android. verisilicon_timvx is its successor.
-# Change the address, and the folders if yours are elsewhere. See docs/accelerators.md.
+# Change the address, and the folders if yours are elsewhere. See docs/reference/accelerators.md.
 playbook: ../playbooks/amlogic_npu.yaml
 kits:
   paddle:

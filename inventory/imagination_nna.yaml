@@ -1,5 +1,5 @@
 # A Linux board with a Unisoc T7510.
-# Change the address, and the folders if yours are elsewhere. See docs/accelerators.md.
+# Change the address, and the folders if yours are elsewhere. See docs/reference/accelerators.md.
 playbook: ../playbooks/imagination_nna.yaml
 kits:
   paddle:

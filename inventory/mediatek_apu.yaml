@@ -1,5 +1,5 @@
 # An Android device with an MT8168 or MT8175.
-# Change the address, and the folders if yours are elsewhere. See docs/accelerators.md.
+# Change the address, and the folders if yours are elsewhere. See docs/reference/accelerators.md.
 playbook: ../playbooks/mediatek_apu.yaml
 kits:
   paddle:

@@ -1,5 +1,5 @@
 # A board with an RK1808, RK1806, RV1109 or RV1126. verisilicon_timvx is its successor.
-# Change the address, and the folders if yours are elsewhere. See docs/accelerators.md.
+# Change the address, and the folders if yours are elsewhere. See docs/reference/accelerators.md.
 playbook: ../playbooks/rockchip_npu.yaml
 kits:
   paddle:

@@ -1,5 +1,5 @@
 # Tokens a second, from llama.cpp's llama-bench: orch run playbooks/llama.yaml --inventory lab.yaml
-# The device needs llama-bench on its PATH, or in its kit with the libraries that it loads. See docs/metrics.md.
+# The device needs llama-bench on its PATH, or in its kit with the libraries that it loads. See docs/how-to/metrics.md.
 jobs:
   llama:
     runtime: command

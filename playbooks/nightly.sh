@@ -1,6 +1,6 @@
 #!/bin/sh
 # Deletes old runs, runs a sweep against last night's, and gives its failed jobs a second chance.
-# Usage: nightly.sh PLAYBOOK INVENTORY [BASELINE]. See docs/nightly.md for the exit status.
+# Usage: nightly.sh PLAYBOOK INVENTORY [BASELINE]. See docs/how-to/ci.md for the exit status.
 
 if [ $# -lt 2 ] || [ $# -gt 3 ]; then
     echo "usage: $0 PLAYBOOK INVENTORY [BASELINE]" >&2

@@ -1,5 +1,5 @@
 # One ONNX model in three precisions, and through Paddle to Paddle Lite: orch run playbooks/pipeline.yaml
-# The last job installs the paddle and paddlelite toolchains (0.8 GB). docs/models.md starts from PyTorch.
+# The last job installs the paddle and paddlelite toolchains (0.8 GB). docs/how-to/models.md starts from PyTorch.
 defaults:
   model: builtin:mobilenet_v1
   options: {threads: 1}

@@ -15,7 +15,7 @@ from orchestrator.spec.playbook import load_playbook
 from orchestrator.sweep.planning.jobs import JobReader
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -26,7 +26,7 @@ def test_a_page_is_current_and_its_links_lead_somewhere(page):
 
 
 def test_every_result_field_is_documented():
-    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/results.md").read_text(encoding="utf-8")
     assert [name for name in Result.model_fields if f"`{name}`" not in page] == []
 
 

@@ -93,5 +93,5 @@ class TestCann:
 
 
 def test_the_manual_lists_every_row():
-    page = (Path(__file__).parents[2] / "docs/accelerators.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/accelerators.md").read_text()
     assert [name for name in registry.accelerators() if f"| `{name}` |" not in page] == []

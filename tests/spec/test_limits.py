@@ -18,7 +18,7 @@ from orchestrator.sweep.planning.planners import plan_run
 
 pytestmark = pytest.mark.slow
 
-MANUAL = (Path(__file__).parents[2] / "docs/files.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/reference/files.md").read_text(encoding="utf-8")
 
 
 def assert_refused(figure, read, *arguments):
