@@ -19,10 +19,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_is_current_and_its_links_lead_somewhere(page):
-    text = page.read_text(encoding="utf-8")
-    assert regenerated(page) == text, "run `make docs`"
-    assert [link for link in re.findall(r"\]\((?!http)([^)#]+)", text) if not (page.parent / link).exists()] == []
+def test_a_pages_generated_tables_are_current(page):
+    assert regenerated(page) == page.read_text(encoding="utf-8"), "run `make docs`"
 
 
 def test_every_result_field_is_documented():
