@@ -1,32 +1,37 @@
-"""Rewrites the reference tables in docs/ from the code: `make docs`.
+"""Rewrites the manual's generated parts from the code: `make docs`.
 
-A table stands between one of these and `<!-- end -->`: `<!-- keys: MODULE.CLASS -->`, `<!-- step: NAME -->`,
-`<!-- runtime: NAME -->`, `<!-- toolchains -->` or `<!-- commands -->`.
+Each part stands between `<!-- KIND -->` or `<!-- KIND: NAME -->` and `<!-- end -->`. `PARTS` lists the kinds.
 """
 
+import inspect
 import json
 import os
 import pkgutil
 import re
+from collections import Counter
 from pathlib import Path
 
 import typer
 
+import orchestrator
 from orchestrator import registry
 from orchestrator.cli.main import app
+from orchestrator.spec.steps import Calibrated
 
 DOCS = Path(__file__).parent
-BLOCK = re.compile(
-    r"(<!-- (?P<kind>keys|step|runtime|toolchains|commands)(: (?P<name>\S+))? -->\n).*?(?=<!-- end -->)", re.DOTALL
-)
+SHARED_BY = 3  # A flag that this many commands take, with the same meaning, is explained only once.
 
 
-def table(headers: list[str], rows: list[list[str]]) -> str:
+def table(headers: list[str], rows: list) -> str:
     lines = [headers, ["---"] * len(headers), *rows]
     return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n" for line in lines)
 
 
-def keys(section: type) -> str:
+def quoted(names) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def key_rows(section: type) -> list[tuple[str, str]]:
     rows = []
     for name, field in section.model_fields.items():
         default = field.default
@@ -36,23 +41,83 @@ def keys(section: type) -> str:
             note = f" Default: `{default if isinstance(default, str) else json.dumps(default)}`."
         else:
             note = ""
-        rows.append([f"`{name}`", field.description + note])
-    return table(["Key", "Meaning"], rows)
+        rows.append((f"`{name}`", field.description + note))
+    return rows
 
 
-def commands(group: object = None, prefix: str = "orch") -> str:
-    pages = []
-    for name, command in (group or typer.main.get_command(app)).commands.items():
+def keys(section: type) -> str:
+    return table(["Key", "Meaning"], key_rows(section))
+
+
+def step(name: str) -> str:
+    """A step's own keys. Those that steps share are on the playbook's page."""
+    options = registry.steps()[name].options_type
+    own = table(["Key", "Meaning"], [row for row in key_rows(options) if row not in key_rows(Calibrated)])
+    if issubclass(options, Calibrated):
+        return own + "\nThe step also takes the [keys for calibration](playbook.md#keys-that-steps-share).\n"
+    return own
+
+
+def commands_of(group, prefix: str = "orch"):
+    for name, command in group.commands.items():
         if hasattr(command, "commands"):
-            pages.append(commands(command, f"{prefix} {name}"))
-            continue
-        rows = [
-            [f"`{', '.join(one.opts) if one.opts[0][0] == '-' else one.name.upper()}`", one.help or ""]
-            for one in command.params
-        ]
-        text = re.sub(r"Example: (.*)", r"Example: `\1`", command.help)
-        pages.append(f"## `{prefix} {name}`\n{text}\n\n{table(['Argument', 'Meaning'], rows)}")
-    return "\n".join(pages)
+            yield from commands_of(command, f"{prefix} {name}")
+        else:
+            yield f"{prefix} {name}", command
+
+
+def argument_row(argument) -> tuple[str, str]:
+    spelling = ", ".join(argument.opts) if argument.opts[0].startswith("-") else argument.name.upper()
+    return f"`{spelling}`", argument.help or ""
+
+
+def shared_flags(every_command) -> list[tuple[str, str]]:
+    """Where a flag has several meanings, only its commonest one is shared."""
+    uses = Counter(argument_row(one) for command in every_command for one in command.params)
+    meanings = {}
+    for (spelling, meaning), count in uses.most_common():
+        if count >= SHARED_BY and spelling.startswith("`-"):
+            meanings.setdefault(spelling, meaning)
+    return sorted(meanings.items())
+
+
+def commands() -> str:
+    found = dict(commands_of(typer.main.get_command(app)))
+    shared = shared_flags(found.values())
+    sections = [f"## Shared flags\n\n{table(['Flag', 'Meaning'], shared)}"]
+    for name, command in found.items():
+        summary, *examples = re.split(r"\s*Example: ", command.help.strip())
+        parts = [f"## `{name}`\n", f"{summary}\n", "\n".join(["```sh", *examples, "```\n"])]
+        if own := [row for row in map(argument_row, command.params) if row not in shared]:
+            parts.append(table(["Argument", "Meaning"], own))
+        if others := [one.opts[0] for one in command.params if argument_row(one) in shared]:
+            parts.append(f"It {'also ' if own else ''}takes {quoted(others)}.\n")
+        sections.append("\n".join(parts))
+    return "\n".join(sections)
+
+
+def functions() -> str:
+    """The signatures leave out the types, and the defaults of keywords, to stay readable."""
+    rows = []
+    for name in orchestrator.__all__:
+        if inspect.isfunction(function := getattr(orchestrator, name)):
+            bare = [
+                one.replace(annotation=one.empty, default=one.empty if one.kind is one.KEYWORD_ONLY else one.default)
+                for one in inspect.signature(function).parameters.values()
+            ]
+            rows.append([f"`{name}{inspect.Signature(bare)}`", " ".join(inspect.getdoc(function).split())])
+    return table(["Function", "What it does"], rows)
+
+
+def accelerators() -> str:
+    rows = []
+    for one in registry.accelerators().values():
+        needs = ["root"] * one.needs_root + ["an int8 model"] * one.int8_only
+        for version in dict.fromkeys(one.driver_versions.values()):
+            chips = [chip for chip, wanted in one.driver_versions.items() if wanted == version]
+            needs.append(f"driver {version}" + ("" if set(chips) == set(one.chips) else f" on {', '.join(chips)}"))
+        rows.append([f"`{one.name}`", ", ".join(one.chips), ", ".join(one.platforms), "; ".join(needs)])
+    return table(["Name", "Chips", "OS and ABI", "Needs"], rows)
 
 
 def toolchains() -> str:
@@ -72,13 +137,16 @@ def toolchains() -> str:
     return table(["Name", "For", "Python", "Pinned to", "Hosts", "Size"], rows)
 
 
-TABLES = {
+PARTS = {
     "keys": lambda name: keys(pkgutil.resolve_name(name)),
-    "step": lambda name: keys(registry.steps()[name].options_type),
+    "step": step,
     "runtime": lambda name: keys(registry.runtime(name).options_type),
-    "toolchains": lambda _: toolchains(),
     "commands": lambda _: commands(),
+    "functions": lambda _: functions(),
+    "accelerators": lambda _: accelerators(),
+    "toolchains": lambda _: toolchains(),
 }
+PART = re.compile(rf"(<!-- (?P<kind>{'|'.join(PARTS)})(: (?P<name>\S+))? -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 
 def linked(text: str, page: Path) -> str:
@@ -92,8 +160,8 @@ def linked(text: str, page: Path) -> str:
 
 
 def regenerated(page: Path) -> str:
-    return BLOCK.sub(
-        lambda match: match[1] + linked(TABLES[match["kind"]](match["name"]), page), page.read_text(encoding="utf-8")
+    return PART.sub(
+        lambda match: match[1] + linked(PARTS[match["kind"]](match["name"]), page), page.read_text(encoding="utf-8")
     )
 
 

@@ -90,8 +90,3 @@ class TestCann:
         for name in names:
             monkeypatch.setenv(name, "/opt/cann")
         assert printed(ASCEND, tmp_path, *names) == ["/opt/cann"] * 4
-
-
-def test_the_manual_lists_every_row():
-    page = (Path(__file__).parents[2] / "docs/reference/accelerators.md").read_text()
-    assert [name for name in registry.accelerators() if f"| `{name}` |" not in page] == []
