@@ -9,9 +9,12 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.orchestration.cases import CASES
+from benchmarks.orchestration.cases import MAIN_CASES
+from benchmarks.orchestration.other_cases import OTHER_CASES
 from benchmarks.orchestration.rig import Rig
 from tests.lab import Lab, adb, debian, network, provisioning
+
+CASES = OTHER_CASES | MAIN_CASES
 
 
 def install_ansible(folder):
@@ -23,7 +26,9 @@ def install_ansible(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; default: all")
+    choices = f"by default {', '.join(MAIN_CASES)}; the others are {', '.join(OTHER_CASES)}"
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=choices)
+    parser.add_argument("--all", action="store_true", help="run the other cases too")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--slow-rounds", type=int, default=3, help="for the cases in which a round takes 15 s or more")
     arguments = parser.parse_args()
@@ -33,7 +38,7 @@ def main():
         sys.exit("The peers need rsync and the OpenSSH client; install them first.")
 
     with tempfile.TemporaryDirectory() as name:
-        folder, cases = Path(name), arguments.cases or CASES
+        folder, cases = Path(name), CASES if arguments.all else arguments.cases or MAIN_CASES
         packages = debian.fetch()
         ansible = install_ansible(folder / "ansible") if "slower_peers" in cases else None
         environments = provisioning.fetch() if "provisioned" in cases else None

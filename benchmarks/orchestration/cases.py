@@ -1,75 +1,61 @@
-"""The cases. Each yields rows: what was measured, the figures, the ratio, and its target if it has one."""
+"""The main cases. Each yields rows: what was measured, the figures, the ratio, and its target."""
 
 import json
-import shutil
-import sqlite3
 import statistics
-import subprocess
 import sys
 from contextlib import closing
 
 from benchmarks.orchestration import peers
-from benchmarks.orchestration.cut_link import cut_link
-from benchmarks.orchestration.rig import ORCH
-from benchmarks.pairs import paired
+from benchmarks.orchestration.rig import Board, against
 from tests.lab import adb
-from tests.support import doubling_model
+from tests.lab.bad_link import BadLink
 
-COPIED_COLUMNS = {
-    "runs": "NULL, ?, state, started_at, finished_at, inventory, playbook, planned",
-    "results": "?, position, device, job, params, status, avg_ms, document",
-}
-
-
-def against(case, timings, targets):
-    ours = timings["orch"].seconds
-    for peer, timing in timings.items():
-        if peer != "orch":
-            yield (
-                f"{case}, against {peer}",
-                f"{ours:.2f} s / {timing.seconds:.2f} s",
-                ours / timing.seconds,
-                targets.get(peer),
-            )
-
-
-def _contenders(rig, boards):
-    bundle = rig.bundle()
-    return {
-        "orch": rig.orch_run({board.name: board.entry for board in boards}, bundle),
-        "rsync": peers.in_parallel(peers.rsync, boards, bundle),
-    }
+FEW_JOBS, MANY_JOBS = 5, 45
 
 
 def eight_boards(rig):
     boards = rig.boards(8)
-    commands = _contenders(rig, boards)
-    yield from against("8 ssh devices, cold", rig.race(commands, lambda: rig.wipe(boards)), {"rsync": 0.9})
-    yield from against("8 ssh devices, warm", rig.race(commands), {"rsync": 0.65})
+    commands = orch_and_rsync(rig, boards, rig.bundle())
+    yield from against("8 ssh devices, cold", rig.race(commands, lambda: rig.wipe(boards)), {"rsync": 0.7})
+    yield from against("8 ssh devices, warm", rig.race(commands), {"rsync": 0.6})
 
 
-def slower_peers(rig):
-    boards, bundle = rig.boards(8), rig.bundle()
-    shutil.make_archive(bundle, "tar", bundle.parent, bundle.name)
-    slower = {
-        "orch": _contenders(rig, boards)["orch"],
-        "the shell recipe": peers.in_parallel(peers.shell_recipe, boards, bundle),
-        "Ansible": peers.ansible(rig.ansible, boards, bundle, rig.folder),
-    }
-    yield from against("8 ssh devices, cold", rig.race(slower, lambda: rig.wipe(boards), rig.few), {})
+def per_job(rig):
+    """Each side is the slope between a short series and a long one, which leaves out starting and connecting."""
+    (board,), bundle = rig.boards(1), rig.bundle(seconds=0)
+    rig.time(peers.rsync(board, bundle))
+    with peers.open_connection(board, rig.folder) as ssh:
+        commands = {}
+        for count in (FEW_JOBS, MANY_JOBS):
+            commands["orch", count] = rig.orch_run({"board": board.entry}, bundle, count)
+            commands["ssh", count] = peers.listings(ssh, count)
+        timings = rig.race(commands)
+    ours, theirs = (slope_ms(timings[side, FEW_JOBS], timings[side, MANY_JOBS]) for side in ("orch", "ssh"))
+    case = "Time added to a warm job of 210 files, against one command on an open ssh connection that lists them"
+    yield case, f"{ours:.1f} ms / {theirs:.1f} ms", ours / theirs, 2.5
 
 
-def slow_link(rig):
-    board = rig.behind_slow_link(rig.boards(1)[0], 20)
-    commands = _contenders(rig, [board])
-    cold, warm = rig.race(commands, lambda: rig.wipe([board])), rig.race(commands)
-    # The recipe starts with rm -rf, so it is the same cold and warm.
-    recipe = rig.race({"the shell recipe": peers.shell_recipe(board, rig.bundle())}, lambda: None, rig.few)
-    for name, timings in {"cold": cold, "warm": warm}.items():
-        yield from against(f"1 ssh device, 20 ms link, {name}", timings | recipe, {"rsync": 1, "the shell recipe": 0.2})
+def model_sweep(rig):
+    """With no warm-up, the results hold the time of every inference. A launch that was repeated counts as well."""
+    (board,) = rig.boards(1)
+    devices = {"board": {**board.entry, "python": sys.executable}}
+    job = {"model": "builtin:mobilenet_v1", "launches": 3, "warmup": 0, "repeats": 60, "options": {"threads": 1}}
+    jobs = {f"job{number}": job for number in range(8)}
+    rig.time(rig.orch_jobs(devices, {"job": {**job, "launches": 1}}))
+    command, rounds = f"{rig.orch_jobs(devices, jobs)} --json >sweep.json", []
+    for _ in range(rig.few):
+        seconds = rig.time(command).seconds
+        results = json.loads((rig.folder / "sweep.json").read_text())["results"]
+        launches = [launch for result in results for launch in result["launches"] + result["discarded_launches"]]
+        own = sum(launch["latency_ms"]["init"] + sum(launch["samples_ms"]) for launch in launches) / 1000
+        rounds.append((seconds / own, seconds, own, sum(launch["wall_ms"] for launch in launches) / 1000))
+    ratio, seconds, own, whole = statistics.median_high(rounds)
+    case = "A warm sweep of 8 MobileNetV1 jobs, against their loading and inference time"
+    yield case, f"{seconds:.2f} s / {own:.2f} s; their processes took {whole:.2f} s", ratio, 1.2
 
 
 def phone(rig):
+    """One round is enough, since it is itself the sum of 100 jobs."""
     device, bundle, packages = rig.lab.start("android"), rig.bundle(), rig.lab.packages
     settings = " ".join(f"{name}={value}" for name, value in packages.env.items())
     client = f"env {settings} {packages.program('adb')} -H 127.0.0.1 -P {adb.SERVER_PORT} -s 127.0.0.1:{device.port}"
@@ -82,132 +68,43 @@ def phone(rig):
 
     for command in commands(1).values():
         rig.time(command)
-    yield from against(
-        "1 adb device, 100 warm jobs", rig.race(commands(100), lambda: None, rig.few), {"an adb loop": 1}
-    )
-
-
-def per_job(rig):
-    """The slope between sweeps of 5 and 45 empty jobs. Round trips are the rise in that slope over a slow link."""
-    board, bundle = rig.boards(1)[0], rig.bundle(seconds=0)
-
-    def added_ms(entry, changing):
-        timings = rig.race({jobs: rig.orch_run({"board": entry}, bundle, jobs, changing=changing) for jobs in (5, 45)})
-        return (timings[45].seconds - timings[5].seconds) / 40 * 1000
-
-    for job, changing in (("warm job", False), ("warm job with other files than the last", True)):
-        near, far = (added_ms(each.entry, changing) for each in (board, rig.behind_slow_link(board, 20)))
-        yield f"Added time per {job}, against 50 ms", f"{near:.0f} ms", near / 50, 1
-        yield f"Round trips per {job}, against 3", f"({far:.0f} - {near:.0f} ms) / 20 ms", (far - near) / 20 / 3, 1
+    timings = rig.race(commands(100), lambda: None, rounds=1)
+    yield from against("1 adb device, 100 warm jobs", timings, {"an adb loop": 1})
 
 
 def farm(rig):
-    command = rig.orch_run({board.name: board.entry for board in rig.boards(64)}, rig.bundle(seconds=2), 5)
-    timing = rig.race({"orch": command}, rounds=rig.few)["orch"]
-    yield "64 devices, 5 warm jobs of 2 s, against 10 s", f"{timing.seconds:.1f} s", timing.seconds / 10, 1.5
-    yield "The host's memory then, against 400 MB", f"{timing.memory_mb:.0f} MB", timing.memory_mb / 400, 1
-    rig.wipe(rig.boards(64))
+    boards, bundle = rig.boards(64), rig.bundle(seconds=2)
+    devices = {board.name: board.entry for board in boards}
+    rig.time(rig.orch_run(devices, bundle))
+    ours = rig.race({"orch": rig.orch_run(devices, bundle, 5)}, lambda: None, rig.few)["orch"]
+    own = rig.time(peers.jobs_alone(bundle, 5)).seconds
+    figures = f"{ours.seconds:.2f} s / {own:.2f} s, in {ours.memory_mb:.0f} MB of the host's memory"
+    yield "64 devices, 5 warm jobs of 2 s, against the jobs' own time", figures, ours.seconds / own, 1.4
+    rig.wipe(boards)
 
 
-def scale(rig):
-    (board,) = rig.boards(1)
-    bundles = {
-        "1 GB": rig.bundle(megabytes=1000),
-        "100 MB": rig.bundle(),
-        "10,000 files": rig.bundle(large=0, small=10_000),
-        "1,000 files": rig.bundle(large=0, small=1000),
+def compressible(rig):
+    device = rig.lab.start("openssh")
+    with closing(BadLink(device, rig.folder, rate=5 * 10**6)) as link:
+        board, bundle = Board("board", link.port, device.home, link.entry), rig.compressible_bundle()
+        commands = {
+            "orch": rig.orch_run({"board": board.entry}, bundle),
+            "`rsync -z`": peers.rsync(board, bundle, "-z"),
+        }
+        timings = rig.race(commands, lambda: rig.wipe([board]), rig.few)
+    yield from against("A compressible 100 MB on a 5 MB/s link", timings, {"`rsync -z`": 1})
+
+
+def orch_and_rsync(rig, boards, bundle):
+    return {
+        "orch": rig.orch_run({board.name: board.entry for board in boards}, bundle),
+        "rsync": peers.in_parallel(peers.rsync, boards, bundle),
     }
-    commands = {name: rig.orch_run({"board": board.entry}, bundle) for name, bundle in bundles.items()}
-    timings = rig.race(commands, lambda: rig.wipe([board]), rig.few)
-    for large, small in (("1 GB", "100 MB"), ("10,000 files", "1,000 files")):
-        yield from against(f"Cold, {large}", {"orch": timings[large], small: timings[small]}, {small: 12})
-    large, small = timings["1 GB"].memory_mb, timings["100 MB"].memory_mb
-    yield "The host's memory, 1 GB against 100 MB", f"{large:.0f} MB / {small:.0f} MB", large / small, 1.1
 
 
-def start_up(rig):
-    commands = {"orch": f"{ORCH} --help", "`import typer`": f"{sys.executable} -c 'import typer'"}
-    yield from against("`orch --help`", rig.race(commands, rounds=3 * rig.rounds), {"`import typer`": 4})
+def slope_ms(few, many):
+    return (many.seconds - few.seconds) / (MANY_JOBS - FEW_JOBS) * 1000
 
 
-def large_store(rig):
-    """One real run of 100 results, copied until the store has the size."""
-    rig.wipe([])
-    rig.time(rig.orch_run({"here": "local://"}, rig.bundle(0, 0, seconds=0), 100))
-    for name, runs in (("small", 10), ("large", 1000)):
-        (rig.folder / name).mkdir()
-        with closing(sqlite3.connect(shutil.copy(rig.folder / "store/orch.db", rig.folder / name))) as db, db:
-            (real,) = db.execute("SELECT run_id FROM runs").fetchone()
-            for number in range(1, runs):
-                for table, columns in COPIED_COLUMNS.items():
-                    copy = f"INSERT INTO {table} SELECT {columns} FROM {table} WHERE run_id = ?"
-                    db.execute(copy, (f"copy-{number}-", real))
-    for command in ("show latest", "compare copy-5- latest"):
-        timings = rig.race({"orch": f"{ORCH} {command} --store large", "1,000": f"{ORCH} {command} --store small"})
-        yield from against(f"`orch {command.split()[0]}` with 100,000 results", timings, {"1,000": 2})
-
-
-def large_run(rig):
-    """One real result of a model job, copied until its run has 5,000."""
-    rig.wipe([])
-    rig.time(f"{ORCH} bench {doubling_model(rig.folder / 'tiny.onnx')} --device local://")
-    columns = "run_id, ?, device, job, params, status, avg_ms, document"
-    with closing(sqlite3.connect(rig.folder / "store/orch.db")) as db, db:
-        copy = f"INSERT INTO results SELECT {columns} FROM results WHERE position = 0"
-        db.executemany(copy, [(position,) for position in range(1, 5000)])
-    (timing,) = rig.race({"orch": f"{ORCH} show"}).values()
-    yield "`orch show` on a run of 5,000 results, against 2 s", f"{timing.seconds:.2f} s", timing.seconds / 2, 1
-
-
-def provisioned(rig):
-    """One board, with a provisioned ONNX Runtime and with the same version that pip put in the host's Python."""
-    from orchestrator.backends.onnx.builtin import mobilenet_v1
-
-    (board,) = rig.boards(1)
-    rig.wipe([board])
-    shutil.copytree(rig.environments, rig.folder / "cache/environments")
-    for name, keys in {"brought": {"provision": "always"}, "own": {"python": sys.executable}}.items():
-        (rig.folder / name).write_text(json.dumps({"devices": {"board": {**board.entry, **keys}}}, default=str))
-
-    def result(inventory, *flags):
-        command = [ORCH, "bench", "-i", rig.folder / inventory, "--launches=1", "--threads=1", "--json", *flags]
-        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["results"][0]
-
-    def in_turns(count, *flags):
-        orders = [("brought", "own"), ("own", "brought")] * (count // 2)
-        return [{name: result(name, *flags) for name in order} for order in orders]
-
-    tiny = doubling_model(rig.folder / "tiny.onnx")
-    first = result("brought", tiny)
-    assert first["versions"]["onnxruntime"] == result("own", tiny)["versions"]["onnxruntime"], "update the pin"
-    size = int(subprocess.check_output(["du", "-sk", board.home / ".orch/cache"]).split()[0]) * 1024 / 1e6
-    yield "A provisioned runtime on the device, against 130 MB", f"{size:.0f} MB", size / 130, 1
-
-    pairs = in_turns(4 * rig.rounds, tiny)
-    pushed = sum(pair["brought"]["bytes_pushed"] for pair in pairs)
-    added = 1000 * statistics.median(pair["brought"]["duration_s"] - pair["own"]["duration_s"] for pair in pairs)
-    yield "Bytes that warm provisioned jobs push", str(pushed), pushed, 0
-    yield "Time that it adds to a warm job, against 50 ms", f"{added:.0f} ms", added / 50, 1
-
-    pairs = in_turns(12 * rig.rounds, mobilenet_v1(), "--repeats=30", "--no-check")
-    brought, own = ([pair[name]["latency_ms"]["avg"] for pair in pairs] for name in ("brought", "own"))
-    yield "Its latency, against the same version from pip", *paired(brought, own), 1.02
-
-
-CASES = {
-    case.__name__: case
-    for case in (
-        eight_boards,
-        slower_peers,
-        slow_link,
-        cut_link,
-        phone,
-        per_job,
-        scale,
-        start_up,
-        large_store,
-        large_run,
-        provisioned,
-        farm,
-    )
-}
+# The farm is last, since its 64 daemons stay up.
+MAIN_CASES = {case.__name__: case for case in (eight_boards, per_job, model_sweep, phone, compressible, farm)}

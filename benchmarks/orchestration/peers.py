@@ -1,6 +1,8 @@
-"""What people do without orch. Each pushes the bundle, runs it and pulls a file, as one shell command."""
+"""What people do without orch. Each is one shell command, and most push the bundle, run it and pull a file."""
 
 import json
+import subprocess
+from contextlib import contextmanager
 
 RUN = "cd work && sh bundle/run.sh"
 
@@ -21,12 +23,31 @@ def shell_recipe(board, bundle):
     return " && ".join([*steps, f"{scp} 127.0.0.1:work/out.txt {board.name}.txt"])
 
 
-def rsync(board, bundle):
+def rsync(board, bundle, flags=""):
     ssh = f"ssh {_options(board)}"
-    copy = f"rsync -a -e '{ssh}'"
+    copy = f"rsync -a {flags} -e '{ssh}'"
     return (
         f"{copy} {bundle} 127.0.0.1:work/ && {ssh} 127.0.0.1 '{RUN}' && {copy} 127.0.0.1:work/out.txt {board.name}.txt"
     )
+
+
+@contextmanager
+def open_connection(board, folder):
+    """Gives an ssh command line that shares one connection, and fails rather than make another."""
+    ssh = f"ssh {_options(board)} -S {folder}/shared"
+    subprocess.run(f"{ssh} -M -N -f 127.0.0.1", shell=True, check=True)
+    try:
+        yield f"{ssh} -o ProxyCommand=false 127.0.0.1"
+    finally:
+        subprocess.run(f"{ssh} -q -O exit 127.0.0.1", shell=True, check=False)
+
+
+def listings(ssh, count):
+    return f"for n in $(seq {count}); do {ssh} ls -ln work/bundle; done"
+
+
+def jobs_alone(bundle, jobs):
+    return f"cd {bundle.parent}; for n in $(seq {jobs}); do sh bundle/run.sh; done"
 
 
 def adb_loop(adb, bundle, jobs):

@@ -8,6 +8,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import sysconfig
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,19 @@ class Board:
     port: int
     home: Path
     entry: dict
+
+
+def against(case, timings, targets):
+    """A row for each peer among the timings."""
+    ours = timings["orch"].seconds
+    for peer, timing in timings.items():
+        if peer != "orch":
+            yield (
+                f"{case}, against {peer}",
+                f"{ours:.2f} s / {timing.seconds:.2f} s",
+                ours / timing.seconds,
+                targets.get(peer),
+            )
 
 
 class Rig:
@@ -75,6 +89,17 @@ class Rig:
             (folder / "run.sh").write_text(f"sleep {seconds}\necho done >out.txt\n")
         return folder
 
+    def compressible_bundle(self):
+        """Real machine code, as in a runtime: the first 100 MB of the libraries in this Python environment."""
+        folder = self.bundle(large=0, small=0, megabytes=0)
+        left = 100 * 10**6
+        for number, library in enumerate(sorted(Path(sysconfig.get_path("platlib")).rglob("*.so*"))):
+            if left and library.is_file() and not library.is_symlink():
+                with library.open("rb") as file:
+                    left -= (folder / f"library{number}.so").write_bytes(file.read(left))
+        assert not left, "this environment has less than 100 MB of libraries"
+        return folder
+
     def orch_run(self, entries, bundle, jobs=1, *, changing=False):
         """The shell command that runs `jobs` jobs on each device, each with its own option or, if `changing`, file."""
         job = {"files": [str(bundle)], "command": "sh bundle/run.sh", "collect": ["out.txt"]}
@@ -83,6 +108,9 @@ class Rig:
             for number in range(jobs):
                 (self.folder / f"extra{number}").write_text(str(number))
             book = {f"job{number}": {**job, "files": [str(bundle), f"extra{number}"]} for number in range(jobs)}
+        return self.orch_jobs(entries, book)
+
+    def orch_jobs(self, entries, book):
         name = self.folder / f"plan{len(list(self.folder.glob('plan*')))}"
         name.with_suffix(".lab").write_text(json.dumps({"devices": entries}, default=str))
         name.with_suffix(".book").write_text(json.dumps({"jobs": book}))
