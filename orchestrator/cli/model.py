@@ -58,7 +58,9 @@ def convert(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write the result.")],
     to: Annotated[
         str | None,
-        typer.Option(metavar="FORMAT", help="onnx, paddle, nb, ncnn, rknn, om or coreml. Default: from --output."),
+        typer.Option(
+            metavar="FORMAT", help="onnx, paddle, nb, tflite, ncnn, rknn, om or coreml. Default: from --output."
+        ),
     ] = None,
     target: Annotated[str | None, typer.Option(metavar="CHIP", help="What the result will run on.")] = None,
     step: Annotated[
