@@ -76,7 +76,7 @@ class Cluster:
     def _runner(self, tasks: list[Task], queue: TaskQueue, context: Context) -> Runner:
         device = tasks[0].device
         if device.spec.worker is None:
-            return DeviceRunner(device, queue, context)
+            return DeviceRunner(device, queue, context, partial(queue.upcoming, device.name))
         return RemoteRunner(
             tasks, self._pcs.get(device.spec.worker) or self._pc(device.spec.worker), self._offered, queue, context
         )

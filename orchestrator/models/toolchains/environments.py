@@ -16,6 +16,7 @@ from typing import Any
 from orchestrator import registry
 from orchestrator.errors import InputError, JobError, raise_all, suggest
 from orchestrator.host.cache import cache_root, cached, key_of
+from orchestrator.host.cores import CORES
 from orchestrator.host.masking import NO_MASK, Mask
 from orchestrator.host.pip import uv_sources
 from orchestrator.models.toolchains.interpreters import find_python
@@ -95,7 +96,7 @@ class Toolchains:
     def _install(self, name: str, folder: Path) -> None:
         environment = registry.toolchains()[name]
         host = f"{platform.system()} {platform.machine()}"
-        with self.once(name):
+        with self.once(name), CORES.working():
             if environment.hosts and host not in environment.hosts:
                 raise JobError("toolchain", f"{name} has no wheels for {host}", f"Use another host, or {_own(name)}")
             self._notify(f"installing the {name} toolchain ({environment.size}) in {folder.parent}")

@@ -16,6 +16,7 @@ from typing import Any, cast
 
 from orchestrator.errors import JobError
 from orchestrator.host.cache import cached, key_of
+from orchestrator.host.cores import CORES
 from orchestrator.host.hashes import sha256_of
 from orchestrator.host.masking import Mask
 from orchestrator.models.toolchains.environments import Toolchains
@@ -71,7 +72,7 @@ def call(tool: Tool, request: Mapping[str, Any], toolchains: Toolchains, timeout
     fresh = []
 
     def fill(folder: Path) -> None:
-        with toolchains.once(f"{key} {timeout}"):
+        with toolchains.once(f"{key} {timeout}"), CORES.working():
             _run(python, tool, request, folder, timeout, toolchains.mask)
         fresh.append(folder)
 

@@ -43,6 +43,7 @@ class Bars(Lines):
         self._rows: dict[str, TaskID] = {}
         self._planned: dict[str, int | None] = {}
         self._finished: Counter[str] = Counter()
+        self._steps: dict[str, Event] = {}
 
     def __call__(self, event: Event) -> None:
         device = event.device
@@ -52,12 +53,14 @@ class Bars(Lines):
             self._rows[device] = self._progress.add_task(printable(device), text="")
             self._progress.start()
         elif event.kind == "step":
+            self._steps[device] = event
             self._show_jobs(device, text)
         elif event.kind == "transfer":
             self._progress.update(self._rows[device], completed=event.done, total=event.total, text=text)
         elif event.result:
             self._finished[device] += 1
-            self._show_jobs(device, "")
+            step = self._steps.get(device, event)  # The device may have gone on to its next job.
+            self._show_jobs(device, "" if step.job == event.job else printable(f"{step.job}: {step.text}"))
         if event.kind == "notice" or (event.result and event.result.status == "failed"):
             super().__call__(event)
 

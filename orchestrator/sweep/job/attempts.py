@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -22,12 +23,16 @@ from orchestrator.sweep.planning.plan import Task
 from orchestrator.sweep.verdicts.summary import summarise
 
 
-def try_alone(trial: Trial) -> None:
+def try_alone(trial: Trial, judge_later: Callable[[StagedJob], bool] = lambda _: False) -> None:
+    """If `judge_later` says so, the trial is left `unjudged`."""
     with closing(trial):
         trial.stage()
         trial.launch_alone()
         trial.evaluate()
-        trial.judge()
+        if trial.job and judge_later(trial.job):
+            trial.leave_device()
+        else:
+            trial.judge()
 
 
 def try_in_pairs(old: Trial, new: Trial, context: Context) -> None:

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from orchestrator.devices.artifacts import LaunchFiles
 from orchestrator.errors import JobError
+from orchestrator.host.cores import CORES
 from orchestrator.results.types import AccuracyEvidence, Verdict
+from orchestrator.spec.playbook import CheckSpec
 from orchestrator.sweep.job.stage import StagedJob
 from orchestrator.sweep.planning.fixed_files import unchanged
-from orchestrator.sweep.verdicts.accuracy import judge_accuracy
+from orchestrator.sweep.verdicts.accuracy import expected_outputs, judge_accuracy
 from orchestrator.sweep.verdicts.evaluation import require_score
 from orchestrator.sweep.verdicts.summary import require_budget, require_placement, summarise
+
+_LARGE_OUTPUT_BYTES = 1 << 20
 
 
 def judge(job: StagedJob) -> None:
@@ -19,9 +24,28 @@ def judge(job: StagedJob) -> None:
     summarise(job.result, job.measurements, job.spec)
     _require_collected(job)
     require_placement(job.result, job.spec)
-    _judge_outputs(job)
+    with CORES.working() if has_large_outputs(job) else nullcontext():
+        _judge_outputs(job)
     require_score(job.result, job.spec.evaluate)
     require_budget(job.result, job.spec.budget)
+
+
+def has_outputs_to_check(job: StagedJob) -> bool:
+    """Only its first launch tells, since some runtimes return none."""
+    tensors = job.measurements[0].tensors if job.measurements else []
+    return job.spec.check is not False and any(tensor is not None for tensor in tensors)
+
+
+def has_large_outputs(job: StagedJob) -> bool:
+    """Whether comparing them takes the host long enough to matter."""
+    return sum(tensor.nbytes for tensor in job.measurements[0].tensors if tensor is not None) > _LARGE_OUTPUT_BYTES
+
+
+def make_reference(job: StagedJob) -> None:
+    """Leaves the right outputs in the host's cache, where `judge` finds them. That also reports what fails here."""
+    with suppress(Exception), CORES.working(), unchanged(job.task.fixed_model):
+        job.context.stop_if_cancelled()
+        expected_outputs(job.binding.job, job.spec.check or CheckSpec(), job.context.toolchains, AccuracyEvidence())
 
 
 def _judge_outputs(job: StagedJob) -> None:

@@ -15,6 +15,11 @@ MOST_PAIRS_IN_OVERTIME = 12
 
 def launch_in_pairs(base: Trial, new: Trial, pairing: Pairing) -> bool:
     """Adds pairs to the new result until they decide or the budget ends. False if a side dropped out."""
+    with new.timing():
+        return _launch_in_pairs(base, new, pairing)
+
+
+def _launch_in_pairs(base: Trial, new: Trial, pairing: Pairing) -> bool:
     fewest = max(FEWEST_PAIRS, new.task.launches)
     deadline = time.monotonic() + new.task.job.spec.stability.budget
     while base.job and new.job:

@@ -70,6 +70,11 @@ def stage(task: Task, keeper: SessionKeeper, context: Context, result: Result) -
     return StagedJob(task, binding, folder, keeper, context, result, staging.scorer)
 
 
+def chooser_for(task: Task, session: Session) -> Chooser:
+    variables = [*task.device.kit.env, *task.device.spec.env, *task.job.spec.env]
+    return Chooser(task.device.spec, session.facts, session.tools, variables)
+
+
 class _Staging:
     def __init__(self, task: Task, session: Session, context: Context, result: Result) -> None:
         self._task = task
@@ -86,8 +91,7 @@ class _Staging:
         self._target = Target(
             task.device, session.facts, pick_kit, self._prepare, context.toolchains.python, self._provision
         )
-        variables = [*task.device.kit.env, *task.device.spec.env, *task.job.spec.env]
-        self._chooser = Chooser(task.device.spec, session.facts, session.tools, variables)
+        self._chooser = chooser_for(task, session)
         self._is_provisioned = False
 
     def run(self) -> tuple[Binding, JobFolder]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from orchestrator import registry
 from orchestrator.errors import DeviceError, InputError, JobError, NotApplicable, OrchError
+from orchestrator.host.cores import CORES
 from orchestrator.host.writing import write_beside
 from orchestrator.results.store import now
 from orchestrator.results.types import Failure, Result
@@ -29,14 +30,24 @@ Stage = Callable[[Task, SessionKeeper, Context, Result], StagedJob]
 class Trial:
     """Once a step has failed, the later ones do nothing."""
 
-    def __init__(self, task: Task, artifacts: Path, keeper: SessionKeeper, context: Context) -> None:
+    def __init__(
+        self,
+        task: Task,
+        artifacts: Path,
+        keeper: SessionKeeper,
+        context: Context,
+        meanwhile: Callable[[StagedJob], None] = lambda _: None,
+    ) -> None:
+        """`meanwhile` is called before each launch, to start what the host can do during it."""
         self.task = task
         self.artifacts = artifacts
         self.result = Result(**task.describe(), artifacts=str(artifacts), started_at=now())
         self.job: StagedJob | None = None  # It is set from staging until the trial fails or is closed.
         self.fault: DeviceError | None = None  # It is set if the device is why the trial failed.
+        self.unjudged: StagedJob | None = None  # It is set once the device has been left to its next job.
         self._keeper = keeper
         self._context = context
+        self._meanwhile = meanwhile
         self._started = time.monotonic()
 
     def stage(self, how: Stage = stage) -> None:
@@ -48,15 +59,28 @@ class Trial:
                 self._context.step(self.task, "connecting")
             self.job = how(self.task, self._keeper, self._context, self.result)
 
+    @contextmanager
+    def timing(self) -> Iterator[None]:
+        """Keeps the host's builds and references off the cores that `local://` is about to be timed on."""
+        if not (self.job and self.task.device.spec.url.scheme == "local"):
+            yield
+            return
+        asked_at = time.monotonic()
+        with CORES.timing(lambda: self._context.step(self.task, "waiting: the host is working for another device")):
+            self.job.staged_at += time.monotonic() - asked_at  # The wait must not use up its time for launches.
+            yield
+
     def launch_alone(self) -> None:
-        with self._keeping_failure():
+        with self.timing(), self._keeping_failure():
             while self.job and needs_launch(self.job):
+                self._meanwhile(self.job)
                 launch(self.job)
 
     def take_turn(self) -> None:
         """The launch counts even if it was disturbed, since repeating it would part it from its pair."""
         with self._keeping_failure():
             if self.job:
+                self._meanwhile(self.job)
                 launch_and_keep(self.job)
 
     def evaluate(self) -> None:
@@ -68,10 +92,15 @@ class Trial:
                     summarise(self.result, self.job.measurements, self.job.spec)  # The timing still stands.
                     raise
 
+    def leave_device(self) -> None:
+        """Closes the trial, which can still be judged, from any thread."""
+        self.unjudged = self.job
+        self.close()
+
     def judge(self) -> None:
         with self._keeping_failure():
-            if self.job:
-                judge(self.job)
+            if job := self.job or self.unjudged:
+                judge(job)
 
     def fail(self, error: JobError) -> None:
         self.result.status = "skipped" if isinstance(error, NotApplicable) else "failed"

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from orchestrator.errors import DeviceError, LaunchLost
@@ -16,15 +18,21 @@ from orchestrator.sweep.device.keeper import SessionKeeper
 from orchestrator.sweep.job.attempts import try_against_stored, try_alone, try_in_pairs
 from orchestrator.sweep.job.trial import Trial
 from orchestrator.sweep.planning.plan import Task
+from orchestrator.sweep.scheduling.overlap import Overlap
 from orchestrator.sweep.scheduling.queue import NextTask, TaskSource
 
 
 class DeviceRunner:
-    def __init__(self, device: Device, queue: TaskSource, context: Context) -> None:
+    def __init__(
+        self, device: Device, queue: TaskSource, context: Context, upcoming: Callable[[], Task | None] | None = None
+    ) -> None:
+        """`upcoming` gives the device's likely next task. With it, the host works on other jobs during launches."""
         self._device = device
         self._queue = queue
         self._context = context
         self._keeper = SessionKeeper(device, context)
+        # local:// has the host's cores, so nothing can be done while it is timed.
+        self._overlap = Overlap(upcoming, context) if upcoming and device.spec.url.scheme != "local" else None
 
     def run(self) -> None:
         """Raises only if the host fails. The task then has no result, and the run can be resumed."""
@@ -36,6 +44,9 @@ class DeviceRunner:
                     self._do(task)
         finally:
             self._keeper.close()
+            if self._overlap:
+                with suppress(Cancelled):
+                    self._overlap.close()
 
     def stop_job(self) -> None:
         """Called from another thread, once the run is cancelled."""
@@ -58,20 +69,34 @@ class DeviceRunner:
         return self._queue.take(self._device.name)
 
     def _do(self, task: Task) -> None:
-        context = self._context
         if self._keeper.quarantine and self._queue.hand_over(task):
             return
         trials, fault = self._settle(task)
         self._keeper.note_outcome(fault)
-        if not (fault and self._queue.hand_over(task)):
-            for trial in trials:
-                context.store.add(context.run_id, trial.task.position, trial.result)
+        if self._overlap and trials[-1].unjudged:
+            # Its folder goes when the next job is staged, so a resumed run would have nothing to adopt.
+            journal.erase(trials[-1].artifacts)
             self._queue.finish(task)
-            for trial in trials:
-                context.observer.finished(trial.result)
+            self._overlap.leave_behind(partial(self._judge_and_record, trials[-1]))
+        elif fault and self._queue.hand_over(task):
+            _tidy(trials)
+        else:
+            if self._overlap:
+                self._overlap.catch_up()
+            self._record(trials, partial(self._queue.finish, task))
+
+    def _judge_and_record(self, trial: Trial) -> None:
+        trial.judge()
+        self._record([trial])
+
+    def _record(self, trials: list[Trial], on_stored: Callable[[], None] = lambda: None) -> None:
+        context = self._context
         for trial in trials:
-            journal.erase(trial.artifacts)
-            journal.drop_raw_outputs(trial.artifacts)
+            context.store.add(context.run_id, trial.task.position, trial.result)
+        on_stored()
+        for trial in trials:
+            context.observer.finished(trial.result)
+        _tidy(trials)
 
     def _settle(self, task: Task) -> tuple[list[Trial], DeviceError | None]:
         """The trials that count, with the task's own last, and the device's fault if that is why they failed."""
@@ -116,13 +141,24 @@ class DeviceRunner:
             return [old, trial]
         if partner:
             try_against_stored(trial, partner, self._keeper, self._context)
-        else:
+        elif self._overlap and task.identity not in self._context.settings.baseline_results:
+            try_alone(trial, self._overlap.is_worth_leaving)
+        else:  # With a baseline, the verdict decides whether the device runs the job again.
             try_alone(trial)
         return [trial]
 
     def _trial(self, task: Task) -> Trial:
-        return Trial(task, self._artifacts_of(task), self._keeper, self._context)
+        artifacts = self._artifacts_of(task)
+        if self._overlap:
+            return Trial(task, artifacts, self._keeper, self._overlap.context_for(task), self._overlap.before_launch)
+        return Trial(task, artifacts, self._keeper, self._context)
 
     def _artifacts_of(self, task: Task) -> Path:
         context = self._context
         return context.store.artifact_folder(context.run_id, task.position, task.device.name, task.job.name)
+
+
+def _tidy(trials: list[Trial]) -> None:
+    for trial in trials:
+        journal.erase(trial.artifacts)
+        journal.drop_raw_outputs(trial.artifacts)

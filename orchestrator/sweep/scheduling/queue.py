@@ -61,6 +61,11 @@ class TaskQueue:
                 self._changed.wait()
         return None
 
+    def upcoming(self, device: str) -> Task | None:
+        """What `take` would give now, if it need not wait. A twin may yet take it first."""
+        with self._changed:
+            return next(filter(self._is_free, self._queues[device]), None) if self.peek(device) else None
+
     def finish(self, task: Task) -> None:
         with self._changed:
             del self._offers[task.position]

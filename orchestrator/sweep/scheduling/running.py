@@ -58,7 +58,7 @@ MakeRunners = Callable[[list[Task], TaskQueue, Context], list[Runner]]
 
 def _local_runners(tasks: list[Task], queue: TaskQueue, context: Context) -> list[Runner]:
     devices = {task.device.name: task.device for task in tasks}
-    return [DeviceRunner(device, queue, context) for device in devices.values()]
+    return [DeviceRunner(device, queue, context, partial(queue.upcoming, name)) for name, device in devices.items()]
 
 
 def run_plan(

@@ -44,7 +44,7 @@ def judge_accuracy(result: Result, job: Job[Any], measurement: Measurement, tool
     try:
         if not actual:
             raise NoReference(measurement.why_no_tensors)
-        expected = _expected(job, check, toolchains, evidence)
+        expected = expected_outputs(job, check, toolchains, evidence)
         evidence.precision = _precision(job, result, measurement.precision)
         if len(expected) != len(measurement.outputs):
             problem: str | None = f"there are {len(measurement.outputs)} outputs, and the reference has {len(expected)}"
@@ -82,7 +82,9 @@ def _origin(job: Job[Any]) -> ModelWithInputs:
     return job.build.origin if job.build else ModelWithInputs(job.model, job.inputs)
 
 
-def _expected(job: Job[Any], check: CheckSpec, toolchains: Toolchains, evidence: AccuracyEvidence) -> list[Array]:
+def expected_outputs(
+    job: Job[Any], check: CheckSpec, toolchains: Toolchains, evidence: AccuracyEvidence
+) -> list[Array]:
     """The right outputs. The evidence is told where they came from."""
     if check.golden:
         evidence.reference = "the golden files"
