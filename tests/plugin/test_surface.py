@@ -20,8 +20,8 @@ MODULES = [plugin, program, engine, worker]
 
 def documented():
     """A line for each name and member in the manual's reference, with the arguments that it may be called with."""
-    reference = (ROOT / "docs/how-to/plugins.md").read_text(encoding="utf-8").partition("## Reference")[2]
-    for module, table in re.findall(r"### `(\S+)`(.*?)(?=###|\Z)", reference, re.DOTALL):
+    reference = (ROOT / "docs/reference/plugin-api.md").read_text(encoding="utf-8")
+    for module, table in re.findall(r"## `(\S+)`(.*?)(?=##|\Z)", reference, re.DOTALL):
         for call, members in re.findall(r"^\| `(.+?)` \|(.*?)\|", table, re.MULTILINE):
             yield f"{module}:{call}"
             yield from (f"{module}:{call.partition('(')[0]}.{one}" for one in re.findall("`(.+?)`", members))
