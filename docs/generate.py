@@ -8,6 +8,7 @@ import json
 import os
 import pkgutil
 import re
+import typing
 from collections import Counter
 from pathlib import Path
 
@@ -16,6 +17,7 @@ import typer
 import orchestrator
 from orchestrator import registry
 from orchestrator.cli.main import app
+from orchestrator.results.types import Record, Result
 from orchestrator.spec.steps import Calibrated
 
 DOCS = Path(__file__).parent
@@ -109,6 +111,29 @@ def functions() -> str:
     return table(["Function", "What it does"], rows)
 
 
+def records_in(annotation) -> list[type]:
+    if inner := typing.get_args(annotation):
+        return [record for one in inner for record in records_in(one)]
+    return [annotation] if inspect.isclass(annotation) and issubclass(annotation, Record) else []
+
+
+def records() -> str:
+    """The fields of each record inside a result, listed at the first place where that kind of record appears."""
+    rows, places = [], {Result: ""}
+    waiting = [Result]
+    for record in waiting:
+        record.model_rebuild()
+        fields = {name: field for name, field in record.model_fields.items() if not field.exclude}
+        if places[record]:
+            rows.append([f"`{places[record]}`", ", ".join([*fields, *record.model_computed_fields])])
+        for name, field in fields.items():
+            for inner in records_in(field.annotation):
+                if inner not in places:
+                    places[inner] = f"{places[record]}.{name}".lstrip(".")
+                    waiting.append(inner)
+    return table(["Record", "Its fields"], sorted(rows, key=lambda row: row[0].strip("`")))
+
+
 def accelerators() -> str:
     rows = []
     for one in registry.accelerators().values():
@@ -118,6 +143,14 @@ def accelerators() -> str:
             needs.append(f"driver {version}" + ("" if set(chips) == set(one.chips) else f" on {', '.join(chips)}"))
         rows.append([f"`{one.name}`", ", ".join(one.chips), ", ".join(one.platforms), "; ".join(needs)])
     return table(["Name", "Chips", "OS and ABI", "Needs"], rows)
+
+
+def environments() -> str:
+    rows = []
+    for name, packages in registry.device_packages().items():
+        sizes = ", ".join(f"`{platform}` ({size} MB)" for platform, size in packages.platforms.items())
+        rows.append([f"`{name}`", packages.wheels[0].replace("==", " "), sizes])
+    return table(["Runtime", "Pinned to", "Platforms, and the size on a device"], rows)
 
 
 def toolchains() -> str:
@@ -143,7 +176,9 @@ PARTS = {
     "runtime": lambda name: keys(registry.runtime(name).options_type),
     "commands": lambda _: commands(),
     "functions": lambda _: functions(),
+    "records": lambda _: records(),
     "accelerators": lambda _: accelerators(),
+    "environments": lambda _: environments(),
     "toolchains": lambda _: toolchains(),
 }
 PART = re.compile(rf"(<!-- (?P<kind>{'|'.join(PARTS)})(: (?P<name>\S+))? -->\n).*?(?=<!-- end -->)", re.DOTALL)

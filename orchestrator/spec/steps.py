@@ -48,6 +48,8 @@ Numbers = Annotated[list[Annotated[float, Field(allow_inf_nan=False)]], Field(mi
 
 
 class StepOptions(Section):
+    # A subclass's option that is called `target` is filled in from the device, or from `--target`.
+
     shorthand: ClassVar[str | None] = None  # A bare value sets this option, as in `{opset: 17}`.
 
     timeout: Seconds = Field(1800, description="The step's deadline, in seconds or as `10m`.")
