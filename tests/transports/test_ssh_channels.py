@@ -6,6 +6,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from paramiko.packet import Packetizer
+
+from orchestrator.transports.ssh import bulk
 
 DATA = os.urandom(12 << 20)
 
@@ -15,10 +18,37 @@ def arrives_whole(transport):
     return printed.split()[0].decode() == hashlib.sha256(DATA).hexdigest()
 
 
-@pytest.mark.parametrize("option", ["RekeyLimit=300K", "Ciphers=aes128-ctr", "MaxSessions=1"])
+@pytest.mark.parametrize(
+    "option", ["RekeyLimit=300K", "Ciphers=aes128-ctr", "Ciphers=aes256-gcm@openssh.com", "MaxSessions=1"]
+)
 def test_large_streams_arrive_one_after_another(option, start_device, reach):
     transport = reach(start_device("openssh", daemon_args=[f"-o{option}"]))
     assert all(arrives_whole(transport) for _ in range(3))
+
+
+@pytest.mark.parametrize("knows_paramiko", [True, False])
+def test_paramiko_builds_every_packet_only_if_its_private_names_have_changed(openssh, reach, monkeypatch, knows_paramiko):
+    built, build = [], Packetizer._build_packet
+    monkeypatch.setattr(Packetizer, "_build_packet", lambda self, data: built.append(len(data)) or build(self, data))
+    if not knows_paramiko:
+        monkeypatch.setattr(bulk, "_STATE", ("renamed",))
+    assert arrives_whole(reach(openssh))
+    assert (sum(built) < len(DATA)) == knows_paramiko
+
+
+def test_runs_of_packets_count_towards_new_keys(openssh, reach, monkeypatch):
+    keys, set_cipher = set(), Packetizer.set_outbound_cipher
+    monkeypatch.setattr(Packetizer, "REKEY_BYTES", 3 << 20)
+    monkeypatch.setattr(
+        Packetizer, "set_outbound_cipher", lambda self, **new: keys.add(new["iv_out"]) or set_cipher(self, **new)
+    )
+    assert arrives_whole(reach(openssh))
+    assert len(keys) > 1
+
+
+def test_packets_of_every_length_are_padded_right(openssh, reach):
+    pieces = [DATA[: (32 << 10) + extra] for extra in range(33)]
+    assert reach(openssh).run("cat", stdin=pieces, timeout=60).stdout == b"".join(pieces)
 
 
 def test_large_streams_arrive_side_by_side(openssh, dropbear, reach):
