@@ -107,6 +107,12 @@ def _private_home_and_store(tmp_path_factory, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
 
 
+@pytest.fixture(autouse=True)
+def _fast_links(monkeypatch):
+    """Otherwise a busy machine would decide which pushes are compressed."""
+    monkeypatch.setattr("orchestrator.devices.remote.compression.time_link", lambda _: float("inf"))
+
+
 @pytest.fixture(scope="session")
 def lab(pytestconfig, tmp_path_factory):
     _prepared(pytestconfig, "network")

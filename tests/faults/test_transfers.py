@@ -2,7 +2,6 @@
 
 import hashlib
 import random
-from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,6 @@ from orchestrator.runtimes.base import Target
 from tests.devices.remote.test_sync import overwrite
 from tests.devices.remote.test_trees import contents_of, env, tree_of  # noqa: F401 - a fixture
 from tests.faults.support import assert_tidy, codes, noted, started
-from tests.lab.bad_link import BadLink
 from tests.lab.dialects import DIALECTS, Dialect
 from tests.support import eventually, stdout_of, workdir_of
 
@@ -22,18 +20,6 @@ DATA = random.Random(0).randbytes(3 * MB)
 MD5 = hashlib.md5(DATA).hexdigest()
 PUSH = {"files": "data", "command": "md5sum data"}
 COLLECT = {**noted("job", "cp ../../../data out"), "collect": "out"}
-
-
-@pytest.fixture
-def bad_link(lab, tmp_path):
-    with ExitStack() as cleanup:
-
-        def start(device, **faults):
-            link = cleanup.enter_context(closing(BadLink(device, tmp_path, **faults)))
-            cleanup.callback(lab.adb_server.client, "disconnect", f"127.0.0.1:{link.port}", check=False)
-            return link
-
-        yield start
 
 
 def through(link, **settings):

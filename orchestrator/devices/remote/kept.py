@@ -35,6 +35,11 @@ def marked(job: str) -> str:
     return f"ORCH_PUSH={quote(job.rpartition('.')[0])}.{secrets.token_hex(4)}"
 
 
+def as_unpacker(mark: str) -> str:
+    """To go before a command that reads that push from the link. A later survey ends it, as it does tar."""
+    return f"{mark} ORCH_UNPACKING={mark.partition('=')[2]}"
+
+
 def survey(workdir: str, job: str, remove: Iterable[str]) -> tuple[str, bytes]:
     """A command and its stdin. It prints what `read_survey` takes."""
     return _call(workdir, job, join(["survey_pushes", *remove]))

@@ -10,6 +10,7 @@ from shlex import quote
 
 from orchestrator.devices.bundle.files import PRIVATE, Blob, File, Inline, Tree
 from orchestrator.devices.remote import cache, eviction, kept
+from orchestrator.devices.remote.compression import Compression
 from orchestrator.devices.remote.headway import Headway, Mend
 from orchestrator.devices.shell import removal
 from orchestrator.devices.tools import HASHERS, Tools
@@ -39,6 +40,7 @@ class SyncPolicy:
     stall: float
     push_slot: PushSlot = field(default_factory=PushSlot)
     mend: Mend | None = None
+    compression: Compression = field(default_factory=Compression)
 
 
 @dataclass(frozen=True)
@@ -202,15 +204,22 @@ class Sync:
             self._sent += more
             on_sent(self._sent, total)
 
-        receive = f"cd {self._folder} && {kept.marked(self._job)} ORCH_KEPT={found.folder} {_CACHE} receive"
+        stream = cache.pack_blobs(needed, found.starts, count, self._tools)
+        mark, unpack = kept.marked(self._job), ""
+        if codec := self._policy.compression.codec_for(needed, size, self._transport):
+            stream, unpack = codec.pack(stream), f"{kept.as_unpacker(mark)} {codec.unpacker} | "
+        receive = f"cd {self._folder} && {unpack}{mark} ORCH_KEPT={found.folder} {_CACHE} receive"
         try:
-            return self._list_after(receive, cache.pack_blobs(needed, found.starts, count, self._tools), size)
+            return self._list_after(receive, stream, size)
         except DeviceError:
             raise
-        except JobError:  # The device cannot tell a full disk or a changed file from a cut.
+        except JobError as error:  # The device cannot tell a full disk or a changed file from a cut.
             with suppress(DeviceError):
                 self._discard_kept()
-            raise
+            if not codec or error.code != "bad-workdir":
+                raise
+        self._policy.compression.give_up()  # The unpacker may be at fault, or short of memory.
+        return self._push(needed, kept.Kept(), sum(map(cache.bytes_in, needed)), on_sent)
 
     def _list_after(self, command: str, stream: Iterable[bytes], size: int) -> str:
         done = self._transport.run(

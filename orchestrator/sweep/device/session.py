@@ -12,6 +12,7 @@ from orchestrator.devices.preflight import Preflight
 from orchestrator.devices.provision.clients import OnStep
 from orchestrator.devices.provision.fitness import Fitness
 from orchestrator.devices.remote.commands import Commands
+from orchestrator.devices.remote.compression import Compression
 from orchestrator.devices.remote.headway import Mend
 from orchestrator.devices.remote.lease import Holder, Lease
 from orchestrator.devices.remote.link import Link
@@ -48,7 +49,13 @@ class Session:
         self.clocks = self._lease_keeper.clocks
         spec = device.spec
         policy = SyncPolicy(
-            context.settings.verify, True, spec.cache_limit, spec.stall, spec.push_slot, mend or self._mend
+            context.settings.verify,
+            True,
+            spec.cache_limit,
+            spec.stall,
+            spec.push_slot,
+            mend or self._mend,
+            Compression(allowed=spec.url.scheme != "local"),
         )
         self.workspace = Workspace(self.link, self.facts, self.tools, self._lease, policy, context.secrets)
         self.preflight = Preflight(self.link, self.facts, self.tools)
