@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from orchestrator.api.devices import connect, execute, list_devices, provision
     from orchestrator.api.running import bench, run
     from orchestrator.api.stored import compare, history, list_runs, load_run, report
+    from orchestrator.api.tuning import tune
     from orchestrator.errors import InputError, OrchError
     from orchestrator.reports.events import Event
     from orchestrator.results.types import Result, Run
@@ -36,6 +37,7 @@ __all__ = [
     "report",
     "run",
     "set_baseline",
+    "tune",
 ]
 
 _MODULES = {
@@ -43,6 +45,7 @@ _MODULES = {
     "api.devices": ["connect", "execute", "list_devices", "provision"],
     "api.running": ["bench", "run"],
     "api.stored": ["compare", "history", "list_runs", "load_run", "report"],
+    "api.tuning": ["tune"],
     "errors": ["InputError", "OrchError"],
     "reports.events": ["Event"],
     "results.types": ["Result", "Run"],

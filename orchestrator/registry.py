@@ -55,6 +55,9 @@ class Backend:
     device_modules: Sequence[str] = ()
     # Preflight tells users where to get a missing library, by its file name.
     library_sources: Mapping[str, str] = field(default_factory=dict)
+    # This "module:function" takes a `ModelOnDevice`, and gives a `Candidate` for each variant that `orch tune` is to
+    # try. Without one, each runtime is tried with its default options.
+    candidates: str | None = None
 
 
 class MissingPlugin(JobError):

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 from orchestrator.api.baselines import baseline_for, own_baseline
 from orchestrator.api.values import AnyRun, PathLike, PerInput, dims_from, given, inputs_from, run_id, seconds, share
 from orchestrator.api.verbose import logging_commands
-from orchestrator.devices.provision.environments import forecast
 from orchestrator.errors import InputError
 from orchestrator.reports.events import OnEvent, observer_for
 from orchestrator.results.baselines import NONE_YET, Subject, made_with
@@ -22,6 +21,7 @@ from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.planning.lookup import DEFAULT_INVENTORY, named_in
 from orchestrator.sweep.planning.plan import Plan
 from orchestrator.sweep.planning.planners import plan_bench, plan_rerun, plan_resume, plan_run
+from orchestrator.sweep.planning.preview import PlannedJobs, planned_jobs
 from orchestrator.sweep.planning.secret_names import warn_of_plain_secrets
 from orchestrator.sweep.scheduling.running import Interrupted, run_plan
 from orchestrator.sweep.settings import WAIT_S, Settings
@@ -29,8 +29,6 @@ from orchestrator.sweep.settings import WAIT_S, Settings
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-# What a dry run gives: for each job that would run, the fields that its result would start with.
-PlannedJobs = list[dict[str, Any]]
 _SAY_WHAT_TO_RUN = {"command", "matrix", "options"}
 
 
@@ -85,6 +83,16 @@ def run(
     devices = [devices] if isinstance(devices, str) else list(devices)
     jobs = [jobs] if isinstance(jobs, str) else list(jobs)
     with Store(store) as opened:
+        if resume and "tuning" in opened.plan_of(opened.find(run_id(resume))):
+            from orchestrator.api.tuning import resume_tuning
+
+            if playbook or devices or jobs or scheduler or baseline or fail_on_drift:
+                problem = "a tuning is resumed as it was started, with no playbook, selector, scheduler or baseline"
+                raise InputError(problem, "Leave those out.")
+            stopped = opened.load(run_id(resume))
+            settings = Settings(verify=verify, wait=seconds(wait))
+            with logging_commands(verbose):
+                return resume_tuning(stopped, inventory, store, observer_for(progress), settings, dry_run=dry_run)
         # A resumed run must meet the gate that it was started with.
         note = made_with(opened, opened.find(run_id(resume))) if resume and not baseline else None
         if fail_on_drift and not (baseline or note):
@@ -109,7 +117,7 @@ def run(
         observer_for(progress).notice("host", NONE_YET)
     warn_of_plain_secrets(plan, observer_for(progress).notice)
     if dry_run:
-        return _planned_jobs(plan)
+        return planned_jobs(plan)
     with logging_commands(verbose):
         return _carry_out(plan, store, observer_for(progress), settings, scheduler)
 
@@ -183,7 +191,7 @@ def bench(
     settings = Settings(verify=verify, threshold=share(threshold), wait=seconds(wait))
     warn_of_plain_secrets(plan, observer.notice)
     if dry_run:
-        return _planned_jobs(plan)
+        return planned_jobs(plan)
     with logging_commands(verbose):
         return _carry_out(plan, store, observer, settings, None)
 
@@ -196,15 +204,6 @@ def _merged(*jobs: Mapping[str, Any]) -> dict[str, Any]:
             both = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
             merged[key] = {**merged[key], **value} if both else value
     return merged
-
-
-def _planned_jobs(plan: Plan) -> PlannedJobs:
-    return [
-        task.describe()
-        | ({"device": f"any of {task.pool}"} if task.pool else {})
-        | {"provision": forecast(task.runtime.name, task.device.spec)}
-        for task in {task.position: task for task in plan.tasks}.values()
-    ]
 
 
 def _carry_out(

@@ -31,6 +31,7 @@ from orchestrator.cli import (
     schema,
     show,
     toolchain,
+    tune,
 )
 from orchestrator.cli.common import BAD_INPUT, JOB_FAILED, StoreFlag, VerboseFlag, print_json
 from orchestrator.cli.signals import interrupt_on_signals
@@ -47,7 +48,8 @@ app = typer.Typer(
 )
 _SETTING_UP = (init.init, devices.devices, doctor.doctor, provision.provision, schema.schema)
 _HISTORY = (runs.runs, show.show, compare.compare, history.history, report.report, clean.clean)
-for command in (run.run, bench.bench, *_SETTING_UP, *_HISTORY, replay.replay, replay.shell, diverge.diverge):
+_MEASURING = (run.run, bench.bench, tune.tune)
+for command in (*_MEASURING, *_SETTING_UP, *_HISTORY, replay.replay, replay.shell, diverge.diverge):
     app.command()(command)
 # Whatever follows the command's first word is the command's, even if it looks like one of orch's options.
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)

@@ -28,16 +28,23 @@ def show(
 def show_run(run: Run, *, as_json: bool, details: bool) -> None:
     comparison = run.comparison
     if as_json:
-        print_json(run.model_dump(mode="json") | ({"comparison": comparison} if comparison else {}))
+        extras = {"comparison": comparison, "tuning": run.tuning}
+        print_json(run.model_dump(mode="json") | {name: one for name, one in extras.items() if one is not None})
         return
     from orchestrator.reports.terminal.changes import print_comparison
     from orchestrator.reports.terminal.console import make_console
     from orchestrator.reports.terminal.details import print_details
     from orchestrator.reports.terminal.fastest import print_fastest
     from orchestrator.reports.terminal.tables import print_run
+    from orchestrator.reports.terminal.tuning import print_tuning
     from orchestrator.results.ranking import rankings
 
     console = make_console()
+    if run.tuning is not None:
+        print_tuning(console, run)
+        if details:
+            print_details(console, run.results)
+        return
     print_fastest(console, rankings(run.results))
     if details:
         print_details(console, run.results)

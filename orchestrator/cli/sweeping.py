@@ -1,4 +1,4 @@
-"""What `orch run` and `orch bench` share."""
+"""What `orch run`, `orch bench` and `orch tune` share."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from orchestrator.cli.signals import INTERRUPTED
 from orchestrator.reports.terminal.console import make_console
 from orchestrator.reports.terminal.progress import watching
 from orchestrator.reports.terminal.tables import print_plan
+from orchestrator.reports.terminal.tuning import print_candidates
 from orchestrator.reports.words import printable
 from orchestrator.results.baselines import nothing_compared
 from orchestrator.results.types import Run
@@ -30,6 +31,8 @@ def sweep(start: Callable[..., Any], *arguments: object, as_json: bool, **keywor
         return outcome
     if as_json:
         print_json({"plan": outcome})
+    elif "refused" in outcome[0]:  # Only a tuning's candidates can be refused one by one.
+        print_candidates(make_console(), outcome)
     else:
         print_plan(make_console(), outcome)
     raise typer.Exit(OK)
@@ -45,4 +48,6 @@ def require_compared(run: Run) -> None:
 def exit_status(run: Run) -> int:
     if run.state == "interrupted":
         return INTERRUPTED
+    if run.tuning is not None:  # A candidate that fails is only one that cannot win.
+        return OK if all(one.best for one in run.tuning.values()) else JOB_FAILED
     return JOB_FAILED if any(result.status == "failed" for result in run.results) else OK

@@ -24,6 +24,7 @@ from orchestrator.registry import Backend
 from orchestrator.results.types import Layer, Placement, PlacementEvidence
 from orchestrator.runtimes.agent import engine_bundle, read_engine_report
 from orchestrator.runtimes.base import Binding, Job, Measurement, Question, Runtime, RuntimeOptions, Target
+from orchestrator.runtimes.candidates import Candidate, ModelOnDevice
 from orchestrator.runtimes.failures import Sign, first_sign
 from orchestrator.spec.fields import Positive, Problem, Text, host_path, must_exist, one_of
 from orchestrator.spec.inventory import Device
@@ -37,6 +38,7 @@ __all__ = [
     "Binding",
     "Bundle",
     "Calibrated",
+    "Candidate",
     "Content",
     "Device",
     "DevicePackages",
@@ -53,6 +55,7 @@ __all__ = [
     "Measurement",
     "Model",
     "ModelFile",
+    "ModelOnDevice",
     "Names",
     "NotApplicable",
     "Placement",

@@ -21,6 +21,7 @@ from orchestrator.errors import InputError, OrchError
 from orchestrator.results.documents import decode, encode
 from orchestrator.results.names import Names
 from orchestrator.results.planned import not_run
+from orchestrator.results.tunings import tunings_in
 from orchestrator.results.types import Identity, Point, Result, Run, RunSummary
 
 DATABASE = "orch.db"
@@ -144,12 +145,13 @@ class Store:
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def add(self, run_id: str, position: int, result: Result) -> None:
+    def add(self, run_id: str, position: int, result: Result, *, replacing: bool = False) -> None:
+        """Only a tuning is `replacing`, since it measures a candidate again at each stage."""
         # A relative path lets the store be moved or copied.
         stored = result.model_copy(update={"artifacts": Path(result.artifacts).relative_to(self.folder).as_posix()})
         with self._transaction() as db:
             db.execute(
-                "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                f"{'REPLACE' if replacing else 'INSERT'} INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 (run_id, position, *result.identity, result.status, result.latency_ms.avg, encode(stored)),
             )
 
@@ -170,6 +172,7 @@ class Store:
             result.artifacts = result.artifacts and os.path.join(self.folder, result.artifacts)
         if run.state != "finished":
             run.not_run = not_run(self.run_folder(run.run_id), self.positions(run.run_id))
+        run.tuning = tunings_in(self.run_folder(run.run_id))
         return run
 
     def runs(self, limit: int | None = None) -> list[RunSummary]:

@@ -334,6 +334,15 @@ class Facts(Record):
     workdir: str
 
 
+class Standing(Record):
+    """How far a candidate got in a tuning. Its result's figures are those of that stage."""
+
+    stage: Literal["untried", "screened", "scored", "raced", "confirmed"] = "untried"
+    note: str | None = None  # It says why the candidate went no further.
+    model: str | None = None  # This is the path, on the host, of the model that ran.
+    size_bytes: int | None = None
+
+
 class Result(Record):
     """One job, with one set of parameters, on one device."""
 
@@ -361,6 +370,7 @@ class Result(Record):
     attempts: list[Attempt] = []
     pairing: Pairing | None = None
     evaluation: Evaluation | None = None
+    standing: Standing | None = None
     profile: list[Layer] = []
     layer_values: list[LayerValues] = []
     details: dict[str, Any] = {}
@@ -483,6 +493,37 @@ class PlannedJob(Record):
     params: dict[str, Any]
 
 
+class SpeedUp(Record):
+    ratio: float
+    low: float  # This and `high` bound its 95% confidence interval.
+    high: float
+    pairs: int
+
+
+class TuningData(Record):
+    """Which samples were used for what. A row is a sample's position in the data, from 0."""
+
+    path: str
+    scored: int
+    calibration_rows: list[int]
+    held_out: bool  # No calibration sample was scored.
+
+
+class Tuning(Record):
+    """The answer for one device. Each set of parameters is that of one of the device's results."""
+
+    best: dict[str, Any] | None = None  # It is None if no candidate ran within the limit.
+    front: list[dict[str, Any]] = []
+    baseline: dict[str, Any]
+    ties: list[dict[str, Any]] = []  # These could not be told from the best, which is simpler.
+    speed_up: SpeedUp | None = None  # It is None if the baseline is the best, or did not run.
+    max_drop: float
+    data: TuningData | None = None
+    budget_s: float
+    spent_s: float
+    cut_short: bool = False  # The budget ended a stage early.
+
+
 class Run(RunInfo):
     schema_version: int = Field(SCHEMA, alias="schema")
     results: list[Result]
@@ -492,6 +533,8 @@ class Run(RunInfo):
     reruns: list[str] = Field([], exclude=True)
     # A run that has not finished has no result yet for these.
     not_run: list[PlannedJob] = Field([], exclude=True)
+    # A run of `orch tune` has this, with an entry for each device whose search has ended.
+    tuning: dict[str, Tuning] | None = Field(None, exclude=True)
 
     def rows(self) -> list[dict[str, Any]]:
         """One flat dictionary for each result, as `pandas.DataFrame` takes them. All have the same keys."""

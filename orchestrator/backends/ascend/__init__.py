@@ -12,4 +12,5 @@ BACKEND = Backend(
     steps=[STEP],
     accelerators=[ASCEND],
     runtimes={"ascend": "orchestrator.backends.ascend.runtime:Ascend"},
+    candidates="orchestrator.backends.ascend.candidates:candidates",
 )

@@ -20,5 +20,6 @@ BACKEND = Backend(
     steps=[STEP],
     toolchains=[_TOOLCHAIN],
     runtimes={"coreml": "orchestrator.backends.coreml.runtime:CoreML"},
+    candidates="orchestrator.backends.coreml.candidates:candidates",
     device_modules=["coremltools"],
 )

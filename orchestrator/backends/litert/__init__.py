@@ -20,5 +20,6 @@ BACKEND = Backend(
     steps=[STEP],
     toolchains=[_TOOLCHAIN],
     runtimes={"litert": "orchestrator.backends.litert.runtime:LiteRT"},
+    candidates="orchestrator.backends.litert.candidates:candidates",
     device_packages={"litert": _PACKAGES},
 )

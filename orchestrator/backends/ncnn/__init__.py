@@ -31,5 +31,6 @@ BACKEND = Backend(
     steps=[STEP],
     toolchains=[_TOOLCHAIN],
     runtimes={"ncnn": "orchestrator.backends.ncnn.runtime:Ncnn"},
+    candidates="orchestrator.backends.ncnn.candidates:candidates",
     device_packages={"ncnn": _PACKAGES},
 )

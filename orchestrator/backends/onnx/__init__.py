@@ -34,6 +34,7 @@ BACKEND = Backend(
     formats=[FORMAT, ORT_FORMAT],
     steps=STEPS,
     runtimes={"onnxruntime": "orchestrator.backends.onnx.runtime:OnnxRuntime"},
+    candidates="orchestrator.backends.onnx.candidates:candidates",
     builtin_models={"mobilenet_v1": mobilenet_v1},
     device_packages={"onnxruntime": _PACKAGES},
 )

@@ -42,6 +42,7 @@ BACKEND = Backend(
     toolchains=_TOOLCHAINS,
     accelerators=nnadapter.ROWS,
     runtimes={"paddle-lite": "orchestrator.backends.paddle.runtime:PaddleLite"},
+    candidates="orchestrator.backends.paddle.candidates:candidates",
     kit_layout=KitLayout(kits.BINARY, kits.recognises, kits.pick),
     operator_support=OperatorSupport(OPT_TARGETS, support_on),
     command_line=CommandLine("benchmark_bin", "paddle-lite", job_keys, takes_bare_flags=True),

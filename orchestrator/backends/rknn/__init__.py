@@ -57,6 +57,7 @@ BACKEND = Backend(
     toolchains=_TOOLCHAINS,
     accelerators=_ACCELERATORS,
     runtimes={"rknn": "orchestrator.backends.rknn.runtime:Rknn"},
+    candidates="orchestrator.backends.rknn.candidates:candidates",
     operator_support=OperatorSupport(CHIP_NAMES, refer_to_a_build),
     device_packages={"rknn": _PACKAGES},
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,15 @@ ARGUMENTS = Place("arguments")
 def discover() -> list[Device]:
     """This machine, and every phone that a running adb server knows of."""
     return [device_at(url) for url in ["local://", *(f"adb://{serial}" for serial, _ in transports.attached_phones())]]
+
+
+def default_url(notify: Callable[[str, str], None]) -> str:
+    """The only attached phone, else this machine."""
+    phones = [serial for serial, _ in transports.attached_phones()]
+    url = f"adb://{phones[0]}" if len(phones) == 1 else "local://"
+    why = "the only attached phone" if len(phones) == 1 else f"{len(phones) or 'no'} phones are attached"
+    notify(url, f"using this device ({why}); choose another with --device")
+    return url
 
 
 def find_devices(selector: str | None, inventory: Path | None) -> list[Device]:

@@ -91,6 +91,7 @@ class Plan:
     rerun_of: str | None = None  # This is the id of that other run.
     resumes: str | None = None  # It finishes the run with this id.
     picked: PickedFiles = field(default_factory=PickedFiles)
+    tuning: dict[str, Any] | None = None  # A tuning has no playbook, so this is kept in order to plan it again.
 
     @property
     def planned(self) -> int:

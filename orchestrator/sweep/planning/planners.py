@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from orchestrator import registry, transports
+from orchestrator import registry
 from orchestrator.errors import InputError, collecting, raise_all
 from orchestrator.results.store import Store
 from orchestrator.results.types import Run
@@ -20,6 +20,7 @@ from orchestrator.sweep.planning.comparable import with_equal_threads
 from orchestrator.sweep.planning.lookup import (
     ARGUMENTS,
     DEFAULT_INVENTORY,
+    default_url,
     device_at,
     find_device,
     has_default_inventory,
@@ -56,6 +57,8 @@ def plan_rerun(store: Store, reference: str, inventory: Source | None, playbook:
     """A new run of the jobs that failed in an earlier one, with the files as they are now."""
     run = store.load(reference)
     record = store.plan_of(run.run_id)
+    if "tuning" in record:
+        raise InputError(f"run {run.run_id} is a tuning, whose candidates cannot be judged apart", "Tune again.")
     failed = [result.identity for result in run.results if result.status == "failed"]
     plan = _plan_again(run, inventory, playbook, record["devices"], record["jobs"]).narrowed(failed)
     if not plan.tasks:
@@ -84,13 +87,13 @@ def plan_bench(
     against: object = None,
 ) -> Plan:
     """`job` holds a playbook's job keys. `settings` holds device keys, for a device that is not in an inventory."""
-    jobs = {_job_name(job): job}
+    jobs = {job_name(job): job}
     if against is None:
         return _plan_on(_playbook_of(jobs, profile), device, inventory, settings, notify)
     if job.get("matrix") or job.get("pool") or not job.get("model") or job.get("command"):
         raise InputError("--against compares one model with another", "Name both, with no matrix, pool or command.")
     old = {**job, "model": against}
-    name = _job_name(old)
+    name = job_name(old)
     jobs = {f"{name}-old" if name in jobs else name: old, **jobs}
     return _plan_on(_playbook_of(jobs, profile), device, inventory, settings, notify).paired()
 
@@ -109,12 +112,7 @@ def _plan_on(
             raise InputError(f"'{next(iter(settings))}' applies only to a device URL", "Set it in the inventory.")
         lab = load_inventory(DEFAULT_INVENTORY if inventory is None else inventory)
         return make_plan(lab, book, [device] if device else [])
-    if device is None:
-        phones = [serial for serial, _ in transports.attached_phones()]
-        device = f"adb://{phones[0]}" if len(phones) == 1 else "local://"
-        why = "the only attached phone" if len(phones) == 1 else f"{len(phones) or 'no'} phones are attached"
-        notify(device, f"using this device ({why}); choose another with --device")
-    return make_plan(Inventory([device_at(device, settings)]), book)
+    return make_plan(Inventory([device_at(default_url(notify) if device is None else device, settings)]), book)
 
 
 def _playbook_of(jobs: Mapping[str, Any], profile: bool) -> Playbook:
@@ -124,7 +122,7 @@ def _playbook_of(jobs: Mapping[str, Any], profile: bool) -> Playbook:
     return with_equal_threads(make_playbook(from_mapping(document, ARGUMENTS.source), Path()))
 
 
-def _job_name(job: Mapping[str, Any]) -> str:
+def job_name(job: Mapping[str, Any]) -> str:
     """The job is named after its model, which one of the runtime's options may give instead."""
     options = job.get("options") or {}
     model = job.get("model")

@@ -22,7 +22,9 @@ _SHOWN = 10
 
 def record_of(plan: Plan) -> dict[str, Any]:
     selectors = {"devices": plan.device_selectors, "jobs": plan.job_selectors, "only": plan.only}
-    return {"format": FORMAT, **selectors, "rerun_of": plan.rerun_of, "inputs": _inputs(plan, _changed_keys)}
+    tuning = {"tuning": plan.tuning} if plan.tuning else {}
+    inputs = _inputs(plan, _changed_keys)
+    return {"format": FORMAT, **selectors, **tuning, "rerun_of": plan.rerun_of, "inputs": inputs}
 
 
 def require_same_inputs(plan: Plan, record: dict[str, Any], run_id: str) -> None:

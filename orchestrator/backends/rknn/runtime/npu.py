@@ -39,11 +39,15 @@ class Npu:
     def toolkit(self) -> int:
         return 1 if self.generation is TOOLKIT_1 else 2
 
+    @property
+    def cores(self) -> int:
+        return _CORES.get(self.chip or "", 1)
+
     def core_mask(self, asked: int) -> int:
         """The mask to pass on. RKNNLite would swap cores that a chip lacks for others, and mislabel the result."""
         if self.chip is None and self.toolkit == 2:
             return asked
-        cores = _CORES.get(self.chip or "", 1)
+        cores = self.cores
         if asked != ALL and asked >> cores:
             problem = f"core_mask {asked} needs {asked.bit_length()} NPU cores, and {self.chip or 'it'} has {cores}"
             raise NotApplicable("not-applicable", problem, "Narrow the job's 'devices', or change the mask.")
