@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from orchestrator.errors import InputError, suggest
+from orchestrator.reports.labels import short_value
 from orchestrator.reports.words import full_label, job_label
 from orchestrator.results.types import Result, Run
 
@@ -14,7 +15,7 @@ def choose_result(run: Run, job: str | None, device: str | None, preferred: str 
     """
     words = set((job or "").split())
     labels = {id(result): job_label(result.job, result.params) for result in run.results}
-    spellings = {id(one): (labels[id(one)], full_label(one.job, one.params)) for one in run.results}
+    spellings = {id(one): _spellings(one) for one in run.results}
     named = [
         one
         for one in run.results
@@ -37,3 +38,9 @@ def choose_result(run: Run, job: str | None, device: str | None, preferred: str 
         "Name the job with its parameters, in quotes, and the device that ran it: --from NAME, or for "
         "`orch diverge`, RUN/JOB/DEVICE.",
     )
+
+
+def _spellings(result: Result) -> tuple[str, ...]:
+    """The label that reports show, and those with JSON values, short or whole, which scripts may hold."""
+    short = {axis: short_value(value) for axis, value in result.params.items()}
+    return job_label(result.job, result.params), full_label(result.job, short), full_label(result.job, result.params)

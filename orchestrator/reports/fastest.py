@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
@@ -23,7 +22,6 @@ _MOST_NAMED = 3
 @dataclass(frozen=True)
 class Answer:
     ranking: Ranking
-    label: Callable[[str, Mapping[str, Any]], str] = job_label
 
     @property
     def row(self) -> list[str]:
@@ -38,7 +36,7 @@ class Answer:
     def subject(self) -> str:
         """What the variants share: their job or else their model, and the parameters that are the same in all."""
         first = self.ranking.results[0]
-        return self.label(first.job if self._is_one_job else PurePath(first.settings["model"]).name, self._shared)
+        return job_label(first.job if self._is_one_job else PurePath(first.settings["model"]).name, self._shared)
 
     @property
     def winner(self) -> str:
@@ -85,7 +83,7 @@ class Answer:
     def name(self, result: Result) -> str:
         """What tells a variant from the others."""
         own = {axis: value for axis, value in result.params.items() if axis not in self._shared}
-        return self.label("" if self._is_one_job else result.job, own) or result.job
+        return job_label("" if self._is_one_job else result.job, own) or result.job
 
     @cached_property
     def _is_one_job(self) -> bool:

@@ -1,16 +1,20 @@
-"""Short labels for the long values of a matrix, such as a whole list of inputs."""
+"""The values of a matrix as short, plain text, even one as long as a whole list of inputs."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from orchestrator.host.cache import key_of
 
 _LONGEST = 32
 _DIGITS = 6
+
+
+def plain_params(params: Mapping[str, Any]) -> dict[str, str]:
+    return {axis: plain_value(short_value(value), axis) for axis, value in params.items()}
 
 
 def short_value(value: Any) -> Any:
@@ -21,12 +25,12 @@ def short_value(value: Any) -> Any:
     return f"{gist[: _LONGEST - _DIGITS - 1]}~{key_of(value)[:_DIGITS]}"
 
 
-def plain_value(value: Any) -> str:
-    """The whole value without JSON's punctuation, such as `quantize:dynamic` or `1x3x224x224`."""
+def plain_value(value: Any, name: str = "") -> str:
+    """The value without JSON's punctuation, such as `quantize:dynamic` or `1x3x224x224` if it is named a shape."""
     if isinstance(value, dict) and value:
-        return ",".join(f"{key}:{plain_value(item)}" for key, item in value.items())
+        return ",".join(f"{key}:{plain_value(item, key)}" for key, item in value.items())
     if isinstance(value, list) and value:
-        is_shape = len(value) > 1 and all(type(item) is int for item in value)
+        is_shape = name.endswith("shape") and all(type(item) is int for item in value)
         return ("x" if is_shape else "+").join(map(plain_value, value))
     return value if isinstance(value, str) else "none" if value in ([], {}, None) else json.dumps(value)
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from orchestrator.reports.labels import short_value
+from orchestrator.reports.labels import plain_params
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -18,10 +18,12 @@ def printable(text: str) -> str:
 
 
 def job_label(job: str, params: Mapping[str, Any]) -> str:
-    return full_label(job, {axis: short_value(value) for axis, value in params.items()})
+    """How every report names a job to a reader, such as `net prepare=quantize:dynamic threads=2`."""
+    return full_label(job, plain_params(params))
 
 
 def full_label(job: str, params: Mapping[str, Any]) -> str:
+    """With every value whole, as JSON unless it is text."""
     return " ".join([job, pairs(params)]).strip()
 
 

@@ -11,9 +11,9 @@ from statistics import fmean, median
 
 from orchestrator.results.comparison import THRESHOLD
 from orchestrator.results.metrics import change_between, like_times
-from orchestrator.results.statistics import over, t_quantile
+from orchestrator.results.statistics import t_quantile
 from orchestrator.results.store import Store
-from orchestrator.results.timings import WALL_RESOLUTION_MS
+from orchestrator.results.timings import WALL_RESOLUTION_MS, wall_ms
 from orchestrator.results.types import History, Point, Result, Run, StepChange
 
 LAST_RUNS = 90
@@ -33,9 +33,7 @@ def _of_job(store: Store, result: Result, until: str, threshold: float, last: in
     is_latency_all = result.latency_ms.avg is not None and not result.metrics
     earlier = [] if is_latency_all else store.earlier(result.identity, until, last)
     if result.runtime == "command":
-        points = [
-            point.model_copy(update={"avg_ms": ms}) for point, one in earlier if (ms := _wall_ms(one)) is not None
-        ]
+        points = [point.model_copy(update={"avg_ms": ms}) for point, one in earlier if (ms := wall_ms(one))]
         steps = [step for step in find_steps(points, threshold) if abs(sub(*step.levels)) > WALL_RESOLUTION_MS]
         yield history(points=points, steps=steps)
     else:
@@ -49,10 +47,6 @@ def _of_job(store: Store, result: Result, until: str, threshold: float, last: in
         ]
         steps = find_steps(points, threshold)
         yield history(points=points, steps=steps, metric=name, unit=metric.unit, better=metric.better)
-
-
-def _wall_ms(result: Result) -> float | None:
-    return over(fmean, (launch.wall_ms for launch in result.launches)) if result.runtime == "command" else None
 
 
 def find_steps(points: Sequence[Point], threshold: float) -> list[StepChange]:

@@ -1,6 +1,8 @@
-"""A result's launches as samples for a comparison."""
+"""A result's launches as times to compare and to show."""
 
 from __future__ import annotations
+
+from statistics import fmean
 
 from orchestrator.results.types import Launch, Result
 
@@ -12,6 +14,17 @@ def times_of(result: Result, *, corrected: bool = False) -> list[float]:
     if result.status != "ok" and result.latency_ms.avg is None:
         return []
     return [time for launch in result.launches if (time := time_of(launch, result.runtime, corrected=corrected))]
+
+
+def wall_ms(result: Result) -> float | None:
+    """The average time that a command took, from start to exit. A model's job has none."""
+    times = times_of(result) if result.runtime == "command" else []
+    return fmean(times) if times else None
+
+
+def average_ms(result: Result) -> float | None:
+    """The time that stands for a result in a table: its latency, or else the time that its command took."""
+    return result.latency_ms.avg or wall_ms(result)
 
 
 def time_of(launch: Launch, runtime: str, *, corrected: bool = False) -> float | None:

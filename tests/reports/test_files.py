@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from orchestrator.reports.files import csv, junit, markdown
 from orchestrator.reports.grades import concerns, grade
 from orchestrator.reports.logs import TAIL_BYTES, TAIL_LINES, log_tails
+from orchestrator.results.types import PlannedJob
 from tests.reports.samples import CONTROLS, MARKUP, failed, hostile, report_of, timed
 
 
@@ -103,6 +104,12 @@ def test_markdown_has_results_and_what_changed():
     result, slower, gone = ([cell.text for cell in row] for row in markdown_tree(report).findall(".//tbody/tr"))
     assert result[:4] == ["phone", "net", "Trusted", "20"]
     assert (slower[2], slower[4], gone[2]) == ("regression", "ort: 1 -> 2", "missing")
+
+
+def test_markdown_names_what_never_ran():
+    missed = PlannedJob(device="tv", job="net", params={"threads": 2})
+    tree = markdown_tree(report_of(planned=1, state="interrupted", not_run=[missed]))
+    assert [cell.text for cell in tree.find(".//tbody/tr")] == ["tv", "net threads=2"]
 
 
 def test_markdown_keeps_names_and_logs_as_text(tmp_path):

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from orchestrator.cli.main import app
 from orchestrator.errors import InputError
 from orchestrator.results.store import Store
+from orchestrator.results.types import Launch, Result
 from tests.reports.samples import timed
 
 
@@ -30,6 +31,12 @@ def test_a_real_failure_is_reported_with_its_log(project):
     done = project.orch("report", "latest", "--format", "md")
     assert done.returncode == 0
     assert "```text\n42 went wrong\n```" in done.stdout
+
+
+@pytest.mark.parametrize("command", [["show"], ["report", "--format", "md"]])
+def test_a_command_job_shows_its_time(command):
+    store_run(Result(device="pi", job="sh", runtime="command", launches=[Launch(wall_ms=ms) for ms in (120, 140)]))
+    assert "130" in CliRunner().invoke(app, command).stdout.split()
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from orchestrator.reports.report import Entry, Report
 from orchestrator.reports.sustained import long_run_table
 from orchestrator.reports.words import job_label, jobs_compared, number, printable
 from orchestrator.results.ranking import rankings
+from orchestrator.results.timings import average_ms
 from orchestrator.results.types import Comparison, Failure
 
 # Markup, and what a forge would turn into a link or an emoji. An underscore inside a word is neither.
@@ -37,6 +38,8 @@ def render(report: Report) -> str:
         blocks += ["## Sustained speed and energy", _table(*long_runs)]
     if report.comparison:
         blocks += _comparison(report.comparison, report.outcomes)
+    if not_run := [[one.device, job_label(one.job, one.params)] for one in report.run.not_run]:
+        blocks += ["## Not run", _table(["Device", "Job"], not_run)]
     failures = [(entry, error) for entry in report.entries if entry.grade == "failed" and (error := entry.result.error)]
     if failures:
         blocks += ["## Failures", *(block for failure in failures for block in _failure(*failure))]
@@ -51,7 +54,7 @@ def _row(entry: Entry) -> list[str]:
         result.device,
         entry.label,
         GRADES[entry.grade].word,
-        number(latency.avg),
+        number(average_ms(result)),
         "-" if width is None else f"{width:.1%}",
         *map(number, (latency.p50, latency.p99, result.peak_memory_mb)),
         "; ".join([*entry.concerns, *result.warnings]),

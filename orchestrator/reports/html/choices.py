@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from orchestrator.reports.fastest import Answer, why_left_out
-from orchestrator.reports.html.naming import label
 from orchestrator.reports.html.overview import rounded
 from orchestrator.results.front import front
 from orchestrator.results.ranking import can_win, rankings
@@ -20,7 +19,7 @@ Indexes = dict[int, int]  # These are the results' places in the run, by their `
 
 def choices(run: Run) -> dict[str, list[dict[str, Any]]]:
     indexes = {id(result): index for index, result in enumerate(run.results)}
-    answers = [Answer(ranking, label) for ranking in rankings(run.results)]
+    answers = [Answer(ranking) for ranking in rankings(run.results)]
     return {
         "answers": [_answer(answer, indexes) for answer in answers],
         "tradeoffs": [one for answer in answers for one in _tradeoffs(answer, indexes)],

@@ -154,7 +154,7 @@ def _setup(result: Result) -> dict[str, str | None]:
         "Device": describe(result.facts) if result.facts else None,
         "Environment": result.environment,
         "Versions": pairs(result.versions),
-        "Options": pairs({name: plain_value(value) for name, value in options.items()}),
+        "Options": pairs({name: plain_value(value, name) for name, value in options.items()}),
         "Built by": " → ".join(step.step for step in result.build),
         "Wall ms": ", ".join(f"{wall:.0f}" for wall in walls),
         "Started": result.started_at,

@@ -1,23 +1,14 @@
-"""How the page names a result: in a label, and in the address that links to it."""
+"""The address that links to each result on the page."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 from urllib.parse import quote
 
-from orchestrator.reports.labels import plain_value, short_value
-from orchestrator.reports.words import full_label, printable
+from orchestrator.reports.labels import plain_params
+from orchestrator.reports.words import printable
 from orchestrator.results.types import Result
-
-
-def plain_params(params: Mapping[str, Any]) -> dict[str, str]:
-    return {axis: plain_value(short_value(value)) for axis, value in params.items()}
-
-
-def label(job: str, params: Mapping[str, Any]) -> str:
-    return full_label(job, plain_params(params))
 
 
 def addresses(results: Iterable[Result]) -> list[str]:

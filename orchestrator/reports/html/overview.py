@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-from statistics import fmean
 from typing import Any
 
 from orchestrator.reports.evidence import movement
 from orchestrator.reports.grades import GRADES
-from orchestrator.reports.html.naming import addresses, label, plain_params
+from orchestrator.reports.html.naming import addresses
+from orchestrator.reports.labels import plain_params
 from orchestrator.reports.report import Entry, Report
-from orchestrator.reports.words import number
+from orchestrator.reports.words import job_label, number
 from orchestrator.results.ranking import can_win
-from orchestrator.results.timings import times_of
-from orchestrator.results.types import Difference, Result
+from orchestrator.results.timings import average_ms, wall_ms
+from orchestrator.results.types import Difference
 
 
 def overview(report: Report) -> dict[str, Any]:
@@ -23,9 +23,9 @@ def overview(report: Report) -> dict[str, Any]:
         "grades": {name: legend._asdict() for name, legend in GRADES.items()},
         "compared": report.comparison is not None,
         "rows": [_row(index, entry, links[index]) for index, entry in enumerate(report.entries)],
-        "notRun": [{"device": one.device, "job": label(one.job, one.params)} for one in report.run.not_run],
+        "notRun": [{"device": one.device, "job": job_label(one.job, one.params)} for one in report.run.not_run],
         "hasHistory": any(len(history.points) > 1 for history in report.histories),
-        "missing": [{"device": one.device, "job": label(one.job, one.params), **moved(one)} for one in missing],
+        "missing": [{"device": one.device, "job": job_label(one.job, one.params), **moved(one)} for one in missing],
     }
 
 
@@ -42,18 +42,12 @@ def best_results(report: Report) -> list[tuple[int, float, str]]:
             name, metric = next(iter(result.metrics.items()))
             rank = -metric.value if metric.better == "higher" else metric.value
             ranked.append((rank, (index, metric.value, metric.unit or name)))
-        elif ms := result.latency_ms.avg or wall_ms(result):
+        elif ms := average_ms(result):
             ranked.append((ms, (index, ms, "ms")))
     best: dict[str, tuple[int, float, str]] = {}
     for _, found in sorted(ranked):
         best.setdefault(report.run.results[found[0]].job, found)
     return sorted(best.values())
-
-
-def wall_ms(result: Result) -> float | None:
-    """The time that a command took, from start to exit."""
-    times = times_of(result) if result.runtime == "command" else []
-    return fmean(times) if times else None
 
 
 def rounded(value: float | None) -> float | None:
@@ -68,7 +62,7 @@ def _row(index: int, entry: Entry, address: str) -> dict[str, Any]:
         "index": index,
         "device": result.device,
         "address": address,
-        "job": label(result.job, result.params),
+        "job": job_label(result.job, result.params),
         "name": result.job,
         "params": plain_params(result.params),
         "status": result.status,

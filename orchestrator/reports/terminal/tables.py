@@ -15,6 +15,7 @@ from orchestrator.reports.metrics import HEADERS, metric_rows
 from orchestrator.reports.sustained import long_run_table
 from orchestrator.reports.terminal.console import STYLES, coloured, plain, table
 from orchestrator.reports.words import job_label, number, pairs, size
+from orchestrator.results.timings import average_ms
 from orchestrator.results.types import Check, DeviceStatus, Facts, Failure, Provisioned, Result, Run, RunSummary
 
 _MOST_NOT_RUN = 10
@@ -61,7 +62,7 @@ def _print_not_run(console: Console, run: Run) -> None:
 
 def _result_row(result: Result) -> list[object]:
     latency = result.latency_ms
-    figures = map(number, (latency.avg, latency.p50, latency.p99, result.peak_memory_mb))
+    figures = map(number, (average_ms(result), latency.p50, latency.p99, result.peak_memory_mb))
     known = [coloured(word) for _, word in result.verdict if word not in ("unknown", "unchecked")]
     verdict = Text(" ").join(known) if known else None
     return [result.device, job_label(result.job, result.params), coloured(result.status), *figures, verdict]
