@@ -41,5 +41,12 @@ def test_a_terminal_gets_the_colours():
     ]
 
 
+@pytest.mark.parametrize("width", [20, 80])
+def test_a_log_has_the_layout_of_a_terminal(width):
+    columns = table(["a", ">b", "c"], [["±5% at 40 °C", 1.5, coloured("ok")], ["{0}", None, ""]])
+    on_screen = printed(columns, width, color_system="standard", force_terminal=True)
+    assert printed(columns, width) == [Text.from_ansi(line).plain for line in on_screen]
+
+
 def test_an_empty_table_in_ascii_has_its_headers():
     assert printed(table(["a", "b"], []), encoding="ascii") == ["a  b", "----"]

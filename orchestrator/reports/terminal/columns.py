@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, starmap, zip_longest
 from operator import le
 
 from rich.cells import cell_len
@@ -16,6 +17,7 @@ from rich.text import Text
 Cell = str | Text
 _GAP = 2
 _NARROWEST = 4
+_LATIN = re.compile(r"[ -~¡-¬®-ÿ]*")  # Each of these characters takes one cell.
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Columns:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> list[Segment]:
         headers = [Text(column.header, "bold") for column in self.columns if column.header]
         rows = [headers, *self.rows] if headers else self.rows
+        if not console.color_system and (text := self._padded(rows, options)):
+            return [Segment(text)]
         sizes = [list(map(_width_of, row)) for row in rows]
         widths = self._fitted(list(map(max, zip(*sizes, strict=True))), options.max_width)
         segments: list[Segment] = []
@@ -47,14 +51,26 @@ class Columns:
                 for line in zip_longest(*wrapped, fillvalue=""):
                     segments += self._line(console, line, list(map(_width_of, line)), widths)
             if row is headers:
-                rule = "-" if options.ascii_only else "─"
-                segments.append(Segment(rule * (sum(widths) + _GAP * (len(widths) - 1)) + "\n"))
+                segments.append(Segment(_rule(widths, options) + "\n"))
         return segments
+
+    def _padded(self, rows: Sequence[Sequence[Cell]], options: ConsoleOptions) -> str | None:
+        """The quick way, for plain text that needs no wrapping, as most does in a log or a pipe."""
+        texts = [tuple(map(str, row)) for row in rows]
+        widths = [max(map(len, cells)) for cells in zip(*texts, strict=True)]
+        if not texts or _span(widths) > options.max_width or not _LATIN.fullmatch("".join(chain(*texts))):
+            return None
+        sides = [">" if column.is_numeric else "<" for column in self.columns]
+        template = (" " * _GAP).join(map("{{:{}{}}}".format, sides, widths))
+        lines = [line.rstrip(" ") for line in starmap(template.format, texts)]
+        if len(rows) > len(self.rows):
+            lines.insert(1, _rule(widths, options))
+        return "\n".join(lines) + "\n"
 
     def _fitted(self, natural: list[int], room: int) -> list[int]:
         widths = [min(width, room) for width in natural]
         wrapping = [index for index, column in enumerate(self.columns) if column.wraps]
-        for _ in range(sum(widths) + _GAP * (len(widths) - 1) - room):
+        for _ in range(_span(widths) - room):
             widest = max(wrapping, key=widths.__getitem__, default=None)
             if widest is None or widths[widest] <= _NARROWEST:
                 break
@@ -75,6 +91,14 @@ class Columns:
                 gathered += str(cell)
             gathered += " " * _GAP + ("" if column.is_numeric else padding)
         return [*segments, Segment(gathered.rstrip(" ") + "\n")]
+
+
+def _span(widths: list[int]) -> int:
+    return sum(widths) + _GAP * (len(widths) - 1)
+
+
+def _rule(widths: list[int], options: ConsoleOptions) -> str:
+    return ("-" if options.ascii_only else "─") * _span(widths)
 
 
 def _styled(console: Console, cell: Cell, style: str) -> Iterable[Segment]:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
+from rich.segment import Segment, Segments
 from rich.text import Text
 
 from orchestrator.reports.terminal.columns import Cell, Column, Columns
@@ -54,6 +55,12 @@ def coloured(word: str) -> Text:
     return plain(word, STYLES.get(word, ""))
 
 
+def print_texts(console: Console, texts: Iterable[tuple[str, str]]) -> None:
+    """Each is a text and its style. They are not wrapped, and go in one call, which costs more than a line does."""
+    segments = (Segment(printable(text), console.get_style(style or "none")) for text, style in texts)
+    console.print(Segments(segments), crop=False)
+
+
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Columns:
     """A header that starts with `>` is a column of numbers."""
     columns = [Column(one[1:], is_numeric=True, wraps=False) if one.startswith(">") else Column(one) for one in headers]
@@ -69,4 +76,6 @@ def labelled(rows: Iterable[tuple[str, object]]) -> Columns:
 
 
 def _cell(value: object) -> Cell:
+    if isinstance(value, str):
+        return printable(value)
     return value if isinstance(value, Text) else "-" if value is None else printable(str(value))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from rich.console import Console
@@ -13,7 +14,7 @@ from orchestrator.reports.evaluation import SCORE_HEADERS, score_rows
 from orchestrator.reports.evidence import advice
 from orchestrator.reports.metrics import HEADERS, metric_rows
 from orchestrator.reports.sustained import long_run_table
-from orchestrator.reports.terminal.console import STYLES, coloured, plain, table
+from orchestrator.reports.terminal.console import STYLES, coloured, plain, print_texts, table
 from orchestrator.reports.words import job_label, number, pairs, size
 from orchestrator.results.timings import average_ms
 from orchestrator.results.types import Check, DeviceStatus, Facts, Failure, Provisioned, Result, Run, RunSummary
@@ -23,7 +24,7 @@ _MOST_NOT_RUN = 10
 
 def print_run(console: Console, run: Run) -> None:
     headers = ["device", "job", "status", ">avg ms", ">p50", ">p99", ">peak MB", "verdict"]
-    console.print(table(headers, map(_result_row, run.results)))
+    console.print(table(headers, map(_result_row, run.results)), crop=False)
     if scores := list(score_rows(run.results)):
         console.print()
         console.print(table([header.lower() for header in SCORE_HEADERS], scores))
@@ -34,14 +35,7 @@ def print_run(console: Console, run: Run) -> None:
         console.print()
         titles, rows = long_runs
         console.print(table([title[:2].lower() + title[2:] for title in titles], rows))  # Units keep their case.
-    for result in run.results:
-        label = f"{result.device}: {job_label(result.job, result.params)}"
-        if result.error:
-            print_failure(console, label, result.error, "yellow" if result.status == "skipped" else "red")
-        if text := advice(result):
-            console.print(plain(f"{label}: {text}", "yellow"), soft_wrap=True)
-        for warning in result.warnings:
-            console.print(plain(f"{label}: warning: {warning}", "yellow"), soft_wrap=True)
+    print_texts(console, (text for result in run.results for text in _notes(result)))
     _print_not_run(console, run)
     counts = Counter(result.status for result in run.results)
     parts = [f"{counts[status]} {status}" for status in ("ok", "failed", "skipped") if counts[status]]
@@ -49,6 +43,16 @@ def print_run(console: Console, run: Run) -> None:
         parts.append(f"{run.planned - len(run.results)} not run ({run.state})")
     pushed = size(sum(result.bytes_pushed for result in run.results))
     console.print(f"\nrun {run.run_id}: {', '.join(parts)}; pushed {pushed}", soft_wrap=True)
+
+
+def _notes(result: Result) -> Iterator[tuple[str, str]]:
+    label = f"{result.device}: {job_label(result.job, result.params)}"
+    if result.error:
+        yield from _failure(label, result.error, "yellow" if result.status == "skipped" else "red")
+    if text := advice(result):
+        yield f"{label}: {text}\n", "yellow"
+    for warning in result.warnings:
+        yield f"{label}: warning: {warning}\n", "yellow"
 
 
 def _print_not_run(console: Console, run: Run) -> None:
@@ -63,15 +67,25 @@ def _print_not_run(console: Console, run: Run) -> None:
 def _result_row(result: Result) -> list[object]:
     latency = result.latency_ms
     figures = map(number, (average_ms(result), latency.p50, latency.p99, result.peak_memory_mb))
-    known = [coloured(word) for _, word in result.verdict if word not in ("unknown", "unchecked")]
-    verdict = Text(" ").join(known) if known else None
-    return [result.device, job_label(result.job, result.params), coloured(result.status), *figures, verdict]
+    verdict = _words(*(word for _, word in result.verdict if word not in ("unknown", "unchecked")))
+    return [result.device, job_label(result.job, result.params), _words(result.status), *figures, verdict]
+
+
+@cache
+def _words(*words: str) -> Text | None:
+    """Thousands of results have few verdicts between them."""
+    return Text(" ").join(map(coloured, words)) if words else None
 
 
 def print_failure(console: Console, label: str, error: Failure, style: str) -> None:
-    console.print(Text.assemble("\n", plain(f"{label}: {error.code}: ", style), plain(error.message)), soft_wrap=True)
+    print_texts(console, _failure(label, error, style))
+
+
+def _failure(label: str, error: Failure, style: str) -> Iterator[tuple[str, str]]:
+    yield f"\n{label}: {error.code}: ", style
+    yield f"{error.message}\n", ""
     if error.fix:
-        console.print(plain(f"  fix: {error.fix}"), soft_wrap=True)
+        yield f"  fix: {error.fix}\n", ""
 
 
 def print_plan(console: Console, tasks: Sequence[dict[str, Any]]) -> None:
