@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from orchestrator.reports.evaluation import score_sentence
 from orchestrator.reports.metrics import amount
-from orchestrator.reports.words import number, pairs
+from orchestrator.reports.words import change_interval, number, pairs
 from orchestrator.results.types import Difference, Result
 
 
@@ -34,7 +34,7 @@ def movement(difference: Difference) -> str:
         values = f"{number(difference.base_ms)} → {number(difference.new_ms)} ms"
     if difference.low is None:
         return f"{values}, {difference.change:+.1%}; {difference.reason}"
-    interval = f"95% interval {difference.low:+.1%} to {difference.high:+.1%}"
+    interval = f"95% interval {change_interval(difference.low, difference.high)}"
     caveat = f"; {difference.reason}" if difference.outcome in ("inconclusive", "drift") else ""
     return f"{values}, {difference.change:+.1%}{' in pairs' if difference.paired else ''} ({interval}){caveat}"
 

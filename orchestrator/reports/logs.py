@@ -29,14 +29,19 @@ def log_tails(result: Result) -> dict[str, str]:
     last_launch = sorted(folder.glob("launch-*"), key=lambda path: (len(path.name), path.name))[-1:]
     logs = [log for place in (*last_launch, folder) for log in sorted(place.glob("*.log")) if _is_shown(log)]
     told = f"{result.error.message} {result.error.fix}" if result.error else ""
-    logs.sort(key=lambda log: (log.name not in told, _ORDER.index(log.name if log.name in _ORDER else "*")))
+    logs.sort(key=lambda log: (log.name not in told, _ORDER.index(_kind(log) if _kind(log) in _ORDER else "*")))
     tails = [(printable(log.relative_to(folder).as_posix()), tail) for log in logs if (tail := _tail(log))]
     return dict(tails[:MOST_LOGS])
 
 
+def _kind(log: Path) -> str:
+    """Where a job's own file has taken a log's name, the log has `orch-` in front."""
+    return log.name.rpartition("orch-")[2]
+
+
 def _is_shown(log: Path) -> bool:
     """A report gets shared, and the host's kernel log tells of much besides the job."""
-    if log.name == "dmesg.log":
+    if _kind(log) == "dmesg.log":
         launched = launch_in(log.parent)
         return launched is not None and not _THIS_MACHINE.fullmatch(launched.url)
     return log.name not in _READINGS

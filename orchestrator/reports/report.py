@@ -77,6 +77,11 @@ class Report:
         hidden = [one for one in self.differences if jobs[_cell(one)][one.metric] is not one]
         return Counter(one.outcome for one in [*(_most_pressing(job.values()) for job in jobs.values()), *hidden])
 
+    @cached_property
+    def changes(self) -> Counter[str]:
+        """What differs from the baseline besides the figures, and in how many jobs."""
+        return Counter(text for entry in self.entries for text in entry.changed)
+
     @property
     def not_run(self) -> int:
         return max(0, self.run.planned - len(self.run.results))

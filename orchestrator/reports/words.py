@@ -42,6 +42,11 @@ def number(value: float | None) -> str:
     return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}" if abs(value) >= 1 else f"{value:.3g}"
 
 
+def change_interval(low: float, high: float | None) -> str:
+    """Few and noisy launches can put the upper end at millions of per cent, whose digits say nothing."""
+    return f"{low:+.1%} to {'over +1000%' if high is None or high > 10 else format(high, '+.1%')}"
+
+
 def size(count: float) -> str:
     for unit in ("B", "kB", "MB"):
         if count < 1000:

@@ -6,10 +6,11 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from orchestrator.reports.evidence import movement
 from orchestrator.reports.files import csv, junit, markdown
 from orchestrator.reports.grades import concerns, grade
 from orchestrator.reports.logs import TAIL_BYTES, TAIL_LINES, log_tails
-from orchestrator.results.types import PlannedJob
+from orchestrator.results.types import Difference, PlannedJob
 from tests.reports.samples import CONTROLS, MARKUP, failed, hostile, report_of, timed
 
 
@@ -104,6 +105,11 @@ def test_markdown_has_results_and_what_changed():
     result, slower, gone = ([cell.text for cell in row] for row in markdown_tree(report).findall(".//tbody/tr"))
     assert result[:4] == ["phone", "net", "Trusted", "20"]
     assert (slower[2], slower[4], gone[2]) == ("regression", "ort: 1 -> 2", "missing")
+
+
+def test_an_interval_too_wide_to_read_is_cut_short():
+    wide = Difference(device="a", job="b", params={}, outcome="inconclusive", change=2, low=-0.99, high=460555.6)
+    assert "(95% interval -99.0% to over +1000%)" in movement(wide)
 
 
 def test_markdown_names_what_never_ran():

@@ -23,8 +23,9 @@ def test_the_page_leads_with_the_fastest_variant_and_pivots_on_a_chosen_paramete
     results[3].verdict.accuracy = "mismatch"
     page = open_report(report_of(*results))
     expect(page.locator("body > section").first).to_have_id("fastest")
-    winners = ["kind=float threads=2", "tie: kind=float threads=2, kind=float threads=1"]
-    expect(page.locator(".winner b")).to_have_text(winners)
+    expect(page.locator(".winner b")).to_have_text(["kind=float threads=2", "A tie of 2"])
+    tied = page.locator(".answer").last.locator("a:has(.star)")
+    expect(tied).to_contain_text(["kind=float threads=2", "kind=float threads=1"])
     expect(page.locator(".answer").first).to_contain_text("1.50x as fast as kind=int8 threads=1 (95% interval 1.50 to")
     expect(page.locator(".caveat")).to_have_text("1 left out: mismatch")
 
@@ -50,6 +51,8 @@ def test_latency_against_accuracy_marks_the_front_and_names_stay_text(open_repor
     expect(page.locator("#tradeoffs .dot.front")).to_have_count(2)
     expect(page.locator("#tradeoffs .dot.beaten")).to_contain_text("poor")
     expect(page.locator("#tradeoffs .dot.faulty")).to_contain_text("wrong")
+    page.get_by_text("2 off the front").click()
+    expect(page.locator("#tradeoffs details li")).to_contain_text(["wrong 1 ms, 99% mismatch", "poor 9 ms, 80%"])
     expect(page.locator("img")).to_have_count(0)
 
 
@@ -67,6 +70,13 @@ def test_jobs_with_a_step_are_charted_with_the_slower_first(open_report):
     expect(slower.locator(".dot")).to_have_count(6)
     expect(slower.locator(".marker.regression")).to_have_text("+25.0%")
     expect(slower).to_contain_text("Step from 8 to 10 ms in r3, on 2026-01-04")
+
+
+def test_runs_of_one_day_are_told_apart_by_their_times(open_report):
+    points = [Point(run_id=f"r{at}", started_at=f"2026-01-02T0{at}:30:00Z", avg_ms=8) for at in range(2)]
+    history = History(device="phone", job="net", params={}, points=points, steps=[])
+    page = open_report(report_of(timed(), histories=[history]))
+    expect(page.get_by_role("img", name="over 2 runs")).to_contain_text("2026-01-02 00:30 UTC2026-01-02 01:30 UTC")
 
 
 def test_a_sustained_run_has_its_latency_by_window(open_report):

@@ -9,9 +9,10 @@ from typer.testing import CliRunner
 
 import orchestrator
 from orchestrator.cli.main import app
+from orchestrator.host.writing import write_beside
 from orchestrator.reports.report import Report
 from orchestrator.results.types import Attempt, Launch, PlannedJob, Result
-from tests.reports.samples import failed, report_of, timed
+from tests.reports.samples import MARKUP, failed, report_of, timed
 
 pytestmark = pytest.mark.slow
 
@@ -21,7 +22,8 @@ def test_a_failure_opens_its_log_and_gives_a_line_that_replays_it(open_report, p
     _, result = project.run(
         {"job": {"command": command, "matrix": {"env": [{"WHAT": "npu"}, {"WHAT": "npu's driver"}]}}}
     )
-    Path(result.artifacts, "dmesg.log").write_text("the host's own business")
+    for _ in range(2):  # The second finds its name taken.
+        write_beside(Path(result.artifacts, "dmesg.log"), "the host's own business")
     page = open_report(Report(orchestrator.load_run()))
     page.locator("#attention a").last.click()
     expect(page.locator("#details details[open] pre")).to_have_text("no npu's driver")
@@ -49,15 +51,23 @@ def test_changes_and_labels_are_in_plain_words(open_report):
 
     page = open_report(report_of(job(20, "b", 128), base=[job(10, "a", 64)]))
     expect(page.locator("#details h2")).to_have_text("net prepare=quantize:dynamic shape=1x3")
-    for place in ("#attention", "#details"):
+    for place in ("#summary", "#attention", "#details"):
         expect(page.locator(place)).to_contain_text("Changed: env: OMP_PLACES")
         expect(page.locator(place)).to_contain_text("Changed: inputs: ids 1x64 int64 -> ids 1x128 int64")
 
 
+def test_the_summary_lists_a_change_that_moved_no_time(open_report):
+    def jobs(value):
+        return [timed(job=job, settings={"env_hashes": {MARKUP: value}}) for job in "ab"]
+
+    page = open_report(report_of(*jobs("new"), base=jobs("old")))
+    expect(page.locator("#changes li")).to_have_text([f"Changed: env: {MARKUP} in 2 jobs"])
+
+
 def test_a_cut_run_names_what_never_ran(open_report):
-    missed = [PlannedJob(device="tv", job="net", params={"threads": count}) for count in (1, 2)]
-    page = open_report(report_of(planned=2, state="interrupted", not_run=missed))
-    expect(page.locator("#not-run li")).to_have_text(["net threads=1 on tv", "net threads=2 on tv"])
+    missed = [PlannedJob(device=device, job="net", params={"n": n}) for n in (1, 2) for device in ("tv", "pi")]
+    page = open_report(report_of(planned=4, state="interrupted", not_run=missed))
+    expect(page.locator("#not-run :is(h3, li)")).to_have_text(["tv", "net n=1", "net n=2", "pi", "net n=1", "net n=2"])
 
 
 def test_a_command_shows_its_time_and_an_earlier_try_reads_as_history(open_report):

@@ -23,7 +23,7 @@ def test_the_filter_takes_a_parameter_whole_and_knows_the_words_on_screen(open_r
     results[2] = timed("phone", "net", 20, params={"threads": 12})
     page = open_report(report_of(*results, base=matrix()))
     counts = {"threads=1": 2, "threads=": 8, "match": 7, "cool stable": 7, "regressed": 1, "thermal=throttled": 1}
-    for text, count in (counts | {"Trusted": 6, "device=phone threads=16": 1, "hone": 4}).items():
+    for text, count in (counts | {"Trusted": 6, "cool, stable": 7, "device=phone threads=16": 1, "hone": 4}).items():
         page.fill("#search", text)
         assert page.text_content("#count") == f"{count} of 8", text
 
@@ -38,6 +38,25 @@ def test_a_link_names_its_result_and_scrolls_to_it(open_report, page, width):
     expect(page.locator("#details .heading")).to_contain_text("net threads=1on phone")
     assert page.url.endswith("#phone/net/threads=1")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_link_survives_being_escaped_anew_and_reordered(open_report):
+    results = [timed(params={"prepare": [{"quantize": "dynamic"}], "threads": count}) for count in (1, 2)]
+    page = open_report(report_of(*results), "#phone/net/threads%3D2/prepare=quantize%3Adynamic")
+    expect(page.locator("#details h2")).to_have_text("net prepare=quantize:dynamic threads=2")
+
+
+@pytest.mark.parametrize(("width", "column"), [(390, "Avg ms"), (1280, "Change")])
+def test_long_labels_hide_neither_a_variants_name_nor_the_tables_figures(open_report, page, width, column):
+    params = [{"prepare": [{"quantize": "dynamic"}], "threads": count} for count in (1, 2)]
+    results = [timed("rk3588-board", "digits", params=one) for one in [*params, {"prepare": [], "threads": 1}]]
+    page.set_viewport_size({"width": width, "height": 600})
+    open_report(report_of(*results, base=results))
+    assert page.locator(".standings a").evaluate_all("all => all.map(a => a.scrollWidth - a.clientWidth)") == [0] * 3
+    table = page.locator("#table .scroller")
+    table.evaluate("table => table.querySelector('th.pinned').style.position = 'static'")
+    header = page.get_by_role("button", name=column).bounding_box()
+    assert header["x"] + header["width"] <= table.evaluate("table => table.getBoundingClientRect().right")
 
 
 def test_a_link_to_no_result_says_so(open_report):

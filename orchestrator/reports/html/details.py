@@ -133,10 +133,12 @@ def _history(history: History | None) -> dict[str, Any] | None:
     if history is None:
         return None
     runs = [point.run_id for point in history.points]
+    days = [point.started_at[:10] for point in history.points]
+    minutes = [f"{point.started_at[:16].replace('T', ' ')} UTC" for point in history.points]
     return {
         **history.model_dump(include={"metric", "unit", "better"}),
         "runs": runs,
-        "days": [point.started_at[:10] for point in history.points],
+        "dates": days if len(set(days)) == len(days) else minutes,
         "values": [rounded(point.level) for point in history.points],
         "steps": [{"at": runs.index(step.run_id), **_step(step)} for step in history.steps],
     }

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from orchestrator.reports.metrics import amount
 from orchestrator.reports.terminal.console import coloured, plain, table
-from orchestrator.reports.words import job_label, jobs_compared, number
+from orchestrator.reports.words import change_interval, job_label, jobs_compared, number
 from orchestrator.results.layers import Pair
 from orchestrator.results.metrics import change_between
 from orchestrator.results.types import Comparison, Difference, History, StepChange
@@ -20,7 +20,7 @@ _BARS = "▁▂▃▄▅▆▇█"
 def print_comparison(console: Console, comparison: Comparison) -> None:
     def row(one: Difference) -> list[object]:
         change = None if one.change is None else f"{one.change:+.1%}"
-        interval = None if one.low is None else f"{one.low:+.1%} to {one.high:+.1%}"
+        interval = None if one.low is None else change_interval(one.low, one.high)
         job = [one.device, job_label(one.job, one.params)]
         if one.metric is None:
             return [*job, coloured(one.outcome), number(one.base_ms), number(one.new_ms), change, interval]

@@ -27,6 +27,8 @@ function drawAttention(rows, missing) {
 const NOT_RUN_PER_PAGE = 30;
 
 function drawNotRun() {
-  const line = ({ job, device }) => html("li", {}, job, muted(` on ${device}`));
-  paged(byId("not-run"), report.notRun, NOT_RUN_PER_PAGE, (page) => html("ul", {}, page.map(line)));
+  const byDevice = (jobs) => [...Map.groupBy(jobs, ({ device }) => device)];
+  const list = ([device, jobs]) => part(device, "", html("ul", {}, jobs.map(({ job }) => html("li", {}, job))));
+  const jobs = byDevice(report.notRun).flatMap(([, each]) => each);
+  paged(byId("not-run"), jobs, NOT_RUN_PER_PAGE, (page) => byDevice(page).map(list));
 }

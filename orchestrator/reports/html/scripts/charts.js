@@ -99,7 +99,7 @@ function layerChart({ profile }) {
 
 function historyChart({ history }) {
   if (!history || history.values.length < 2) return null;
-  const { metric, unit, better, runs, days, values, steps } = history;
+  const { metric, unit, better, runs, dates, values, steps } = history;
   const last = values.length - 1;
   const stepMarker = (x, { at, change }) =>
     marker(x(at - 0.5), signed(change), change > 0 === (better === "higher") ? "improvement" : "regression");
@@ -108,7 +108,7 @@ function historyChart({ history }) {
     unit,
     xRange: [0, last],
     yRange: extent(values),
-    xTicks: [[0, days[0], "start"], [last, days[last], "end"]],
+    xTicks: [[0, dates[0], "start"], [last, dates[last], "end"]],
     draw: (x, y) => [
       steps.map((step) => stepMarker(x, step)),
       trace(values.map((value, at) => [x(at), y(value)])),
@@ -116,6 +116,6 @@ function historyChart({ history }) {
     ],
   });
   const note = ({ at, before, after }) =>
-    html("p", {}, `Step from ${before} to ${amount(after, unit)} in ${runs[at]}, on ${days[at]}`);
+    html("p", {}, `Step from ${before} to ${amount(after, unit)} in ${runs[at]}, on ${dates[at]}`);
   return part(metric ? `History of ${metric}` : "History", `${values.length} runs`, chart, steps.map(note));
 }

@@ -38,6 +38,9 @@ const badge = (grade, word = report.grades[grade].word) => html("span", { class:
 const link = (row, attributes, ...children) => html("a", { href: row.address, ...attributes }, children);
 const option = (value) => html("option", { value }, value);
 
+/** A label that can wrap between its parts, as after `prepare=`, and so need not break inside a word. */
+const wrapping = (label) => label.split(/(?<=[=:,+])(?=\D)/).map((piece, at) => [at > 0 && html("wbr"), piece]);
+
 const figure = (value) => value ?? "-";
 const amount = (value, unit) => (unit ? `${value} ${unit}` : `${value}`);
 const percent = (share) => `${(share * 100).toFixed(1)}%`;

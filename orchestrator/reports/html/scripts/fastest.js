@@ -2,6 +2,8 @@
 
 const ANSWERS_PER_PAGE = 6;
 const leaders = new Set(report.answers.flatMap((answer) => answer.leaders));
+const STAR = { class: "star", role: "img", title: "The fastest variant, or tied with it" };
+const star = (row) => leaders.has(row.index) && html("span", STAR, "★");
 
 function standings({ places, unit, more }) {
   const longest = Math.max(...places.map(({ value }) => Math.abs(value))) || 1;
@@ -10,7 +12,7 @@ function standings({ places, unit, more }) {
     const bar = html("span", { class: leaders.has(index) ? "length" : "length beaten" });
     bar.style.width = percent(Math.abs(value) / longest);
     const title = [name, report.grades[row.grade].word, row.concerns].filter(Boolean).join(" · ");
-    const label = link(row, { class: "name", title }, mark(row.grade), " ", name);
+    const label = link(row, { title }, mark(row.grade), html("span", {}, wrapping(name), star(row)));
     return html("li", {}, label, html("span", {}, bar), html("span", {}, amount(value, unit)));
   };
   return [html("ol", { class: "standings" }, places.map(line)), more > 0 && html("p", {}, muted(`and ${more} more`))];
@@ -18,6 +20,7 @@ function standings({ places, unit, more }) {
 
 function answerTile(answer) {
   const [best] = answer.places;
+  const tied = answer.leaders.length; // The standings name them.
   return html(
     "li",
     { class: "answer" },
@@ -25,7 +28,7 @@ function answerTile(answer) {
     html(
       "p",
       { class: "winner" },
-      html("b", {}, answer.winner),
+      html("b", {}, tied > 1 ? `A tie of ${tied}` : wrapping(answer.winner)),
       best && html("span", { class: "figure" }, best.value, " ", html("small", {}, answer.unit)),
     ),
     html("p", {}, answer.margin),

@@ -28,7 +28,7 @@ function hasWord({ names, words, pairs }, word) {
 }
 
 function filterOf(text, only) {
-  const words = wordsOf(text).filter(Boolean);
+  const words = wordsOf(text.replace(/,(\s|$)/g, " ")).filter(Boolean); // The page lists verdicts with commas.
   return (row) =>
     (!only || only === row.grade || only === row.outcome) && words.every((word) => hasWord(termsOf(row), word));
 }

@@ -1,7 +1,6 @@
 // The grid: a column for each device, and a row for each job.
 
 const GRID = { mostCells: 1000, mostLines: 25 };
-const STAR = { class: "star", role: "img", title: "The fastest variant, or tied with it" };
 const MOVES = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
 function gridCell(row) {
@@ -10,12 +9,11 @@ function gridCell(row) {
   const title = [`${row.job} on ${row.device}`, word, row.concerns].filter(Boolean).join(" · ");
   const [metric] = row.metrics.map(({ name, value, unit }) => amount(value, unit ?? name));
   const value = row.grade === "skipped" ? "skipped" : (row.error?.code ?? row.avg ?? metric ?? row.wall ?? "ok");
-  const star = leaders.has(row.index) && html("span", STAR, "★");
   const moved = row.outcome in ARROWS && !row.error;
   const note = moved ? change(row) : row.grade === "doubtful" && muted(row.concerns);
   const attributes = { class: `cell ${row.grade}`, tabindex: -1, title };
   const spoken = html("span", { class: "spoken" }, word);
-  return html("td", {}, link(row, attributes, mark(row.grade), spoken, html("b", {}, value), star, note));
+  return html("td", {}, link(row, attributes, mark(row.grade), spoken, html("b", {}, value), star(row), note));
 }
 
 /** The grid is one stop for Tab. The arrow keys move inside it, over any gaps. */
@@ -33,11 +31,11 @@ function moveInGrid(event) {
   cell.firstChild.focus();
 }
 
-/** Each of `lines` is a title, and its results by column. */
+/** Each of `lines` is a function that draws its title, and its results by column. */
 function drawCells(host, lines, columns, titleOf = (column) => column) {
   if (!lines.length) return fill(host, html("p", { class: "empty" }, "No result matches."));
   const line = ([title, cells]) =>
-    html("tr", {}, html("th", { scope: "row" }, title), columns.map((column) => gridCell(cells.get(column))));
+    html("tr", {}, html("th", { scope: "row" }, title()), columns.map((column) => gridCell(cells.get(column))));
   paged(host, lines, Math.min(GRID.mostLines, Math.ceil(GRID.mostCells / columns.length)), (page) => {
     const head = html("tr", {}, html("td"), columns.map((column) => html("th", { scope: "col" }, titleOf(column))));
     const grid = html("table", { keydown: moveInGrid }, html("thead", {}, head), html("tbody", {}, page.map(line)));
@@ -49,5 +47,6 @@ function drawCells(host, lines, columns, titleOf = (column) => column) {
 function drawGrid(rows) {
   const jobs = new Map(distinct(rows, "job").map((job) => [job, new Map()]));
   for (const row of rows) jobs.get(row.job).set(row.device, row);
-  drawCells(byId("grid"), [...jobs], distinct(rows, "device"));
+  const lines = [...jobs].map(([job, cells]) => [() => wrapping(job), cells]);
+  drawCells(byId("grid"), lines, distinct(rows, "device"));
 }

@@ -12,7 +12,27 @@ function applyFilter() {
   highlightChosen();
 }
 
-const linkedRow = () => report.rows.find((row) => row.address === location.hash);
+/** A chat or a mail program may escape a link anew, and a person may type its parameters in any order. */
+function meaningOf(address) {
+  const [device, job, ...params] = address.split("/").map(unescaped);
+  return JSON.stringify([device, job, params.sort()]);
+}
+
+function unescaped(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+function linkedRow() {
+  if (!location.hash) return undefined;
+  const meant = meaningOf(location.hash);
+  const exact = report.rows.find((row) => row.address === location.hash);
+  return exact ?? report.rows.find((row) => meaningOf(row.address) === meant);
+}
+
 const chosenRow = () => linkedRow() ?? report.rows.find(needsAttention) ?? report.rows[0];
 
 function highlightChosen() {

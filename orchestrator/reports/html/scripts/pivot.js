@@ -16,6 +16,6 @@ function drawPivot(rows) {
   }
   const devices = distinct(having, "device");
   const byDevice = devices.flatMap((device) => [...lines.values()].filter((line) => line.device === device));
-  const titled = byDevice.map(({ device, rest, cells }) => [[html("b", {}, device), " ", rest], cells]);
-  drawCells(byId("pivot"), titled, values, (value) => `${axis}=${value}`);
+  const titled = byDevice.map(({ device, rest, cells }) => [() => [html("b", {}, device), " ", wrapping(rest)], cells]);
+  drawCells(byId("pivot"), titled, values, (value) => wrapping(`${axis}=${value}`));
 }

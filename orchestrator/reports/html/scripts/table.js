@@ -30,10 +30,16 @@ const LATENCY_COLUMNS = [
 // Empty columns would push the others out of sight.
 const anyHas = (key) => report.rows.some((row) => row[key] != null);
 
+/** A narrow table shows only the mark, to leave room for the figures. */
+function verdictOf({ grade }) {
+  const { word } = report.grades[grade];
+  return html("span", { title: word }, badge(grade, html("span", { class: "word" }, word)));
+}
+
 const COLUMNS = [
-  { title: "Verdict", draw: (row) => badge(row.grade), value: (row) => worstFirst.indexOf(row.grade) },
+  { title: "Verdict", draw: verdictOf, value: (row) => worstFirst.indexOf(row.grade) },
   { ...textColumn("Device", "device"), kind: "device" },
-  textColumn("Job", "job", (row) => link(row, {}, row.job)),
+  textColumn("Job", "job", (row) => link(row, {}, wrapping(row.job))),
   (anyHas("avg") || anyHas("wall")) && AVERAGE_COLUMN,
   ...(anyHas("avg") ? LATENCY_COLUMNS : []),
   ...metricNames.map(metricColumn),

@@ -24,9 +24,12 @@ function tradeoffChart({ device, subject, metric, points }) {
       front.map((point, at) => place(x, y, point, at)),
     ],
   });
-  const line = (point, at) =>
-    html("li", {}, muted(`${at + 1} `), link(report.rows[point.index], {}, point.name), " ", muted(described(point)));
-  return part(device, subject, chart, html("ol", { class: "front-list" }, front.map(line)));
+  const named = (point) => [link(report.rows[point.index], {}, point.name), " ", muted(described(point))];
+  const numbered = front.map((point, at) => html("li", {}, muted(`${at + 1} `), named(point)));
+  // A finger or a keyboard cannot hover over a dot to learn its name.
+  const others = points.filter((point) => !point.front).map((point) => html("li", {}, named(point), " ", point.fault));
+  const rest = html("details", {}, html("summary", {}, `${others.length} off the front`), html("ul", {}, others));
+  return part(device, subject, chart, html("ol", { class: "front-list" }, numbered), others.length > 0 && rest);
 }
 
 function drawTradeoffs() {
