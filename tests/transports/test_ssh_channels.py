@@ -27,7 +27,7 @@ def test_large_streams_arrive_one_after_another(option, start_device, reach):
 
 
 @pytest.mark.parametrize("knows_paramiko", [True, False])
-def test_paramiko_builds_every_packet_only_if_its_private_names_have_changed(openssh, reach, monkeypatch, knows_paramiko):
+def test_paramiko_builds_every_packet_only_if_it_has_changed(openssh, reach, monkeypatch, knows_paramiko):
     built, build = [], Packetizer._build_packet
     monkeypatch.setattr(Packetizer, "_build_packet", lambda self, data: built.append(len(data)) or build(self, data))
     if not knows_paramiko:
