@@ -51,6 +51,7 @@ def test_long_labels_hide_neither_a_variants_name_nor_the_tables_figures(open_re
     params = [{"prepare": [{"quantize": "dynamic"}], "threads": count} for count in (1, 2)]
     results = [timed("rk3588-board", "digits", params=one) for one in [*params, {"prepare": [], "threads": 1}]]
     page.set_viewport_size({"width": width, "height": 600})
+    results.append(measured(name="tokens_per_s"))
     open_report(report_of(*results, base=results))
     assert page.locator(".standings a").evaluate_all("all => all.map(a => a.scrollWidth - a.clientWidth)") == [0] * 3
     table = page.locator("#table .scroller")
