@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import json
 import math
@@ -22,6 +24,7 @@ from device_agents.sustained import run_for
 
 
 def main() -> int:
+    atexit.register(gc.freeze)  # Searching all that an engine imported for garbage would only delay the exit.
     with open(".orch/job.json", encoding="utf-8") as file:
         job = json.load(file)
     envelope: dict[str, Any] = {"schema": 1, "agent": "python", "exit_status": 0}

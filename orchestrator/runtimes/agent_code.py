@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import py_compile
+import sys
+import tempfile
 import zipfile
 from functools import cache
 from importlib import resources
@@ -16,7 +19,7 @@ _FOR_ENGINES = "orchestrator.plugin.engine"
 
 
 def agent_archive(engine: str) -> Path:
-    """It has the same bytes for the same sources."""
+    """It has the same bytes for the same sources and version of Python."""
     module, _, class_name = engine.partition(":")
     sources = _agent_sources() | (_engine_sources(module) if class_name else {})
 
@@ -25,8 +28,20 @@ def agent_archive(engine: str) -> Path:
         with zipfile.ZipFile(folder / "agent.pyz", "w") as archive:
             for name, text in sources.items():
                 archive.writestr(zipfile.ZipInfo(name), text)
+            for name, text in _agent_sources().items():
+                archive.writestr(zipfile.ZipInfo(f"{name}c"), _bytecode(name, text))
 
-    return cached("agent", key_of(sources), write) / "agent.pyz"
+    return cached("agent", key_of(sources, sys.implementation.cache_tag), write) / "agent.pyz"
+
+
+def _bytecode(name: str, text: str) -> bytes:
+    """It spares a device with the host's version of Python from compiling at each launch. Others use the source."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, compiled = Path(folder, "source"), Path(folder, "compiled")
+        source.write_text(text, encoding="utf-8")
+        mode = py_compile.PycInvalidationMode.UNCHECKED_HASH
+        py_compile.compile(str(source), str(compiled), f"agent.pyz/{name}", True, optimize=0, invalidation_mode=mode)
+        return compiled.read_bytes()
 
 
 @cache
