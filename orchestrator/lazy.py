@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["Array", "np"]
+__all__ = ["Array", "np", "putting_off"]
 
 
 class _OnFirstUse:
@@ -17,7 +20,23 @@ class _OnFirstUse:
         self._module = module
 
     def __getattr__(self, name: str) -> Any:
+        self.step_aside()
         return getattr(import_module(self._module), name)
+
+    def step_aside(self) -> None:
+        if id(sys.modules.get(self._module)) == id(self):
+            sys.modules.pop(self._module, None)
+
+
+@contextmanager
+def putting_off(module: str) -> Iterator[None]:
+    """A library that imports `module` in this block gets it only on first use."""
+    stand_in: Any = _OnFirstUse(module)
+    sys.modules.setdefault(module, stand_in)
+    try:
+        yield
+    finally:
+        stand_in.step_aside()
 
 
 if TYPE_CHECKING:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import copy
 import gc
 import os
 import sys
@@ -86,10 +87,21 @@ def main() -> None:
         _run_command()
 
 
+def _app_for(arguments: list[str]) -> typer.Typer:
+    """Typer works out the flags of every command that it has, so it is given only the one that is asked for."""
+    for one in app.registered_commands:
+        if one.callback and arguments[:1] == [one.name or one.callback.__name__]:
+            narrowed = copy.copy(app)
+            narrowed.registered_commands = [one]
+            narrowed.registered_groups = []
+            return narrowed
+    return app
+
+
 def _run_command() -> None:
     try:
         try:
-            app(prog_name="orch")
+            _app_for(sys.argv[1:])(prog_name="orch")
         finally:
             flush_stdout()
     except OrchError as error:

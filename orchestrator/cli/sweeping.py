@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -22,6 +23,7 @@ from orchestrator.sweep.scheduling.running import Interrupted
 
 def sweep(start: Callable[..., Any], *arguments: object, as_json: bool, **keywords: object) -> Run:
     """Calls the API's function with progress on stderr. After a dry run it prints the plan, and ends the command."""
+    gc.freeze()  # What has been imported so far is no garbage, and the collector would soon search it all.
     try:
         with watching() as progress:
             outcome = start(*arguments, progress=progress, **keywords)

@@ -5,13 +5,23 @@ paramiko and adbutils are slow to import, so each is imported only when its sche
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Collection
 from functools import partial
 
+from orchestrator.lazy import putting_off
 from orchestrator.transports.address import Address, Login
 from orchestrator.transports.base import Transport
 from orchestrator.transports.local import LocalTransport
 from orchestrator.transports.operation import CONNECT_TIMEOUT, Operation
+
+
+def import_client(address: Address) -> None:
+    """Imports the slow part of what `connect` needs for this address."""
+    if address.scheme == "ssh" and "paramiko" not in sys.modules:
+        # Half of paramiko's import is invoke, for a way of reading ssh's configuration that orch does not use.
+        with putting_off("invoke"):
+            import paramiko  # noqa: F401
 
 
 def connect(
@@ -34,6 +44,7 @@ def connect(
     operation = Operation(str(address), CONNECT_TIMEOUT)
 
     def reach() -> Transport:
+        import_client(address)
         if address.scheme == "ssh":
             from orchestrator.transports.ssh.gateway import open_chain
             from orchestrator.transports.ssh.transport import SshTransport

@@ -6,9 +6,6 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from elftools.elf.dynamic import DynamicSegment
-from elftools.elf.elffile import ELFFile
-
 from orchestrator.devices.bundle.files import is_library
 from orchestrator.devices.provision.packages import CannotProvision
 
@@ -40,6 +37,10 @@ def _copy(name: str, folders: Iterable[Path], destination: Path) -> Path:
 
 
 def _needed(path: Path) -> list[str]:
+    # Every run imports this module, and few need pyelftools, which is slow to import.
+    from elftools.elf.dynamic import DynamicSegment
+    from elftools.elf.elffile import ELFFile
+
     with path.open("rb") as file:
         segments = [one for one in ELFFile(file).iter_segments() if isinstance(one, DynamicSegment)]
         return [vars(tag)["needed"] for segment in segments for tag in segment.iter_tags("DT_NEEDED")]
@@ -47,6 +48,8 @@ def _needed(path: Path) -> list[str]:
 
 def _strip(path: Path) -> None:
     """Cuts off all that follows the last segment. The host may have no `strip`, or none for this processor."""
+    from elftools.elf.elffile import ELFFile
+
     with path.open("r+b") as file:
         elf = ELFFile(file)
         end = max(segment["p_offset"] + segment["p_filesz"] for segment in elf.iter_segments())

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from contextlib import AbstractContextManager, closing, nullcontext
 
-from rich.progress import BarColumn, Progress, TaskID, TextColumn
-
 from orchestrator.reports.events import Event, observer_for
 from orchestrator.reports.terminal.console import make_console, plain
 from orchestrator.reports.words import printable
@@ -32,6 +30,8 @@ class Bars(Lines):
     """A device's bar counts its jobs, or bytes while it is pushing."""
 
     def __init__(self) -> None:
+        from rich.progress import BarColumn, Progress, TaskID, TextColumn  # Only a terminal needs them.
+
         super().__init__()
         columns = [
             TextColumn("{task.description}", markup=False),

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 
+from orchestrator.host.cores import CORES
 from orchestrator.host.threads import in_threads, wait_awake
 from orchestrator.sweep.context import Context
 from orchestrator.sweep.job.ahead import Ahead
@@ -27,6 +29,7 @@ class Overlap:
         self._ahead: Ahead | None = None
         self._references: dict[int, Future[None]] = {}
         self._behind: Future[None] | None = None
+        self._importing: list[Future[None]] = []
 
     def context_for(self, task: Task) -> Context:
         """One in which the task finds what was built for it."""
@@ -35,6 +38,8 @@ class Overlap:
         return self._context
 
     def before_launch(self, job: StagedJob) -> None:
+        if not self._importing and (job.task.runtime.formats or job.spec.metrics):
+            self._importing = in_threads([_import_statistics])
         if has_outputs_to_check(job):
             self._reference_of(job)
         task = self._upcoming()
@@ -62,6 +67,7 @@ class Overlap:
 
     def close(self) -> None:
         self._drop_ahead()
+        wait_awake(self._importing)  # Python may crash if it exits while an extension is being loaded.
         self.catch_up()
 
     def _reference_of(self, job: StagedJob) -> Future[None]:
@@ -73,3 +79,9 @@ class Overlap:
         if self._ahead:
             self._ahead.drop()
         self._ahead = None
+
+
+def _import_statistics() -> None:
+    """It is slow, and the device would otherwise wait for it between two launches."""
+    with CORES.working():
+        import_module("scipy.special")
