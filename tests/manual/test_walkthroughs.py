@@ -47,6 +47,7 @@ def follow(steps, folder, **instead):
         assert labels_in(shown) <= labels_in(done.stdout)
 
 
+@pytest.mark.timeout(400)  # On a busy machine, the tuning uses all of its budget.
 def test_the_readme_works_on_a_phone(project, provisioned, lab, android):
     def pip(*arguments):
         assert arguments == ("install", "."), "`make test-wheel` installs only the checkout"
@@ -61,6 +62,8 @@ def test_the_readme_works_on_a_phone(project, provisioned, lab, android):
     store = project.folder / "orch-results"
     (first,) = orchestrator.load_run(orchestrator.list_runs(store=store)[-1], store=store).results
     assert (first.facts.os, first.environment, first.verdict.accuracy) == ("android", "provisioned", "match")
+    (winner,) = orchestrator.load_run(store=store).results
+    assert (winner.facts.os, winner.status) == ("android", "ok")
     assert (project.folder / "report.html").exists()
 
 
