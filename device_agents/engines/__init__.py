@@ -75,6 +75,7 @@ class Engine(ABC):
 
 
 def load_tensor(tensor: dict[str, Any]) -> Any:
+    """One of `job["inputs"]`, as a numpy array."""
     import numpy as np
 
     return np.fromfile(tensor["file"], dtype=tensor["storage"]).reshape(tensor["shape"])
@@ -89,6 +90,7 @@ def save_tensor(index: int, name: str | None, dtype: str, shape: Any, data: byte
 
 
 def save_array(index: int, name: str | None, array: Any) -> dict[str, Any]:
+    """Write an output, and give the item that `save_outputs` returns for it."""
     if array.dtype.kind in "OSU":
         texts = [one.decode(errors="replace") if isinstance(one, bytes) else str(one) for one in array.flat]
         return save_tensor(index, name, "string", array.shape, json.dumps(texts).encode())

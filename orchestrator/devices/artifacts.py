@@ -19,7 +19,7 @@ from orchestrator.devices.shell import glob_regex
 from orchestrator.errors import JobError
 from orchestrator.host.masking import NO_MASK, Mask
 
-OUT = f"{PRIVATE}/out"
+OUT = f"{PRIVATE}/out"  # The files in this part of a job's folder come back after each launch.
 _LAUNCH_FOLDER = re.compile(
     r"(launch-\d+|\.launch-[^/]*\.part|\.recipe\.json|\.in-progress)(/|$)", re.IGNORECASE
 )  # A collected file must not pass for a status or a log.

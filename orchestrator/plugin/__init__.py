@@ -1,4 +1,4 @@
-"""What a plug-in's code on the host may use. docs/reference/plugin-api.md says what each name is for.
+"""What a plug-in's code on the host may use. docs/reference/plugin-api.md lists the members that are public.
 
 Code that runs elsewhere cannot import this module: an engine uses `orchestrator.plugin.engine`, and a worker uses
 `orchestrator.plugin.worker`.

@@ -29,7 +29,7 @@ from orchestrator.runtimes.base import Job, Measurement, Target
 from orchestrator.runtimes.failures import last_words, process_failure, quoting
 from orchestrator.runtimes.long_launch import LONG_LAUNCH
 
-MODEL = f"{PRIVATE}/model"
+MODEL = f"{PRIVATE}/model"  # This part of a job's folder holds the model's files.
 ENVIRONMENT = f"{PRIVATE}/python"
 PUSHED_PYTHON = f"{ENVIRONMENT}/bin/python3"
 
@@ -103,6 +103,7 @@ def surround(bundle: Bundle, before: Sequence[str], after: Sequence[str]) -> Non
 
 
 def measured_memory(launch: LaunchFiles) -> float | None:
+    """The program's peak in MB, if the agent could measure it."""
     peak = launch.envelope.get("peak_memory_mb")
     return peak if isinstance(peak, float) else None
 
@@ -138,6 +139,7 @@ def model_files(model: Model) -> Tree:
 
 
 def read_engine_report(launch: LaunchFiles) -> Measurement:
+    """The timings and outputs that the agent reported. Raises the error that it reported instead."""
     try:
         envelope = _Envelope.model_validate(launch.envelope)
     except ValidationError as error:

@@ -47,6 +47,7 @@ class Sign(NamedTuple):
 
 
 def first_sign(signs: Iterable[Sign], text: str) -> JobError | None:
+    """The error of the first sign that matches the text, if any does."""
     for sign in signs:
         if match := re.search(sign.pattern, text, re.MULTILINE):
             return JobError(sign.code, sign.message.format(*match.groups()), sign.fix)
@@ -92,6 +93,7 @@ def exit_failure(program: str, status: int, stdout: str, stderr: str) -> JobErro
 
 
 def quoting(problem: str, said: str) -> str:
+    """A message that ends with what the program said, if it said anything."""
     return f"{problem}: {said}" if said else problem
 
 

@@ -66,6 +66,7 @@ def choose(choices: Sequence[str], value: Any) -> str:
 
 
 def one_of(*choices: str) -> BeforeValidator:
+    """`Annotated[str, one_of("a", "b")]` takes either word, in any letter case."""
     return BeforeValidator(lambda value: choose(choices, value))
 
 
@@ -178,7 +179,7 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
-Text = Annotated[str, BeforeValidator(as_text)]
+Text = Annotated[str, BeforeValidator(as_text)]  # It is text even if YAML reads it as a number.
 Many = Annotated[list[T], BeforeValidator(as_list)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)]
 Positive = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]

@@ -43,7 +43,7 @@ def as_words(value: Any) -> Any:
     return [word.strip() for word in value.split(",")] if isinstance(value, str) else as_list(value)
 
 
-Names = Annotated[list[Text], BeforeValidator(as_words)]
+Names = Annotated[list[Text], BeforeValidator(as_words)]  # It may also be written as one text with commas.
 Numbers = Annotated[list[Annotated[float, Field(allow_inf_nan=False)]], Field(min_length=1), BeforeValidator(as_words)]
 
 

@@ -22,9 +22,10 @@ def documented():
     """A line for each name and member in the manual's reference, with the arguments that it may be called with."""
     reference = (ROOT / "docs/reference/plugin-api.md").read_text(encoding="utf-8")
     for module, table in re.findall(r"## `(\S+)`(.*?)(?=##|\Z)", reference, re.DOTALL):
-        for call, members in re.findall(r"^\| `(.+?)` \|(.*?)\|", table, re.MULTILINE):
-            yield f"{module}:{call}"
-            yield from (f"{module}:{call.partition('(')[0]}.{one}" for one in re.findall("`(.+?)`", members))
+        for entry in re.findall(r"`(.+?)`", "".join(re.findall(r"^\|.*?\|(.*)", table, re.MULTILINE))):
+            if not entry.startswith("."):
+                owner = entry.partition("(")[0]
+            yield f"{module}:{owner}{entry}" if entry.startswith(".") else f"{module}:{entry}"
 
 
 def members_of(kind):

@@ -11,6 +11,8 @@ from orchestrator.devices.shell import export, prepend
 
 @dataclass
 class Bundle:
+    """What a device gets in order to run one job."""
+
     command: str  # This shell text runs in the job's folder.
     files: Tree = field(default_factory=dict)
     # A later value wins, or goes to the front of a search path.

@@ -51,7 +51,7 @@ class Folder:
 
 
 Entry = File | Symlink | Inline | Folder
-Tree = dict[str, Entry]
+Tree = dict[str, Entry]  # The keys are paths in the job's folder.
 
 
 def unpacked_in(tree: Tree) -> dict[str, File]:

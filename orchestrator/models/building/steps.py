@@ -14,6 +14,8 @@ from orchestrator.spec.steps import StepOptions
 
 @dataclass(frozen=True)
 class Step:
+    """A conversion from one format of models to another, or to the same one."""
+
     name: str
     takes: str
     gives: str

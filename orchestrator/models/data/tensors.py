@@ -103,6 +103,7 @@ def blocks(array: Array, dtype: str = "float64") -> Iterator[Array]:
 
 
 def summarise(name: str | None, array: Array) -> Output:
+    """The item of a measurement's `outputs` that describes one of its `tensors`."""
     output = Output(name=name, dtype=dtype_name(array), shape=list(array.shape), count=array.size)
     if array.size and array.dtype.kind not in "cSU":
         with np.errstate(all="ignore"):

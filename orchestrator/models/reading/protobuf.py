@@ -17,7 +17,7 @@ _FIXED32 = 5
 
 
 class Malformed(ValueError):
-    pass
+    """A reader raises this for a file that is not of its format."""
 
 
 def mapped(path: Path) -> memoryview:

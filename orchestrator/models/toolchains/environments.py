@@ -26,6 +26,8 @@ INSTALL_TIMEOUT_S = 3600
 
 @dataclass(frozen=True)
 class Toolchain:
+    """A Python environment on the host, which is installed on first need."""
+
     name: str
     purpose: str
     python: str
