@@ -14,6 +14,7 @@ from orchestrator.reports.logs import log_tails
 from orchestrator.reports.metrics import HEADERS, metric_rows
 from orchestrator.reports.report import Entry, Report
 from orchestrator.reports.sustained import long_run_table
+from orchestrator.reports.tuning import FIGURE_HEADERS, TITLE, Choice, choices_in, figure_row
 from orchestrator.reports.words import job_label, jobs_compared, number, printable
 from orchestrator.results.ranking import rankings
 from orchestrator.results.timings import average_ms
@@ -25,7 +26,9 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=ww
 
 def render(report: Report) -> str:
     blocks = [f"# orch run {_text(report.run.run_id)}", f"**{report.headline}**"]
-    if answers := [Answer(ranking).row for ranking in rankings(report.run.results)]:
+    if choices := choices_in(report.run):
+        blocks += [f"## {TITLE}", *(block for choice in choices for block in _choice(choice)), "## Results"]
+    elif answers := [Answer(ranking).row for ranking in rankings(report.run.results)]:
         blocks += ["## Fastest on each device", _table(FASTEST_HEADERS, answers), "## Results"]
     if report.entries:
         headers = ["Device", "Job", "Verdict", ">Avg ms", ">±95%", ">p50", ">p99", ">Peak MB", "Notes"]
@@ -44,6 +47,20 @@ def render(report: Report) -> str:
     if failures:
         blocks += ["## Failures", *(block for failure in failures for block in _failure(*failure))]
     return "\n\n".join(blocks) + "\n"
+
+
+def _choice(choice: Choice) -> Iterator[str]:
+    yield f"### {_text(f'{choice.device}: {choice.winner}')}"
+    if choice.best:
+        yield f"**{number(choice.best.latency_ms.avg)} ms.** {_text(choice.margin)}."
+    if facts := [f"- {label}: {_text(text)}" for label, text in choice.facts]:
+        yield "\n".join(facts)
+    if choice.front:
+        yield "The front of latency, accuracy, size and memory:"
+        yield _table(FIGURE_HEADERS, map(figure_row, choice.front))
+    if choice.others:
+        yield "The other candidates:"
+        yield _table([*FIGURE_HEADERS, "Outcome"], ([*figure_row(one), choice.outcome(one)] for one in choice.others))
 
 
 def _row(entry: Entry) -> list[str]:

@@ -10,9 +10,11 @@ import gzip
 import hashlib
 import json
 from importlib.resources import files
+from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
+from orchestrator.reports import tuning
 from orchestrator.reports.grades import GRADES
 from orchestrator.reports.html.choices import choices
 from orchestrator.reports.html.details import details
@@ -36,13 +38,14 @@ def render(report: Report) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters["number"] = number
     environment.filters["jobs_compared"] = jobs_compared
-    data = {**overview(report), **choices(report.run), "perPack": RESULTS_PER_PACK}
+    data: dict[str, Any] = {**overview(report), **choices(report.run), "perPack": RESULTS_PER_PACK}
     every = [details(entry, report.run.run_id) for entry in report.entries]
     page = environment.from_string(_source("page.html")).render(
         report=report,
         grades=GRADES,
         best=best_results(report),
         data=data,
+        tuning=_tuning(report, data["rows"], environment),
         style=style,
         script=script,
         digest=_digest,
@@ -50,6 +53,19 @@ def render(report: Report) -> str:
         packs=[_pack(every[start : start + RESULTS_PER_PACK]) for start in starts],
     )
     return printable(page)
+
+
+def _tuning(report: Report, rows: list[dict[str, Any]], environment: Environment) -> str:
+    if not (choices := tuning.choices_in(report.run)):
+        return ""
+    addresses = {id(result): row["address"] for result, row in zip(report.run.results, rows, strict=True)}
+    return environment.from_string(_source("tuning.html")).render(
+        choices=choices,
+        title=tuning.TITLE,
+        figure_headers=tuning.FIGURE_HEADERS,
+        figure_row=tuning.figure_row,
+        address=lambda result: addresses[id(result)],
+    )
 
 
 def _source(name: str) -> str:

@@ -21,7 +21,8 @@ def choices(run: Run) -> dict[str, list[dict[str, Any]]]:
     indexes = {id(result): index for index, result in enumerate(run.results)}
     answers = [Answer(ranking) for ranking in rankings(run.results)]
     return {
-        "answers": [_answer(answer, indexes) for answer in answers],
+        # A tuning has its own answer, and the fastest of its short launches may not be that.
+        "answers": [_answer(answer, indexes) for answer in answers if run.tuning is None],
         "tradeoffs": [one for answer in answers for one in _tradeoffs(answer, indexes)],
     }
 

@@ -44,6 +44,10 @@ class Request(BaseModel):
     urls: list[str] = []  # These are the devices, if they are in no inventory.
     variants: dict[str, list[Variant]] = {}  # They are by device, and are filled in once the devices have been asked.
 
+    @property
+    def max_drop_text(self) -> str:
+        return f"{100 * self.max_drop:.10f}".rstrip("0").rstrip(".") + "%"
+
 
 @dataclass(frozen=True)
 class TuningPlan:
@@ -72,7 +76,7 @@ class Planner:
         self.data = part_data(request.job["evaluate"], spec, self._model) if spec.evaluate else None
         self._job.pop("evaluate", None)
         if self.data and self.data.evaluate:
-            self._job["evaluate"] = {**self.data.evaluate, "max_drop": request.max_drop}
+            self._job["evaluate"] = {**self.data.evaluate, "max_drop": request.max_drop_text}
         self._plan_of([self._cell(as_given(self._model, ()).job_keys)])
 
     def variants_on(self, device: Device, facts: Facts | None, notify: Callable[[str, str], None]) -> list[Variant]:

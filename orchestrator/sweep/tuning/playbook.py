@@ -11,8 +11,10 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from orchestrator.errors import InputError
-from orchestrator.results.types import Run
-from orchestrator.sweep.tuning.planning import TuningPlan
+from orchestrator.results.types import Result, Run
+from orchestrator.sweep.planning.plan import Task
+from orchestrator.sweep.tuning.planning import Request, TuningPlan
+from orchestrator.sweep.tuning.variants import Variant
 
 
 def check_output(path: Path) -> None:
@@ -23,22 +25,13 @@ def check_output(path: Path) -> None:
 
 def write_playbook(path: Path, tuning: TuningPlan, run: Run) -> bool:
     """It has a job for each device that has a winner, and is not written if none has."""
+    results = {result.identity: result for result in run.results}
     jobs = {}
     for device, tasks in tuning.plan.by_device().items():
-        best = (run.tuning or {})[device].best
         for task, variant in zip(tasks, tuning.request.variants[device], strict=True):
-            if variant.params != best:
-                continue
-            result = next(one for one in run.results if one.identity == task.identity)
-            own = {*tuning.request.job} - (set() if result.evaluation else {"evaluate"})
-            job = task.job.spec.model_dump(include=own, exclude_defaults=True)
-            job = (
-                {"model": job["model"], **({} if tuning.request.urls else {"devices": [device]})}
-                | variant.job_keys
-                | job
-            )
-            job |= {key: result.settings[key] for key in ("warmup", "repeats")}
-            jobs[task.job.name if len(tuning.request.variants) == 1 else f"{task.job.name}-{device}"] = job
+            if variant.params == (run.tuning or {})[device].best:
+                name = task.job.name if len(tuning.request.variants) == 1 else f"{task.job.name}-{device}"
+                jobs[name] = _job(task, variant, results[task.identity], tuning.request)
     if not jobs:
         return False
     text = io.StringIO()
@@ -47,6 +40,17 @@ def write_playbook(path: Path, tuning: TuningPlan, run: Run) -> bool:
     yaml.dump({"jobs": _portable(jobs, path, tuning.data.calibration if tuning.data else None)}, text)
     path.write_text(f"# The winners of `orch tune`, from run {run.run_id}.\n{text.getvalue()}", encoding="utf-8")
     return True
+
+
+def _job(task: Task, variant: Variant, result: Result, request: Request) -> dict[str, Any]:
+    """The user's own keys are taken from the task, in which their paths have been resolved."""
+    given = task.job.spec.model_dump(include={*request.job}, exclude_defaults=True)
+    evaluate = given.pop("evaluate", None)
+    job = {"model": given["model"], **({} if request.urls else {"devices": [task.device.name]})}
+    job |= variant.job_keys | given
+    if result.evaluation:
+        job["evaluate"] = evaluate | {"max_drop": request.max_drop_text}
+    return job | {key: result.settings[key] for key in ("warmup", "repeats")}
 
 
 def _portable(value: Any, playbook: Path, calibration: Path | None) -> Any:
