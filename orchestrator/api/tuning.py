@@ -13,7 +13,7 @@ from orchestrator.debug.status import statuses
 from orchestrator.errors import InputError
 from orchestrator.reports.events import OnEvent, observer_for
 from orchestrator.results.store import Store
-from orchestrator.results.types import Run
+from orchestrator.results.types import Facts, Run
 from orchestrator.spec.document import Source, from_mapping
 from orchestrator.spec.inventory import Inventory, load_inventory
 from orchestrator.sweep.observer import Observer
@@ -95,9 +95,11 @@ def tune(
     with logging_commands(verbose):
         variants = {}
         for one, status in zip(planner.devices, statuses(planner.devices, observer), strict=True):
-            if status.error:
-                observer.notice(one.name, f"its candidates are not known: {status.error.message}")
-            variants[one.name] = planner.variants_on(one, status.facts, observer.notice)
+            facts = status.facts
+            if status.error and dry_run:
+                observer.notice(one.name, f"{status.error.message}; its candidates are guessed from the inventory")
+                facts = Facts(os="android" if one.spec.url.scheme == "adb" else "linux", workdir="")
+            variants[one.name] = planner.variants_on(one, facts, observer.notice)
         return _carry_out(planner.plan(variants), store, observer, settings, dry_run=dry_run)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from orchestrator.reports.grades import concerns, grade
 from orchestrator.reports.words import number, size
+from orchestrator.results.tunings import CANNOT_BE_SCORED, NO_DATA
 from orchestrator.results.types import Result, Run, Tuning
 
 TITLE = "What to ship on each device"
@@ -80,6 +81,7 @@ class Choice:
             yield "Accuracy", _accuracy(best, tuning)
             if grade(best) == "doubtful":
                 yield "In doubt", ", ".join(concerns(best))
+            yield from (("Warning", text) for text in best.warnings if text not in (NO_DATA, CANNOT_BE_SCORED))
             if best.standing and best.standing.model:
                 yield "Model", best.standing.model
         yield "Data", _data(tuning)
@@ -135,8 +137,10 @@ def _data(tuning: Tuning) -> str:
     if data is None:
         return "none, so lossy variants are judged by the output check alone, and there is no static int8"
     rows = data.calibration_rows
-    listed = ", ".join([*map(str, rows[:_MOST_ROWS]), *(["..."] if rows[_MOST_ROWS:] else [])])
-    calibrating = f"{len(rows)} samples of {PurePath(data.path).name} calibrate (rows {listed})"
+    names = [PurePath(file).name for file in data.calibration_files] or list(map(str, rows))
+    listed = ", ".join([*names[:_MOST_ROWS], *(["..."] if names[_MOST_ROWS:] else [])])
+    listed = listed if data.calibration_files else f"rows {listed}"
+    calibrating = f"{len(rows)} samples of {PurePath(data.path).name} calibrate ({listed})"
     if not data.scored:
         return f"{calibrating}; none can be scored"
     if data.held_out:

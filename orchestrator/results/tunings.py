@@ -8,6 +8,9 @@ from pathlib import Path
 
 from orchestrator.results.types import Tuning
 
+# These warnings mark a result that has no score.
+CANNOT_BE_SCORED = "it was judged by the output check alone, since its runtime cannot take a data set on this device"
+NO_DATA = "it rounds the model, and was judged by the output check alone, since there is no data to score it on"
 _FOLDER = ".tuning"
 
 

@@ -506,6 +506,7 @@ class TuningData(Record):
     path: str
     scored: int
     calibration_rows: list[int]
+    calibration_files: list[str] = []  # Each of those rows has one, unless the data is an .npz.
     held_out: bool  # No calibration sample was scored.
 
 

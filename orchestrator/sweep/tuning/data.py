@@ -49,6 +49,7 @@ def part_data(evaluate: Mapping[str, Any], spec: JobSpec, model: Model) -> Parte
     record = TuningData(
         path=str(data.path), scored=scored, calibration_rows=[*calibrating.rows], held_out=bool(held) or not scored
     )
+    record.calibration_files = [str(data.files[row]) for row in calibrating.rows if data.files]
     return PartedData(keys if can_score else None, folder, record)
 
 

@@ -6,13 +6,13 @@ from statistics import median
 
 from orchestrator.errors import JobError, OrchError
 from orchestrator.results.timings import times_of
+from orchestrator.results.tunings import CANNOT_BE_SCORED, NO_DATA
 from orchestrator.results.types import Result
 from orchestrator.runtimes.samples import require_engine
 from orchestrator.sweep.job.stage import StagedJob
 from orchestrator.sweep.job.trial import Trial
 from orchestrator.sweep.tuning.search import Figures
 
-CANNOT_BE_SCORED = "it was judged by the output check alone, since its runtime cannot take a data set on this device"
 _COSINE_DIGITS = 4  # Beyond these, outputs differ only by the order of their sums.
 
 
@@ -37,6 +37,8 @@ def judge_with_score(trial: Trial, earlier: Result | None, *, scores: bool, is_l
     elif is_lossy and result.status == "ok" and not result.evaluation and result.verdict.accuracy == "unchecked":
         problem = f"it rounds the model, and its outputs could not be checked: {result.evidence.accuracy.reason}"
         trial.fail(JobError("unchecked", problem, "Give --data, or a real input with --input."))
+    elif is_lossy and result.status == "ok" and not has_data:
+        result.warnings.append(NO_DATA)
     if result.status == "ok" and not times_of(result):
         trial.fail(JobError("incomplete-output", "its launches gave no time", "Time it with `orch bench`."))
 

@@ -14,6 +14,7 @@ from orchestrator.models.building.route import plan_route
 from orchestrator.results.pairs import FEWEST_PAIRS, shift_in
 from orchestrator.results.store import Store
 from orchestrator.results.timings import times_of
+from orchestrator.results.tunings import CANNOT_BE_SCORED
 from orchestrator.results.types import Attempt, Pairing, Result, SpeedUp, Standing
 from orchestrator.spec.limits import LoadSpec, StabilitySpec
 from orchestrator.sweep import journal
@@ -22,7 +23,7 @@ from orchestrator.sweep.device.keeper import SessionKeeper
 from orchestrator.sweep.job.pairs import launch_in_pairs
 from orchestrator.sweep.job.trial import Trial
 from orchestrator.sweep.planning.plan import Task
-from orchestrator.sweep.tuning.figures import CANNOT_BE_SCORED, figures_of, judge_with_score
+from orchestrator.sweep.tuning.figures import figures_of, judge_with_score
 from orchestrator.sweep.tuning.planning import TuningPlan
 from orchestrator.sweep.tuning.race import TIE, Times
 from orchestrator.sweep.tuning.search import BASELINE, Figures
@@ -134,7 +135,7 @@ class DeviceLauncher:
         self._keeper.note_outcome(faulty.fault if faulty else None)
         for variant, trial in zip(variants, trials, strict=True):
             trial.result.attempts = attempts
-            self._keep(variant, trial.result)
+            self._keep(variant, trial.result, stage)
         return outcome
 
     def _may_retry(self, retries: int) -> bool:
@@ -194,8 +195,14 @@ class DeviceLauncher:
             keys["timeout"] = min(self._tasks[variant].job.spec.timeout, max(left_s, _SHORTEST_DEADLINE_S))
         return keys
 
-    def _keep(self, variant: int, result: Result) -> None:
+    def _keep(self, variant: int, result: Result, stage: Stage) -> None:
         if earlier := self.results.get(variant):
             result.bytes_pushed += earlier.bytes_pushed
         self._store.add(self._context.run_id, self._tasks[variant].position, result, replacing=True)
+        screened = self.figures.get(variant)
         self.remember(variant, result)
+        if stage == "scored" and screened and screened.ms < self.figures[variant].ms:
+            # Either short launch may have been disturbed, which can only have slowed it.
+            self.figures[variant] = replace(self.figures[variant], ms=screened.ms)
+        said = result.error.code if result.error else f"{self.figures[variant].ms:.3g} ms"
+        self._context.step(self._tasks[variant], f"{stage}: {said}")

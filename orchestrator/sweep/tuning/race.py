@@ -10,7 +10,7 @@ from orchestrator.results.statistics import half_width
 
 TIE = 0.03  # A smaller gap is a tie, however certain it is.
 MOST_ROUNDS = 8
-_WIDEST_TIE = 0.1
+WIDEST_TIE = 0.1  # A wider gap is no tie, however uncertain it is.
 _ROUNDS_FOR_A_TIE = 3
 _PLAINLY_SLOWER = 1.15  # It is enough to be this much slower in every round, if there have been two.
 
@@ -44,7 +44,7 @@ def ties(times: Times) -> list[int]:
     running = standing(times)
     if not (running and (rounds := len(times[running[0]]))):
         return running
-    widest = TIE if rounds < _ROUNDS_FOR_A_TIE else _WIDEST_TIE
+    widest = TIE if rounds < _ROUNDS_FOR_A_TIE else WIDEST_TIE
     return [one for one in running if median(_ratios(times[one], times[running[0]])) <= 1 + widest]
 
 

@@ -76,6 +76,7 @@ class Search:
         self._figures = launcher.figures
         self._families = [[at for at, one in enumerate(variants) if one.family == own.family] for own in variants]
         self._worth_it = set(range(len(variants)))  # The others were dropped without a launch.
+        self._raced = set[int]()
         self._cut_short = False
 
     def run(self) -> Outcome:
@@ -139,7 +140,7 @@ class Search:
             speed_up = self._launcher.confirm(best, against)
             if self._fault_of(best):
                 continue
-            if speed_up and BASELINE in self._usable() and (speed_up.low <= 1 or speed_up.ratio <= 1 + race.TIE):
+            if speed_up and BASELINE in self._usable() and _is_no_gain(speed_up):
                 self._launcher.confirm(
                     BASELINE, None
                 )  # Those pairs picked it, so its figure needs launches of its own.
@@ -158,6 +159,7 @@ class Search:
             running = race.next_round(times)
             return running if running and (not any(times.values()) or self._has_time(_RACE_UNTIL)) else []
 
+        self._raced.update(leaders)
         times = self._launcher.race(leaders, next_round)
         return race.ties({one: each for one, each in times.items() if not self._is_out(one)})
 
@@ -232,7 +234,9 @@ class Search:
             if not self._is_proven(variant):
                 return "the budget was spent before it was scored"
             return "not shown to be faster"
-        return "slower"
+        if variant == BASELINE:
+            return "slower"
+        return "slower in the race" if variant in self._raced else "slower in screening"
 
     def _known(self, variants: Iterable[int]) -> list[Figures]:
         return [self._figures[one] for one in variants if one in self._figures and not self._fault_of(one)]
@@ -247,3 +251,7 @@ class Search:
         has_time = even_so or self._launcher.spent() < until
         self._cut_short |= not has_time
         return has_time
+
+
+def _is_no_gain(speed_up: SpeedUp) -> bool:
+    return speed_up.ratio <= 1 + (race.WIDEST_TIE if speed_up.low <= 1 else race.TIE)

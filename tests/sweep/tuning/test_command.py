@@ -14,6 +14,7 @@ import orchestrator
 from orchestrator.cli.sweeping import exit_status
 from orchestrator.errors import InputError
 from orchestrator.models.evaluating.data_set import open_data_set
+from orchestrator.results.tunings import NO_DATA
 from orchestrator.spec.inventory import load_inventory
 from orchestrator.sweep.scheduling.running import Interrupted
 from orchestrator.sweep.tuning.launcher import DeviceLauncher
@@ -28,7 +29,7 @@ from orchestrator.plugin import Backend, Candidate
 
 def offer(case):
     yield Candidate("twice", "right", options={"factor": 2})
-    yield Candidate("twice", "twin", options={"factor": 2})
+    yield Candidate("twice", "twin", "fp16", options={"factor": 2})
     yield Candidate("twice", "wrong", options={"factor": -1})
     yield Candidate("twice", "misspelt", options={"fector": 2})
 
@@ -109,6 +110,7 @@ def test_a_plug_ins_candidates_are_tried_and_the_bad_ones_stop_nothing(plug_in, 
     best = results[run.tuning["here"].best["variant"]]
     assert {results["right"].standing.stage, results["twin"].standing.stage} == {"raced", "confirmed"}
     assert [results[name].error.code for name in ("wrong", "misspelt")] == ["wrong-output", "bad-input"]
+    assert [name for name, one in results.items() if NO_DATA in one.warnings] == ["twin"]
     assert "factor" in results["misspelt"].error.fix
     gain = run.tuning["here"].speed_up
     assert gain.low <= gain.ratio <= gain.high
@@ -155,6 +157,8 @@ def test_a_device_that_cannot_be_reached_costs_the_others_nothing(monkeypatch):
         closed.bind(("127.0.0.1", 0))
         lab = {"devices": {**LOCAL, "gone": f"ssh://pi@127.0.0.1:{closed.getsockname()[1]}"}}
         run = orchestrator.tune(doubling_model(Path("m.onnx")), inventory=lab, budget=1e-9)
+        guessed = orchestrator.tune("m.onnx", inventory=lab, device="gone", runtime="ncnn", dry_run=True)
+    assert [one["params"]["variant"] for one in guessed] == ["as-given", "float", "fp16"]
     here = run.tuning["here"]
     assert (exit_status(run), run.tuning["gone"].best, run.results[-1].error.code) == (1, None, "unreachable")
     assert (here.best, here.cut_short) == (here.baseline, True)

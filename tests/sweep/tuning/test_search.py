@@ -71,7 +71,7 @@ class Table:
         if against is None:
             return None
         ratio = self.times[self.names[against]] / self.times[self.names[variant]]
-        return SpeedUp(ratio=ratio, low=ratio * 0.98, high=ratio * 1.02, pairs=4)
+        return SpeedUp(ratio=ratio, low=ratio * self.quirks.get("doubt", 0.98), high=ratio * 1.02, pairs=4)
 
     def _launch(self, stage, variant):
         self.log.append((stage, self.names[variant]))
@@ -128,6 +128,11 @@ def test_the_model_as_given_wins_if_fresh_launches_do_not_bear_a_lead_out():
     assert table.search() == "given"
     assert (table.outcome.speed_up, table.named(table.outcome.ties)) == (None, ["own/int8/1"])
     assert table.did("confirm") == ["own/int8/1", "given"]
+
+
+@pytest.mark.parametrize(("ms", "winner"), [(9.3, "given"), (5, "own/int8/1")])
+def test_an_uncertain_lead_over_the_model_as_given_is_a_tie_unless_it_is_wide(ms, winner):
+    assert Table({"given": 10, "own/int8/1": ms}, doubt=0.4).search() == winner
 
 
 def test_a_wrong_leader_takes_its_family_with_it_and_drops_no_other():
