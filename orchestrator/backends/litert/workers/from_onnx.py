@@ -19,6 +19,7 @@ import tensorflow as tf
 
 from orchestrator.backends.litert.workers.defaults import spell_out_defaults
 from orchestrator.backends.litert.workers.gelu import fuse_gelu
+from orchestrator.backends.litert.workers.pooling import pad_pools_with_zeros
 from orchestrator.backends.litert.workers.traced import Traced
 from orchestrator.plugin.worker import Refusal, Request
 
@@ -30,6 +31,8 @@ def trace_onnx(request: Request) -> Traced:
     session, model = _folded(request)
     fuse_gelu(model.graph)
     spell_out_defaults(model.graph)
+    if request.options["precision"] == "int8":
+        pad_pools_with_zeros(model)
     names = [str(one.name) for one in request.inputs]
     shapes = {str(one.name): one.shape or [] for one in request.inputs}
     images = [name for name in names if 3 <= len(shapes[name]) <= 5 and _has_channels(model.graph, name)]
