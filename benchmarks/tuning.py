@@ -85,7 +85,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", choices=MODELS, action="append", help="Default: both.")
     parser.add_argument("--runtime", action="append", default=[], help="Default: all that apply.")
-    parser.add_argument("--samples", type=int, default=200, help="How many digits to score.")
+    parser.add_argument("--samples", type=int, default=100, help="How many digits to score.")
     parser.add_argument("--launches", type=int, help="Of each job in the sweep. Default: as `orch run` chooses.")
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as store:

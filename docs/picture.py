@@ -37,7 +37,9 @@ def main():
     flags = parser.parse_args()
     model, data = real_models.resnet18()
     with tempfile.TemporaryDirectory() as store:
-        run = orchestrator.tune(model, device="local://", data=data, runtime=flags.runtime, store=store)
+        run = orchestrator.tune(
+            model, device="local://", data=data, evaluate={"limit": 300}, runtime=flags.runtime, store=store
+        )
         (choice,) = choices_in(run)
         print(choice.winner, choice.margin, *(f"{label}: {text}" for label, text in choice.facts), sep="\n")
         if not choice.best or (choice.best.verdict.load == "busy" and not flags.allow_busy):

@@ -14,6 +14,9 @@ def candidates(case: ModelOnDevice) -> Iterator[Candidate]:
     yield Candidate(_RUNTIME, threaded=True)
     if case.calibration:
         yield Candidate(_RUNTIME, "int8", "int8", [{"quantize": {"calibration": case.calibration}}], threaded=True)
+        if "86" in (case.facts.abi or ""):  # Without VNNI, an x86 CPU's sums of 8-bit weights can overflow.
+            narrow = {"quantize": {"calibration": case.calibration, "reduce_range": True}}
+            yield Candidate(_RUNTIME, "int8-7bit", "int8", [narrow], threaded=True)
     yield Candidate(_RUNTIME, "int8-dynamic", "int8", [{"quantize": "dynamic"}], threaded=True)
     yield Candidate(_RUNTIME, "fp16", "fp16", ["fp16"], threaded=True)
     for provider, precision in _providers(case).items():

@@ -48,6 +48,7 @@ def offered(tmp_path):
         ({"facts": BOARD.model_copy(update={"soc": "tegra234"})}, {"onnxruntime cuda", "onnxruntime tensorrt"}),
         ({"facts": BOARD.model_copy(update={"os": "macos"})}, {"onnxruntime coreml"}),
         ({"accelerators": ["huawei_ascend_npu"]}, {"ascend npu-fp16", "ascend npu-float"}),
+        ({"facts": BOARD.model_copy(update={"abi": "x86_64"})}, {"onnxruntime int8-7bit"}),
         ({"facts": PHONE}, set()),
         (
             {"facts": PHONE, "kit": PROGRAMS, "accelerators": ["huawei_kirin_npu"]},
