@@ -61,6 +61,16 @@ beat() {
     return 0
 }
 
+# Writing a beat costs two processes, so one from the same ten seconds of uptime is left as it is.
+beat_if_due() {
+    read_stamp
+    read_beat "$1" 2>/dev/null
+    case $stamp in
+    "${last%?.??}"[0-9].[0-9][0-9]) is_entry "$1" ;;
+    *) beat "$1" ;;
+    esac
+}
+
 read_beat() {
     last=
     ! is_plain "$1/beat" || read -r last <"$1/beat"

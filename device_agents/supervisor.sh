@@ -77,25 +77,30 @@ read_clock() {
     clock=${clock%.*}${clock#*.}
 }
 
+read_sensors() {
+    . ./.orch/sensors.sh
+}
+
 # A long launch asks for one reading in each of its windows, so the log is as short after an hour as after a minute.
 follow_windows() {
     last=
     while sleep 1; do
         read -r window <.orch/window && [ -n "$window" ] && [ "$window" != "$last" ] || continue
         last=$window
-        (set -- full && . ./.orch/sensors.sh)
+        read_sensors full
         echo "window|$window"
     done
 } 2>/dev/null
 
-# Beside the job: reads the sensors and renews the lease every 5 s, and ends the job at its deadline.
-watch() {
-    follow_threads "$1" >>$out/sensors.log &
-    if [ -e .orch/long-launch ]; then follow_windows >>$out/sensors.log & fi
-    (while sleep 5; do
-        [ -e .orch/long-launch ] || { note_threads "$1"; (. ./.orch/sensors.sh); } >>$out/sensors.log
+# Reads the sensors and renews the lease every 5 s.
+follow_device() {
+    while sleep 5; do
+        [ -e .orch/long-launch ] || { note_threads "$1"; read_sensors brief; }
         beat "$lease"
-    done) &
+    done
+}
+
+enforce_deadline() {
     sleep "$2"
     : >$out/timed-out
     kill -TERM "-$1" || kill -TERM "$1"
@@ -103,12 +108,25 @@ watch() {
     kill_group "$1"
 }
 
+# Starts what runs beside job $1, and lists it in $watchers. These are forks, which cost far less than new shells.
+watch() {
+    enforce_deadline "$@" &
+    watchers=$!
+    follow_threads "$1" >>$out/sensors.log &
+    watchers="$watchers $!"
+    follow_device "$1" >>$out/sensors.log &
+    watchers="$watchers $!"
+    [ -e .orch/long-launch ] || return 0
+    follow_windows >>$out/sensors.log &
+    watchers="$watchers $!"
+}
+
 # A job may print without end, so only a log's head and tail are kept, where `head` can count bytes.
 keep_log() {
     export ORCH_LOG="$mark"
     [ "$cut_logs" = yes ] || exec cat >"$out/$1"
-    head -c $log_limit >"$out/$1"
-    tail -c $log_limit >"$out/$1.tail"
+    head -c $log_limit >"$out/$1" && [ -f "$out/$1" ] && [ ! -s "$out/$1" ] && return
+    exec tail -c $log_limit >"$out/$1.tail"
 } 2>/dev/null
 
 # A process that escaped being killed would hold the logs' pipes open for ever. When one reader ends, the next starts.
@@ -127,12 +145,11 @@ attend() {
     export ORCH_MARK="$mark"
     detach sh .orch/launch.sh 2>&3 3>&- 9<.orch
     job=$!
+    unset ORCH_MARK
     exec >/dev/null 3>&-
     echo $job >$out/pid
     [ -e .orch/stopped ] && kill_group $job
-    detach sh "$0" watch $job "$1"
-    watcher=$!
-    unset ORCH_MARK
+    watch $job "$1"
     wait $job
     status=$?
     # launch.sh notes its own pid. If another process was waited for, this status says nothing about the job.
@@ -141,15 +158,19 @@ attend() {
     [ "$launched" = $job ] || [ $status != 0 ] || status=unseen
     read_clock
     note_cores >>$out/sensors.log
-    kill_group $watcher
+    # shellcheck disable=SC2086 # It is a list.
+    kill -KILL $watchers
     kill_group $job
     kill_marked ORCH_MARK
-    detach sh "$0" release_logs
-    echo "$status $! ${started:+$(((clock - started) * 10))}" >"$turn/ended"
+    sh "$0" release_logs & # A mere fork of mksh would itself hold the pipes open.
+    echo "$status ${started:+$(((clock - started) * 10))}" >"$turn/ended"
 }
 
 supervise() {
     turn=$1
+    unset ORCH_SUPERVISOR # The mark stays on this shell and its forks, and must not reach the job.
+    # Whatever the watchers started is in this shell's group.
+    trap 'kill -KILL -$$ || kill_marked ORCH_SUPERVISOR' EXIT
     sign_turn $$
     is_entry "$lease" && write_in "$lease" running true
     if [ -e .orch/lock-clocks ]; then
@@ -157,16 +178,15 @@ supervise() {
     elif [ -e ../../state/governors ]; then
         sh .orch/clocks.sh restore
     fi
-    (set -- full && . ./.orch/sensors.sh) >$out/sensors.log
+    read_sensors full >$out/sensors.log
 
     { attend "$2" | keep_log stdout.log 3>&-; } 3>&1 >/dev/null | keep_log stderr.log
 
-    (set -- full && . ./.orch/sensors.sh) >>$out/sensors.log
+    read_sensors full >>$out/sensors.log
     [ -e .orch/lock-clocks ] && sh .orch/clocks.sh restore
-    beat "$lease"
+    beat_if_due "$lease"
     rm -f $out/pid $out/launched ${lease:+"$lease/running"}
-    read -r status releaser wall <"$turn/ended" || exit
-    kill_group "$releaser"
+    read -r status wall <"$turn/ended" || { kill_marked ORCH_MARK; exit; }
     if [ ! -s $out/result.json ] && [ "$status" != unseen ]; then
         echo "{\"schema\": 1, \"agent\": \"sh\", \"exit_status\": $status, \"wall_ms\": ${wall:-null}}" >$out/result.json
     fi
@@ -176,18 +196,23 @@ supervise() {
 
 # Lets the host tell a long job from a frozen device.
 heartbeat() {
-    while sleep 5 2>/dev/null && [ -d "$1" ] && [ ! -e "$1/done" ] && echo >&2; do :; done
+    exec 3>&2 </dev/null >/dev/null 2>&1
+    set +u # The signal may come before there is a $!.
+    trap 'kill -KILL $!; exit' TERM
+    while :; do
+        sleep 5 3>&- &
+        wait $! && [ -d "$turn" ] && [ ! -e "$turn/done" ] && echo >&3 || exit
+    done
 }
 
 start() {
     sign_turn $$
-    [ -z "$lease" ] || beat "$lease" || return 75
-    [ "$1" != 1 ] || (. ./.orch/copy.sh) || return
-    [ ! -e $out ] || remove $out || return
-    mkdir $out || return
-    export ORCH_LAUNCH="$1"
+    [ -z "$lease" ] || beat_if_due "$lease" || return 75
+    if [ "$1" = 1 ]; then . ./.orch/copy.sh; else remove $out; fi || return
+    [ -d $out ] || mkdir $out || return
+    export ORCH_LAUNCH="$1" ORCH_SUPERVISOR="$mark"
     detach sh "$0" supervise "$turn" "$2" </dev/null >/dev/null 2>&1
-    wait $!
+    wait $! 2>/dev/null # It ends by killing its own group, which some shells would announce.
     return 0
 }
 
@@ -201,13 +226,12 @@ rejoin() {
 
 run() {
     turn=.orch/turn-$1
-    detach sh "$0" heartbeat "$turn" </dev/null >/dev/null
+    heartbeat &
     beating=$!
+    trap 'kill $beating 2>/dev/null' EXIT
     # mkdir is atomic, so a command that is sent again after a dropped link cannot start the launch twice.
     if mkdir "$turn" 2>/dev/null; then start "$@"; elif [ -d "$turn" ]; then rejoin "$1"; else mkdir "$turn"; fi
-    ended=$?
-    kill_group $beating
-    exit $ended
+    exit $?
 }
 
 stop() {
@@ -218,7 +242,9 @@ stop() {
     # The supervisor still has clocks to restore.
     for turn in .orch/turn-*; do
         for _ in 1 2 3 4 5; do [ ! -e "$turn/done" ] && is_attended && sleep 1; done
+        [ ! -d "$turn" ] || [ -e "$turn/done" ] || { is_attended && exit 0; abandoned=yes; }
     done
+    [ -z "${abandoned:-}" ] || kill_marked ORCH_SUPERVISOR # One that was killed leaves its watchers behind.
     exit 0
 }
 

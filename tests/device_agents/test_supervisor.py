@@ -78,3 +78,9 @@ def test_a_process_that_also_clears_its_environment_is_killed_and_holds_nothing_
 def test_a_process_that_cannot_be_found_still_does_not_hold_the_launch(project, android):
     result = project.ok({"command": 'env -i "PATH=$PATH" setsid sleep 301 9<&- & sleep 0.3'}, android)
     assert result.duration_s < 60
+
+
+def test_a_job_that_kills_its_supervisor_is_still_ended(project, any_device):
+    result = project.result({"command": "exec >/dev/null 2>&1; kill -9 $PPID; sleep 301"}, any_device)
+    assert result.error.message == "the launch left no exit status"
+    eventually(lambda: not sleepers(any_device))

@@ -11,7 +11,7 @@ from shlex import quote
 from orchestrator.devices.artifacts import OUT
 from orchestrator.devices.bundle import secret_env
 from orchestrator.devices.bundle.contents import Bundle
-from orchestrator.devices.bundle.files import PRIVATE, Inline
+from orchestrator.devices.bundle.files import PRIVATE, Folder, Inline
 from orchestrator.devices.bundle.secret_env import NO_SECRETS, Secrets
 from orchestrator.devices.remote.device_state import DeviceState
 from orchestrator.devices.remote.job_folder import JobFolder
@@ -67,6 +67,7 @@ class Workspace:
         scripts["cache.sh"] = ownership() + scripts["cache.sh"]
         scripts["lease.sh"] = ownership() + script("lease.sh") + f"lease={quote(self._lease.entry)}\n".encode()
         tree = {**bundle.files, **{f"{PRIVATE}/{name}": Inline(text) for name, text in scripts.items()}}
+        tree[OUT] = Folder()
         if bundle.secret_env:
             self._tools.require("chmod", why="'secret_env' needs")
             tree[secret_env.FILE] = self._secrets.file_for(bundle.secret_env)
