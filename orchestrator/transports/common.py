@@ -14,6 +14,9 @@ from orchestrator.transports.streams import Streams
 class BaseTransport(ABC):
     """Implements `Transport` on top of a plain blocking `execute`."""
 
+    is_live = True  # A command's streams flow while it runs.
+    reuses_connection = False  # A command takes over the connection of the one before it.
+
     def __init__(self, peer: str) -> None:
         self.peer = peer
         self._closed = False

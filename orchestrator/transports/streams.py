@@ -17,13 +17,16 @@ _GRACE = 2.0  # Once the caller has failed, a command gets this many seconds to 
 class Streams:
     """Keeps the caller's own exceptions apart from the link's, and tells the operation when bytes move."""
 
-    def __init__(self, operation: Operation, stdin: Iterable[bytes], sink: Sink | None) -> None:
+    def __init__(self, operation: Operation, stdin: Iterable[bytes], sink: Sink | None, errors: Sink | None = None) -> None:
+        """With `errors`, stderr goes there instead of into the result."""
+        self.stdin_size = sum(map(len, stdin)) if isinstance(stdin, list | tuple) else None
         self.caller_error: BaseException | None = None
         self._operation = operation
         self._stdin = stdin
         self._stdout = bytearray()
         self._stderr = bytearray()
         self._sink = self._stdout.extend if sink is None else sink
+        self._errors = self._stderr.extend if errors is None else errors
         self._writing = threading.Lock()
         self._close_stdin: Callable[[], object] | None = None
 
@@ -68,7 +71,7 @@ class Streams:
         self._operation.moved()
 
     def stderr(self, data: bytes) -> None:
-        self._stderr += data
+        self._errors(data)
         del self._stderr[:-STDERR_LIMIT]  # The cause of a failure is at the end.
         self._operation.moved()
 

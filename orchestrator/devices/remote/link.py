@@ -11,6 +11,8 @@ from orchestrator.devices.facts import workdir_word
 from orchestrator.errors import DeviceError
 from orchestrator.spec.inventory import DeviceSpec
 from orchestrator.transports.base import Completed, Sink, Transport
+from orchestrator.transports.common import BaseTransport
+from orchestrator.transports.shared_shell import SharedShell
 
 GREETING_S = 15
 
@@ -29,6 +31,13 @@ class Link:
     def __init__(self, spec: DeviceSpec, notify: Callable[[str], None]) -> None:
         self._spec, self._notify = spec, notify
         self._transport = connect(spec, notify)
+        self._shares_shell = False
+
+    def share_shell(self) -> None:
+        """From now on, orch's own commands share one open shell. The device's `head` must be able to count bytes."""
+        self._shares_shell = True
+        if isinstance(self._transport, BaseTransport) and self._transport.is_live:
+            self._transport = SharedShell(self._transport)
 
     def run(
         self,
@@ -43,6 +52,8 @@ class Link:
         """Unless the command `is_job`, a signal that ends it is the device's doing, as in a shutdown."""
         started = time.monotonic()
         ending = "lost"
+        if is_job:  # It may leave a process behind, and with a stream for stdin it gets a shell of its own.
+            stdin = iter(stdin)
         try:
             done = self._transport.run(command, timeout=timeout, stall=stall, stdin=stdin, stdout=stdout)
             ending = f"status {done.status}"
@@ -59,6 +70,8 @@ class Link:
     def reconnect(self) -> None:
         self._transport.close()
         self._transport = connect(self._spec, self._notify)
+        if self._shares_shell:
+            self.share_shell()
         self.run("true", timeout=GREETING_S)  # An adb server says that a frozen phone is fine.
 
     def close(self) -> None:

@@ -42,6 +42,8 @@ class Session:
         except DeviceError:
             self.link.close()
             raise
+        if self.tools.head_counts_bytes:
+            self.link.share_shell()
         self._lease = Lease(self.link, self.facts, context.run_id, device.name, awake=True)
         commands = Commands(self.link, device.spec, is_root=self.facts.root)
         self._lease_keeper = LeaseKeeper(self._lease, device.spec, commands, self.facts.workdir, self._notify)

@@ -39,6 +39,8 @@ _LEFT_BEHIND: defaultdict[str, set[str]] = defaultdict(set)
 
 
 class SpoolingTransport(AdbTransport):
+    is_live = False
+
     def __init__(self, peer: str, phone: Phone, scratch: str, operation: Operation) -> None:
         super().__init__(peer, phone)
         # A file is named after its machine and process, so those of a killed orch go when that machine next connects.

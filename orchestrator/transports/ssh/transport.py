@@ -26,6 +26,8 @@ class SshTransport(BaseTransport):
     Commands do not share a connection, because dropbear can crash if one exits while another is starting.
     """
 
+    reuses_connection = True
+
     def __init__(self, peer: str, open_chain: Callable[[Operation], Chain], operation: Operation) -> None:
         super().__init__(peer)
         self._open_chain = open_chain
