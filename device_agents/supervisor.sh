@@ -84,7 +84,7 @@ read_sensors() {
 # A long launch asks for one reading in each of its windows, so the log is as short after an hour as after a minute.
 follow_windows() {
     last=
-    while sleep 1; do
+    while sleep 1 && kill -0 "$1"; do
         read -r window <.orch/window && [ -n "$window" ] && [ "$window" != "$last" ] || continue
         last=$window
         read_sensors full
@@ -94,7 +94,7 @@ follow_windows() {
 
 # Reads the sensors and renews the lease every 5 s.
 follow_device() {
-    while sleep 5; do
+    while sleep 5 && kill -0 "$1"; do
         [ -e .orch/long-launch ] || { note_threads "$1"; read_sensors brief; }
         beat "$lease"
     done
@@ -109,6 +109,7 @@ enforce_deadline() {
 }
 
 # Starts what runs beside job $1, and lists it in $watchers. These are forks, which cost far less than new shells.
+# A fork may hold the logs' pipes open, so each also ends by itself, in case the job kills the shell that waits for it.
 watch() {
     enforce_deadline "$@" &
     watchers=$!
@@ -117,7 +118,7 @@ watch() {
     follow_device "$1" >>$out/sensors.log &
     watchers="$watchers $!"
     [ -e .orch/long-launch ] || return 0
-    follow_windows >>$out/sensors.log &
+    follow_windows "$1" >>$out/sensors.log &
     watchers="$watchers $!"
 }
 

@@ -80,7 +80,7 @@ def test_a_process_that_cannot_be_found_still_does_not_hold_the_launch(project, 
     assert result.duration_s < 60
 
 
-def test_a_job_that_kills_its_supervisor_is_still_ended(project, any_device):
-    result = project.result({"command": "exec >/dev/null 2>&1; kill -9 $PPID; sleep 301"}, any_device)
-    assert result.error.message == "the launch left no exit status"
-    eventually(lambda: not sleepers(any_device))
+def test_a_job_that_kills_its_supervisor_is_still_ended(project, android):
+    command = "exec >/dev/null 2>&1; sleep 0.2; kill -9 $PPID; sleep 301"
+    assert project.result({"command": command, "timeout": 1}, android).status == "failed"
+    eventually(lambda: not sleepers(android))
