@@ -2,7 +2,7 @@
 # The host puts remove.sh and owned.sh in front.
 #
 #   cache.sh list [verify]      describe the free space, and what .orch/needs and .orch/trees name
-#   cache.sh unchanged          succeed if those files are still just as .orch/listing describes them
+#   cache.sh unchanged FOLDER   replace that earlier job's folder, and succeed if all is still as its seal describes it
 #   cache.sh receive [verify]   add the files in the tar stream on stdin to those in incoming/$ORCH_KEPT, then list
 #   cache.sh trim               shorten the log of uses
 set -u
@@ -92,7 +92,66 @@ list_files() {
     fi
 }
 
+# The functions down to `follow` deal with a job's seal, which describes what the next job may use without the host's
+# looking at it. The scripts .orch/cached and .orch/reusable pass the names of those files and folders to `each`.
+
+# shellcheck disable=SC1091,SC2317,SC2329 # The script calls the function.
+describe_cached() {
+    [ -s .orch/needs ] || return 0
+    job=$PWD needs=$PWD/.orch/needs
+    each() { find "$@" -maxdepth 0 -printf '%m %s %T@ %p\n'; }
+    cd $cache || return
+    if [ "$describe_by" = find ]; then . "$job/.orch/cached"; else list_files dates; fi
+    described=$?
+    cd "$job" && return $described
+}
+
+# Only links and folders pass from job to job. Every plain file goes, since copy.sh makes the job's own anew.
+# shellcheck disable=SC1091,SC2317,SC2329 # The script calls the function.
+sweep_reusable() {
+    each() { find "$@" -type f -delete -o -printf '%M %p %l\n'; }
+    . ./.orch/reusable
+}
+
+seal_job() {
+    { sweep_reusable && describe_cached; } >.orch/seal
+} 2>/dev/null
+
+# shellcheck disable=SC1091,SC2317,SC2329 # The script calls the function.
+take_reusable() {
+    from=$1
+    each() {
+        for name; do
+            shift
+            set -- "$@" "$from/$name"
+        done
+        mv "$@" .
+    }
+    . ./.orch/reusable
+}
+
+seal_matches_stdin() {
+    if command -v cmp >/dev/null; then cmp -s .orch/seal -; else [ "$(cat .orch/seal)" = "$(cat)" ]; fi
+}
+
+trees_are_intact() {
+    [ -s .orch/trees ] || return 0
+    while read -r tree; do (cd "$cache/$tree" && is_intact) </dev/null || return; done <.orch/trees
+}
+
+# The job before has noted the use of these files.
+follow() {
+    [ ! -h "$1" ] && [ -f "$1/.orch/seal" ] && exec <"$1/.orch/seal" && take_reusable "$1" || return
+    remove "$1" &
+    seal_job && seal_matches_stdin && trees_are_intact
+    is_unchanged=$?
+    wait
+    return $is_unchanged
+}
+
+# The seal is made first, so the host's check of the listing vouches for it too.
 list() (
+    [ "${1:-}" = verify ] || seal_job
     needs=$PWD/.orch/needs
     trees=$PWD/.orch/trees
     [ -d $cache ] || mkdir -p $cache
@@ -141,7 +200,7 @@ list)
     list "${2:-}" || exit
     df -Pk . 2>/dev/null | sed -n '$s/^/df /p'
     ;;
-unchanged) [ "$(list)" = "$(cat .orch/listing)" ] ;; # The job before has noted their use.
+unchanged) follow "$2" ;;
 receive) receive && list "${2:-}" && du -sk $cache | sed 's/^/du /' ;;
 trim) tail -n 50000 $used >$used.new && mv $used.new $used ;;
 esac

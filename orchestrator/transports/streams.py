@@ -17,7 +17,9 @@ _GRACE = 2.0  # Once the caller has failed, a command gets this many seconds to 
 class Streams:
     """Keeps the caller's own exceptions apart from the link's, and tells the operation when bytes move."""
 
-    def __init__(self, operation: Operation, stdin: Iterable[bytes], sink: Sink | None, errors: Sink | None = None) -> None:
+    def __init__(
+        self, operation: Operation, stdin: Iterable[bytes], sink: Sink | None, errors: Sink | None = None
+    ) -> None:
         """With `errors`, stderr goes there instead of into the result."""
         self.stdin_size = sum(map(len, stdin)) if isinstance(stdin, list | tuple) else None
         self.caller_error: BaseException | None = None

@@ -6,9 +6,9 @@ import hashlib
 import re
 import tarfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
-from itertools import dropwhile
+from itertools import accumulate, dropwhile
 from shlex import quote
 from typing import IO, NamedTuple
 
@@ -24,6 +24,7 @@ BLOB_NAME = r"[0-9a-f]{32}(?:\.[xt])?"
 PART_BYTES = 128 << 20  # Joining a file's parts needs this much more room on the device.
 REST_PART_BYTES = 4 << 20  # The same goes for the rest of a file whose start the device has kept.
 END_OF_ARCHIVE = bytes(2 * tarfile.BLOCKSIZE)
+FEWEST_REUSED = 32  # Taking a folder over costs two processes, which is as much as making this many links.
 _NAMES_BYTES = 16_000  # This many bytes of arguments fit on any device's command line.
 
 
@@ -34,6 +35,22 @@ class Start(NamedTuple):
     offset: int
     held: int  # This many of the blob's bytes are there in all.
     is_whole: bool  # Such a file needs only to be checked.
+
+
+class Sealed(NamedTuple):
+    """What the seal in a job's folder describes. A job may follow another without a listing if this is the same."""
+
+    cached: frozenset[str]
+    folders: bytes  # These are the tar members of the reusable folders.
+
+
+class PackedFolder(NamedTuple):
+    sealed: Sealed
+    fresh: bytes  # This tar stream has all but the reusable folders.
+
+    @property
+    def whole(self) -> bytes:
+        return self.sealed.folders + self.fresh
 
 
 def rows_of(listing: str) -> dict[str, str]:
@@ -89,40 +106,61 @@ def free_bytes(listing: str) -> int | None:
     return int(match[3]) * 1024 if match and int(match[1]) else None  # Some file systems report a size of zero.
 
 
-def pack_folder(tree: Tree, blobs: dict[str, Blob]) -> Iterator[bytes]:
-    """A job's folder as a tar stream of folders, links into the cache, and small files. No name meets a shell."""
+def reusable_folders(tree: Tree) -> set[str]:
+    """The top folders that are quicker to take over from the job before, and check, than to make again."""
+    sizes = Counter(name.partition("/")[0] for name in tree)
+    sent_each_time = {name.partition("/")[0] for name, entry in tree.items() if isinstance(entry, Inline)}
+    return {name for name, size in sizes.items() if size >= FEWEST_REUSED} - sent_each_time - {PRIVATE}
+
+
+def pack_folder(tree: Tree, blobs: dict[str, Blob], reusable: Collection[str] = ()) -> PackedFolder:
+    """A job's folder as a tar stream of folders, links into the cache, and small files."""
     copies = []
+    reused: list[bytes] = []
+    fresh: list[bytes] = []
     made = {""}
     # Root can write to a read-only file, and two links to one would change together.
     uses = Counter(blob.name for blob in blobs.values())
     unpacked = unpacked_in(tree)
     for name, entry in tree.items():
-        parents = [name[:index] for index, character in enumerate(name) if character == "/"]
-        up = "../" * (len(parents) + 2)
-        for folder in [*parents, name] if isinstance(entry, Folder) else parents:
-            if folder in unpacked:
-                raise InputError(f"'{name}' would be inside '{folder}', which jobs share", "Give it another name.")
-            if folder not in made:
-                made.add(folder)
-                yield _header(folder, 0o755, kind=tarfile.DIRTYPE)
+        members = reused if name.partition("/")[0] in reusable else fresh
+        up = "../" * (name.count("/") + 2)
+        if (innermost := name if isinstance(entry, Folder) else name.rpartition("/")[0]) not in made:
+            for folder in accumulate(innermost.split("/"), "{}/{}".format):
+                if folder in unpacked:
+                    problem = f"'{name}' would be inside '{folder}', which jobs share"
+                    raise InputError(problem, "Give it another name.")
+                if folder not in made:
+                    made.add(folder)
+                    members.append(_header(folder, 0o755, kind=tarfile.DIRTYPE))
         if isinstance(entry, Inline):
-            yield _member(name, entry.content, entry.mode)
+            members.append(_member(name, entry.content, entry.mode))
         elif isinstance(entry, Symlink):
-            yield _header(name, 0o777, kind=tarfile.SYMTYPE, target=entry.target)
+            members.append(_link(name, entry.target))
         elif name in unpacked:
-            yield _header(name, 0o777, kind=tarfile.SYMTYPE, target=f"{up}cache/{blobs[name].name}/tree")
+            members.append(_link(name, f"{up}cache/{blobs[name].name}/tree"))
         elif isinstance(entry, File) and blobs[name].size == 0 and not entry.executable:
-            yield _member(name, b"")
+            copies.append(f"true >{quote('./' + name)} || exit")
         elif isinstance(entry, File) and (entry.copy or uses[blobs[name].name] > 1):
             copies.append(f"cp -f ../../cache/{blobs[name].name} {quote('./' + name)} || exit")
         elif isinstance(entry, File):
-            yield _header(name, 0o777, kind=tarfile.SYMTYPE, target=f"{up}cache/{blobs[name].name}")
-    # Android 7's shell keeps the last command's status after it sources an empty file, so this one is never empty.
-    yield _member(f"{PRIVATE}/copy.sh", "\n".join([":", *copies, ""]).encode(errors="surrogateescape"))
-    yield _member(f"{PRIVATE}/needs", _lines(blob.name for blob in blobs.values() if not blob.unpack))
+            members.append(_link(name, f"{up}cache/{blobs[name].name}"))
+    files = sorted({blob.name for blob in blobs.values() if not blob.unpack})
+    # Android 7's shell keeps the last command's status after it sources an empty file, so no script is ever empty.
+    own = {
+        "copy.sh": "\n".join([":", *copies, ""]).encode(errors="surrogateescape"),
+        "needs": _lines(files),
+        "cached": _calls_for(files),
+        "reusable": _calls_for(quote(f"./{name}") for name in sorted(reusable)),
+    }
     if unpacked:
-        yield _member(f"{PRIVATE}/trees", _lines(blobs[name].name for name in unpacked))
-    yield END_OF_ARCHIVE
+        own["trees"] = _lines(blobs[name].name for name in unpacked)
+    fresh += [_member(f"{PRIVATE}/{name}", content) for name, content in own.items()]
+    return PackedFolder(Sealed(frozenset(uses), b"".join(reused)), b"".join([*fresh, END_OF_ARCHIVE]))
+
+
+def _link(name: str, target: str) -> bytes:
+    return _header(name, 0o777, kind=tarfile.SYMTYPE, target=target)
 
 
 def _lines(names: Iterable[str]) -> bytes:
@@ -224,9 +262,10 @@ def _parts(name: str, start: int, end: int, part_bytes: int) -> Iterator[_Piece]
 def _tree_pieces(blob: Blob) -> Iterator[_Piece]:
     """Its files are read-only and dated as any cached file is. Its folders stay writable, so that `rm -rf` works."""
     members = trees.members_of(blob)
+    paths = (quote(f"tree/{one.name}") for one in members if one.is_file)
     yield _Piece(_header(blob.name, 0o755, kind=tarfile.DIRTYPE))
     yield _Piece(_member(f"{blob.name}/size", f"{room_for(blob)}\n".encode()))
-    yield _Piece(_member(f"{blob.name}/files", _calls_for(one.name for one in members if one.is_file)))
+    yield _Piece(_member(f"{blob.name}/files", _calls_for(paths)))
     yield _Piece(_header(f"{blob.name}/tree", 0o755, kind=tarfile.DIRTYPE))
     yield from (_tree_piece(blob, one) for one in members)
 
@@ -249,13 +288,13 @@ def _tree_piece(blob: Blob, one: trees.Member) -> _Piece:
     return _Piece(header, one.offset, one.size)
 
 
-def _calls_for(names: Iterable[str]) -> bytes:
-    """A script that passes the names to the function `each`. No way of quoting them suits every xargs."""
+def _calls_for(words: Iterable[str]) -> bytes:
+    """A script that passes shell words to the function `each`. No way of quoting names suits every xargs."""
     calls: list[bytearray] = []
-    for name in names:
+    for word in words:
         if not calls or len(calls[-1]) > _NAMES_BYTES:
             calls.append(bytearray(b"each"))
-        calls[-1] += f" {quote('tree/' + name)}".encode(errors="surrogateescape")
+        calls[-1] += f" {word}".encode(errors="surrogateescape")
     return b" &&\n".join([*calls, b":\n"])
 
 

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 class DeviceState:
     reading: Reading = field(default_factory=Reading)  # The latest one comes with each staging and each launch.
     read_at: float = -math.inf
-    listing: str = ""  # This is the cache as it was when it last held all that a job needed.
+    # Jobs seem to change the links or subfolders in these, so trying to reuse them would only cost round trips.
+    altered_folders: set[str] = field(default_factory=set)
     distrust_cache: bool = False
     mask: Mask = NO_MASK  # Whatever comes back from the device goes through this.
     timing: bool = False  # While this is set, any other command would disturb a measurement.

@@ -13,6 +13,7 @@ from shlex import quote
 
 from orchestrator.devices.artifacts import LaunchFiles, unpack
 from orchestrator.devices.bundle.files import PRIVATE
+from orchestrator.devices.remote.cache import Sealed
 from orchestrator.devices.remote.collection import Collection
 from orchestrator.devices.remote.device_state import DeviceState
 from orchestrator.devices.remote.sync import (
@@ -73,6 +74,13 @@ class JobFolder:
         self._unstaged: Callable[[], str] | None = None
         self._shortcut: Shortcut | None = None
         self._replaces: list[str] = []
+        self._sealed: Sealed | None = None
+        self._reusable: set[str] = set()
+
+    @property
+    def sealed(self) -> Sealed | None:
+        """What its seal on the device describes, once it has one that can be trusted."""
+        return None if self._unstaged else self._sealed
 
     @property
     def names(self) -> list[str]:
@@ -84,12 +92,16 @@ class JobFolder:
         """Shell text that ends whatever still runs in the folder, and removes it."""
         return f"(cd {quote(self.path)} && {{ {_STOP}; sh {PRIVATE}/cache.sh trim; }}); {self._remove(self.names)}"
 
-    def stage(self, sync: Sync, replaces: list[str], on_sent: Callable[[int, int], object], *, may_wait: bool) -> None:
-        """If the one folder that it replaces had the same files, it `may_wait` for the first launch to stage it."""
+    def stage(
+        self, sync: Sync, replaces: list[str], on_sent: Callable[[int, int], object], follows: Sealed | None
+    ) -> None:
+        """If it `follows` the same seal in the one folder that it replaces, staging waits for the first launch."""
         self._stall = sync.stall
         self._replaces = replaces
-        if may_wait and len(replaces) == 1:
-            self._shortcut = sync.shortcut(self._path_of(replaces[0]), self._state.listing)
+        self._sealed = sync.sealed
+        self._reusable = sync.reusable
+        if follows and follows == self._sealed:
+            self._shortcut = sync.shortcut(self._path_of(replaces[0]))
         # A shortcut that fails leaves half a folder behind.
         self._unstaged = partial(
             sync.run, self._remove([*replaces, self.name] if self._shortcut else replaces), on_sent
@@ -106,10 +118,9 @@ class JobFolder:
         """The long way, which finds and sends whatever is missing."""
         if self._unstaged:
             self._shortcut = None
-            self._state.listing = ""  # If the staging fails, no shortcut may rely on the listing from before it.
-            self._state.listing = self._unstaged()
+            listing = self._unstaged()
             self._unstaged = None
-            self._state.note_reading(self._state.listing)
+            self._state.note_reading(listing)
             if self._stopped:  # The file that said so was removed with the shortcut's folder.
                 self.stop()
 
@@ -219,6 +230,7 @@ class JobFolder:
                 return done
             if first is began:  # It may yet begin, so the next try stops it and takes a new folder.
                 raise LaunchLost("unreachable", "the link dropped while the job was staged", _CHECK_LINK)
+            self._state.altered_folders |= self._reusable
             self._finish_staging()
         return self._wait_for(command, timeout, archive)
 

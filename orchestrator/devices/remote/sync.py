@@ -6,13 +6,13 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from shlex import quote
 
-from orchestrator.devices.bundle.files import PRIVATE, Blob, File, Inline, Tree
+from orchestrator.devices.bundle.files import PRIVATE, Blob, File, Tree
 from orchestrator.devices.remote import cache, eviction, kept
 from orchestrator.devices.remote.compression import Compression
 from orchestrator.devices.remote.headway import Headway, Mend
-from orchestrator.devices.shell import removal
 from orchestrator.devices.tools import HASHERS, Tools
 from orchestrator.errors import DeviceError, JobError
 from orchestrator.transports.base import Completed, Transport
@@ -76,6 +76,7 @@ class Sync:
         self._algorithm = HASHERS[tools.hasher] if policy.verify and tools.hasher else None
         self._headway = Headway(policy.mend)
         self._sent = 0
+        self.reusable: set[str] = set()  # These folders may pass from job to job.
         # Hashing, copying and flushing files keep a device silent for a time that grows with their size.
         self.stall = policy.stall + sum(blob.size for blob in self._blobs.values()) / SLOWEST_DISK_BYTES_PER_S
 
@@ -99,20 +100,22 @@ class Sync:
                     raise
             amount = 4 * amount
 
-    def shortcut(self, previous: str, last_listing: str) -> Shortcut | None:
+    @cached_property
+    def _packed(self) -> cache.PackedFolder:
+        return cache.pack_folder(self._tree, self._blobs, self.reusable)
+
+    @property
+    def sealed(self) -> cache.Sealed | None:
+        """A seal goes by sizes and dates, so it cannot stand in for hashes."""
+        return None if self._policy.verify else self._packed.sealed
+
+    def shortcut(self, previous: str) -> Shortcut:
         """If the job before had these very files, the device itself can tell that none has changed since.
 
         It removes that job's folder, `previous`, and fails without it, so one that arrives late can be disarmed.
         """
-        rows = cache.rows_of(last_listing)
-        if self._policy.verify or rows.keys() != {blob.name for blob in self._blobs.values()}:
-            return None
-        if cache.missing(self._blobs.values(), last_listing):
-            return None
-        listing = Inline("\n".join(rows.values()).encode())
-        stream = cache.pack_folder({**self._tree, f"{PRIVATE}/listing": listing}, self._blobs)
-        swap = f"{{ {removal(previous)}}} & {self._unpack()} && {_CACHE} unchanged; staged=$?; wait; [ $staged = 0 ]"
-        return Shortcut(f"[ -d {quote(previous)} ] && {{ {swap}; }}", b"".join(stream))
+        command = f"[ -d {quote(previous)} ] && {self._unpack()} && {_CACHE} unchanged {quote(previous)}"
+        return Shortcut(command, self._packed.fresh)
 
     def _unpack(self) -> str:
         # Only GNU tar reads TAR_OPTIONS. Without -P it makes each link that holds ".." in three steps.
@@ -120,7 +123,7 @@ class Sync:
 
     def _sync(self, first: str, on_sent: Callable[[int, int], object]) -> str:
         create = f"{first}{self._unpack()} && {kept.MENTION_PUSHES} && {_CACHE} list"
-        listing = self._list_after(create, cache.pack_folder(self._tree, self._blobs), 0)
+        listing = self._list_after(create, [self._packed.whole], 0)
         found = kept.Kept()
         if self._needed(listing) and kept.mentions_pushes(listing):
             listing, found = self._survey_kept()
@@ -224,7 +227,7 @@ class Sync:
     def _list_after(self, command: str, stream: Iterable[bytes], size: int) -> str:
         done = self._transport.run(
             f"{command}{' verify' if self._algorithm else ''} && {READ_SENSORS}",
-            stdin=cache.in_chunks(stream),
+            stdin=stream if isinstance(stream, list) else cache.in_chunks(stream),
             timeout=2 * self.stall + size / SLOWEST_BYTES_PER_S,
             stall=self.stall,
         )

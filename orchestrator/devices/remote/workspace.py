@@ -13,6 +13,7 @@ from orchestrator.devices.bundle import secret_env
 from orchestrator.devices.bundle.contents import Bundle
 from orchestrator.devices.bundle.files import PRIVATE, Folder, Inline
 from orchestrator.devices.bundle.secret_env import NO_SECRETS, Secrets
+from orchestrator.devices.remote.cache import reusable_folders
 from orchestrator.devices.remote.device_state import DeviceState
 from orchestrator.devices.remote.job_folder import JobFolder
 from orchestrator.devices.remote.lease import Lease
@@ -76,13 +77,17 @@ class Workspace:
         self.state.clear_the_way()
 
         released = [name for folder in self._folders if folder.released for name in folder.names]
+        may_follow = len(released) == 1 and time.monotonic() - self.state.read_at < FRESH_S
+        follows = next(one.sealed for one in self._folders if one.released) if may_follow else None
         folder = self._new_folder(f"{self._lease.name}.{secrets.token_hex(4)}", bundle)
         self._folders = [*(one for one in self._folders if not one.released), folder]
         sync = Sync(
             self._transport, self._facts.workdir, folder.path, tree, bundle.blobs, policy, self._tools, self._in_use
         )
+        if self._tools.find_describes_files:
+            sync.reusable = reusable_folders(tree) - self.state.altered_folders
         try:
-            folder.stage(sync, released, on_sent, may_wait=time.monotonic() - self.state.read_at < FRESH_S)
+            folder.stage(sync, released, on_sent, follows)
         except BaseException:
             folder.release()
             raise

@@ -256,7 +256,7 @@ def test_an_archive_with_a_misplaced_member_is_refused(name, tmp_path, bench_on,
 def test_no_file_of_a_job_lands_in_a_tree(env):
     bundle = Bundle("true", {**tree_of(env), "env/lib/more": Inline(b"")})
     with pytest.raises(InputError, match="would be inside 'env'"):
-        list(cache.pack_folder(bundle.files, bundle.blobs))
+        cache.pack_folder(bundle.files, bundle.blobs)
 
 
 def test_preflight_allows_for_libraries_in_a_tree(project, env, dropbear, monkeypatch):
@@ -300,6 +300,8 @@ def test_busybox_lists_each_of_thousands_of_files_once(verify, project, bench_on
     files = gather(project.write(f"many/{index}", str(index)) for index in range(2500))
     bench = bench_on(dropbear)
     bench.set(verify=verify)
+    listings = []
+    bench.workspace.state.note_reading = listings.append
     bench.workspace.stage(Bundle("true", files), lambda *_: None)
-    listed = re.findall(f" ({cache.BLOB_NAME})$", bench.workspace.state.listing, re.MULTILINE)
+    listed = re.findall(f" ({cache.BLOB_NAME})$", listings[0], re.MULTILINE)
     assert (len(listed), len(set(listed))) == (2500, 2500)
