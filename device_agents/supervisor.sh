@@ -92,12 +92,16 @@ follow_windows() {
     done
 } 2>/dev/null
 
-# Reads the sensors and renews the lease every 5 s.
+# Reads the sensors and renews the lease every 5 s. If the job has ended by then, something holds its logs open.
 follow_device() {
-    while sleep 5 && kill -0 "$1"; do
-        [ -e .orch/long-launch ] || { note_threads "$1"; read_sensors brief; }
+    while sleep 5 && [ ! -e "$turn/ended" ] && kill -0 $$; do
+        if [ ! -e .orch/long-launch ]; then
+            read -r job <$out/pid && note_threads "$job"
+            read_sensors brief
+        fi >>$out/sensors.log
         beat "$lease"
     done
+    [ ! -e "$turn/ended" ] || release_logs
 }
 
 enforce_deadline() {
@@ -114,8 +118,6 @@ watch() {
     enforce_deadline "$@" &
     watchers=$!
     follow_threads "$1" >>$out/sensors.log &
-    watchers="$watchers $!"
-    follow_device "$1" >>$out/sensors.log &
     watchers="$watchers $!"
     [ -e .orch/long-launch ] || return 0
     follow_windows "$1" >>$out/sensors.log &
@@ -163,8 +165,8 @@ attend() {
     kill -KILL $watchers
     kill_group $job
     kill_marked ORCH_MARK
-    sh "$0" release_logs & # A mere fork of mksh would itself hold the pipes open.
-    echo "$status ${started:+$(((clock - started) * 10))}" >"$turn/ended"
+    echo "$status ${started:+$(((clock - started) * 10))}" >"$turn/ended" && return
+    sh "$0" release_logs & # follow_device cannot learn that the job has ended.
 }
 
 supervise() {
@@ -181,7 +183,10 @@ supervise() {
     fi
     read_sensors full >$out/sensors.log
 
+    follow_device &
+    follower=$!
     { attend "$2" | keep_log stdout.log 3>&-; } 3>&1 >/dev/null | keep_log stderr.log
+    kill -KILL $follower
 
     read_sensors full >>$out/sensors.log
     [ -e .orch/lock-clocks ] && sh .orch/clocks.sh restore
