@@ -13,7 +13,7 @@ from shlex import quote
 from typing import IO, NamedTuple
 
 from orchestrator.devices.bundle import trees
-from orchestrator.devices.bundle.files import PRIVATE, Blob, File, Folder, Inline, Symlink, Tree, unpacked_in
+from orchestrator.devices.bundle.files import PRIVATE, Blob, Entry, File, Folder, Inline, Symlink, Tree, unpacked_in
 from orchestrator.devices.tools import HASHERS, LARGE_MEMBER, Tools
 from orchestrator.errors import InputError, JobError
 from orchestrator.host.hashes import CHUNK, is_as_hashed
@@ -115,6 +115,19 @@ def reusable_folders(tree: Tree) -> set[str]:
 
 def pack_folder(tree: Tree, blobs: dict[str, Blob], reusable: Collection[str] = ()) -> PackedFolder:
     """A job's folder as a tar stream of folders, links into the cache, and small files."""
+    inline = {name: entry for name, entry in tree.items() if isinstance(entry, Inline)}
+    layout = {**tree, **dict.fromkeys(inline, Inline(b""))}
+    sealed, fresh = _pack_layout(tuple(layout.items()), tuple(blobs.items()), frozenset(reusable))
+    small_files = (_member(name, entry.content, entry.mode) for name, entry in inline.items())
+    return PackedFolder(sealed, b"".join([fresh, *small_files, END_OF_ARCHIVE]))
+
+
+@lru_cache(maxsize=4)  # The jobs of a sweep mostly differ only in their inline files, which this leaves out.
+def _pack_layout(
+    entries: tuple[tuple[str, Entry], ...], named_blobs: tuple[tuple[str, Blob], ...], reusable: frozenset[str]
+) -> tuple[Sealed, bytes]:
+    tree = dict(entries)
+    blobs = dict(named_blobs)
     copies = []
     reused: list[bytes] = []
     fresh: list[bytes] = []
@@ -133,9 +146,7 @@ def pack_folder(tree: Tree, blobs: dict[str, Blob], reusable: Collection[str] = 
                 if folder not in made:
                     made.add(folder)
                     members.append(_header(folder, 0o755, kind=tarfile.DIRTYPE))
-        if isinstance(entry, Inline):
-            members.append(_member(name, entry.content, entry.mode))
-        elif isinstance(entry, Symlink):
+        if isinstance(entry, Symlink):
             members.append(_link(name, entry.target))
         elif name in unpacked:
             members.append(_link(name, f"{up}cache/{blobs[name].name}/tree"))
@@ -156,7 +167,7 @@ def pack_folder(tree: Tree, blobs: dict[str, Blob], reusable: Collection[str] = 
     if unpacked:
         own["trees"] = _lines(blobs[name].name for name in unpacked)
     fresh += [_member(f"{PRIVATE}/{name}", content) for name, content in own.items()]
-    return PackedFolder(Sealed(frozenset(uses), b"".join(reused)), b"".join([*fresh, END_OF_ARCHIVE]))
+    return Sealed(frozenset(uses), b"".join(reused)), b"".join(fresh)
 
 
 def _link(name: str, target: str) -> bytes:
