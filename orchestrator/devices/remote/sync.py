@@ -125,9 +125,10 @@ class Sync:
         create = f"{first}{self._unpack()} && {kept.MENTION_PUSHES} && {_CACHE} list"
         listing = self._list_after(create, [self._packed.whole], 0)
         found = kept.Kept()
-        if self._needed(listing) and kept.mentions_pushes(listing):
-            listing, found = self._survey_kept()
         needed = self._needed(listing)
+        if needed and kept.mentions_pushes(listing):
+            listing, found = self._survey_kept()
+            needed = self._needed(listing)
         for blob in needed:
             cache.require_sendable(blob, self._tools)
         in_parts = any(cache.is_sent_in_parts(blob, self._tools) for blob in needed)
