@@ -17,18 +17,32 @@ note_allowed_cores() {
     done </proc/self/status
 } 2>/dev/null
 
+# Whether process $1 is in group $2. A shell reads a byte at a time, so the answer is kept in $members or $strangers.
+is_member() {
+    case " $2 $members " in *" $1 "*) return 0 ;; esac
+    case " $strangers " in *" $1 "*) return 1 ;; esac
+    read -r stat <"/proc/$1/stat" || return
+    # shellcheck disable=SC2086 # The fields are wanted apart.
+    set -- "$1" "$2" ${stat##*") "}
+    [ "${5:-}" = "$2" ] || { strangers="$strangers $1" && return 1; }
+    members="$members $1"
+}
+
 # How long each thread of process group $1 has run, and has waited for a core.
 note_threads() {
+    members='' strangers=''
+    note_threads_again "$1"
+}
+
+# Only for a short while after note_threads, since pids are reused.
+note_threads_again() {
     group=$1
     [ ! -e .orch/sees-own-load ] && read -r _ _ _ _ newest </proc/loadavg || return
     for process in /proc/[0-9]*; do
         # A phone has hundreds of processes, and only those started since the job are worth reading. Pids wrap around.
         pid=${process#/proc/}
         [ "$pid" -ge "$group" ] || { [ "$newest" -lt "$group" ] && [ "$pid" -le "$newest" ]; } || continue
-        read -r stat <"$process/stat" || continue
-        # shellcheck disable=SC2086 # The fields are wanted apart.
-        set -- ${stat##*") "}
-        [ "${3:-}" = "$group" ] || continue
+        is_member "$pid" "$group" || continue
         for thread in "$process"/task/*; do
             read -r times <"$thread/schedstat" && echo "load|thread ${thread##*/}|$times"
         done
@@ -38,8 +52,10 @@ note_threads() {
 
 # A thread's counts go when it ends, so a young job is looked at often. Some boards sleep only whole seconds.
 follow_threads() {
+    note=note_threads
     for pause in 0.05 0.1 0.1 0.15 0.2 0.2 0.3 0.4 0.5 0.5 1 1 1 2 2 3; do
         sleep $pause || sleep 1
-        note_threads "$1" || return
+        $note "$1" || return
+        note=note_threads_again
     done
 }
