@@ -32,11 +32,21 @@ def push(project, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("name", ["android", "dropbear", "openssh", "android-6"])
-def test_a_compressed_push_goes_on_after_each_cut(push, start_device, start_dialect, bad_link, name):
+def test_a_slow_link_carries_fewer_bytes(push, openssh, bad_link):
+    link = bad_link(openssh)
+    assert (push(link), link.carried < len(DATA) / 2) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "unpacker"), [("android", "zcat"), ("android-6", "zcat"), ("dropbear", "gzip -dc"), ("openssh", "-dc")]
+)
+def test_a_compressed_push_goes_on_after_each_cut(push, start_device, start_dialect, bad_link, caplog, name, unpacker):
+    """Even compressed, the file is more than the link carries between two cuts."""
+    caplog.set_level("DEBUG", "orch.commands")
     device = start_dialect(name) if "-" in name else start_device(name)
-    link = bad_link(device, every_bytes=1.3 * MB)
-    assert (push(link), link.cuts > 0, link.carried < len(DATA) * 0.7, incoming(device)) == (1, True, True, [])
+    assert (push(bad_link(device, every_bytes=1.3 * MB)), incoming(device)) == (1, [])
+    pushes = [line for line in caplog.messages if "cache.sh receive" in line]
+    assert (len(pushes) > 1, f"{unpacker} | " in pushes[0]) == (True, True)
 
 
 def test_a_device_that_never_hears_of_the_cut_is_left_with_no_waiting_unpacker(push, start_device, bad_link):
@@ -74,7 +84,7 @@ def test_a_links_speed_leaves_out_what_any_command_costs(monkeypatch):
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
 
     def run(_command, stdin, timeout):
-        clock.now += 0.3 + len(stdin[0]) / (5 * MB)
+        clock.now += 0.3 + sum(map(len, stdin)) / (5 * MB)
 
     monkeypatch.setattr(compression, "time", clock)
     assert time_link(SimpleNamespace(run=run)) == pytest.approx(5 * MB, rel=0.01)

@@ -64,9 +64,9 @@ def _zstd(data: bytes, level: int) -> bytes:
 
 # The best is first. Some builds of toybox have zcat and no gzip.
 _CODECS = (
-    Codec("zstd -dc", _zstd, (-5, 1, 3, 6, 9), pays_below=25e6),
-    Codec("gzip -dc", gzip.compress, (0, 1, 4, 6), pays_below=12e6),
-    Codec("zcat", gzip.compress, (0, 1, 4, 6), pays_below=12e6),
+    Codec("zstd -dc", _zstd, (1, 3, 6, 9), pays_below=25e6),
+    Codec("gzip -dc", gzip.compress, (1, 4, 6), pays_below=12e6),
+    Codec("zcat", gzip.compress, (1, 4, 6), pays_below=12e6),
 )
 
 
@@ -100,7 +100,7 @@ def time_link(transport: Transport) -> float:
 
     def seconds_for(data: bytes) -> float:
         started = time.monotonic()
-        transport.run("cat >/dev/null", stdin=[data], timeout=_TIMEOUT_S)
+        transport.run("cat >/dev/null", stdin=iter([data]), timeout=_TIMEOUT_S)  # It is a stream, as a push is.
         return time.monotonic() - started
 
     overhead = seconds_for(b"\n")
