@@ -16,11 +16,13 @@ from orchestrator.devices.bundle.recipe import load_recipe
 from orchestrator.devices.bundle.secret_env import NO_SECRETS, Secrets
 from orchestrator.devices.provision.clients import OnStep
 from orchestrator.devices.provision.environments import Environments
+from orchestrator.devices.remote.link import Link
 from orchestrator.models.building.matching import ModelWithInputs
 from orchestrator.models.evaluating.samples import Samples
 from orchestrator.models.toolchains.environments import Toolchains
 from orchestrator.results.types import Result
 from orchestrator.runtimes.base import Job
+from orchestrator.spec.inventory import Device
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.planning import preparation
 from orchestrator.sweep.planning.fixed_files import unchanged
@@ -66,6 +68,7 @@ class Context:
     settings: Settings
     secrets: Secrets = NO_SECRETS
     cancelled: threading.Event = field(default_factory=threading.Event)
+    link: Callable[[Device, Callable[[str], None]], Link] = lambda device, notify: Link(device.spec, notify)
     # A lab PC leaves these five to its controller.
     stored_bundle: Callable[[Task, Context], Bundle] = _stored_bundle
     samples: Callable[[Task, ModelWithInputs, Context], Samples] = _samples

@@ -15,7 +15,6 @@ from orchestrator.devices.remote.commands import Commands
 from orchestrator.devices.remote.compression import Compression
 from orchestrator.devices.remote.headway import Mend
 from orchestrator.devices.remote.lease import Holder, Lease
-from orchestrator.devices.remote.link import Link
 from orchestrator.devices.remote.sync import SyncPolicy
 from orchestrator.devices.remote.workspace import Workspace
 from orchestrator.devices.remote.zones import Zones
@@ -36,7 +35,7 @@ class Session:
         self._spec = device.spec
         self._knows_its_python = False
         self._notify = partial(context.observer.notice, device.name)
-        self.link = Link(device.spec, self._notify)
+        self.link = context.link(device, self._notify)
         try:
             self.facts, self.tools = read_device(self.link, device.spec)
         except DeviceError:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
+from importlib import import_module
 from typing import Protocol
 
 from orchestrator.devices.bundle import recipe
@@ -19,15 +20,15 @@ from orchestrator.results.packing import pack_launches
 from orchestrator.results.planned import forget_planned, note_planned
 from orchestrator.results.sharing import share_repeats
 from orchestrator.results.store import Store
-from orchestrator.results.types import Run
+from orchestrator.results.types import Result, Run
 from orchestrator.sweep import journal
 from orchestrator.sweep.context import Context
+from orchestrator.sweep.device.early_links import EarlyLinks
 from orchestrator.sweep.device.upkeep import LINE_S
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.planning.plan import Plan, Task
 from orchestrator.sweep.planning.resume import record_of, require_same_inputs
 from orchestrator.sweep.planning.secret_names import secret_names
-from orchestrator.sweep.scheduling.device_runner import DeviceRunner
 from orchestrator.sweep.scheduling.queue import TaskQueue
 from orchestrator.sweep.settings import Settings
 
@@ -57,6 +58,12 @@ MakeRunners = Callable[[list[Task], TaskQueue, Context], list[Runner]]
 
 
 def _local_runners(tasks: list[Task], queue: TaskQueue, context: Context) -> list[Runner]:
+    """The handshakes have begun, so this is the time to load what the jobs will need."""
+    from orchestrator.sweep.scheduling.device_runner import DeviceRunner
+
+    Result.model_rebuild()
+    if any(task.runtime.formats for task in tasks):
+        import_module("numpy")
     devices = {task.device.name: task.device for task in tasks}
     return [DeviceRunner(device, queue, context, partial(queue.upcoming, name)) for name, device in devices.items()]
 
@@ -73,15 +80,19 @@ def run_plan(
     secrets = Secrets.read(secret_names(plan.tasks))
     run_id = plan.resumes or store.begin_run(plan.planned, plan.inventory, plan.playbook, record_of(plan))
     toolchains = Toolchains(plan.toolchains, partial(observer.notice, "host"), secrets.mask)
-    with store.running(run_id):
+    with store.running(run_id), closing(EarlyLinks(observer.notice)) as links:
         try:
             note_planned(store.run_folder(run_id), {task.position: task.identity for task in plan.tasks})
             if settings.baseline:
                 note_baseline(store, run_id, settings.baseline, settings.threshold, settings.fail_on_drift)
-            context = Context(run_id, store, observer, toolchains, settings, secrets, pick_kit=plan.picked.pick)
+            context = Context(
+                run_id, store, observer, toolchains, settings, secrets, link=links.take, pick_kit=plan.picked.pick
+            )
             devices = len(plan.by_device())
             if (at_once := make_room_for(devices)) < devices:
                 observer.notice("host", _FEW_FILES.format(at_once))
+            elif make_runners is _local_runners:
+                links.open({task.device.name: task.device for task in plan.tasks}.values())
             queue = _remaining(plan, store, run_id, in_turns=at_once < devices)
             teardown_s = LINE_S * max((len(task.device.spec.teardown) for task in plan.tasks), default=0)
             _see_through(make_runners(plan.tasks, queue, context), queue, context, at_once, teardown_s)
