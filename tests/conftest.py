@@ -110,7 +110,7 @@ def _private_home_and_store(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def _fast_links(monkeypatch):
     """Otherwise a busy machine would decide which pushes are compressed."""
-    monkeypatch.setattr("orchestrator.devices.remote.compression.time_link", lambda _: float("inf"))
+    monkeypatch.setattr("orchestrator.devices.remote.compression.time_link", lambda *_: float("inf"))
 
 
 @pytest.fixture(scope="session")

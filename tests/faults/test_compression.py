@@ -8,6 +8,7 @@ import pytest
 
 from orchestrator.devices.remote import compression
 from orchestrator.devices.remote.compression import time_link
+from orchestrator.devices.remote.link import Link
 from tests.faults.test_transfers import MB, PUSH, incoming, through
 from tests.lab.dialects import Dialect
 from tests.support import stdout_of
@@ -23,7 +24,7 @@ def push(project, monkeypatch):
 
     def run(link, data=DATA, bytes_per_s=MB):
         timed = []
-        monkeypatch.setattr(compression, "time_link", lambda _: timed.append(1) or bytes_per_s)
+        monkeypatch.setattr(compression, "time_link", lambda *_: timed.append(1) or bytes_per_s)
         project.write("data", data)
         result = project.ok(PUSH, through(link))
         assert (stdout_of(result).split()[0], result.attempts) == (hashlib.md5(data).hexdigest(), [])
@@ -80,14 +81,29 @@ def test_a_device_that_cannot_unpack_gets_the_plain_bytes(push, start_dialect, b
     assert (push(link), link.carried > len(DATA), incoming(device)) == (1, True, [])
 
 
+def test_no_question_about_compression_outlasts_a_silent_devices_stall(project, dropbear, bad_link, monkeypatch):
+    stalls = {}
+    run = Link.run
+
+    def noting(self, command, **arguments):
+        stalls[command] = arguments.get("stall")
+        return run(self, command, **arguments)
+
+    monkeypatch.setattr(Link, "run", noting)
+    monkeypatch.setattr(compression, "time_link", lambda *arguments: min(time_link(*arguments), MB))
+    project.write("data", DATA)
+    project.ok(PUSH, through(bad_link(dropbear), stall=45))
+    assert (stalls["cat >/dev/null"], stalls["gzip -dc || echo failed"]) == (45, 45)
+
+
 def test_a_links_speed_leaves_out_what_any_command_costs(monkeypatch):
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
 
-    def run(_command, stdin, timeout):
+    def run(_command, stdin, timeout, stall):
         clock.now += 0.3 + sum(map(len, stdin)) / (5 * MB)
 
     monkeypatch.setattr(compression, "time", clock)
-    assert time_link(SimpleNamespace(run=run)) == pytest.approx(5 * MB, rel=0.01)
+    assert time_link(SimpleNamespace(run=run), 60) == pytest.approx(5 * MB, rel=0.01)
 
 
 @pytest.mark.parametrize("codec", compression._CODECS[:2], ids=["zstd", "gzip"])

@@ -160,3 +160,12 @@ def test_local_is_never_timed_beside_another_devices_build(sweep, openssh, proje
     project.write("end-build", "")
     assert [result.error for result in sweep.results()] == [None] * 5
     assert sweep.noted() == ["launch", "launched", "build", "built", "launch", "launched"]
+
+
+def test_a_wait_for_the_hosts_cores_is_told_once(sweep, monkeypatch):
+    refusals = [False] * 3
+    begin_launch = CORES._begin_launch
+    monkeypatch.setattr(CORES, "_begin_launch", lambda: refusals.pop() if refusals else begin_launch())
+    sweep.start({"a": {"command": "true", "devices": ["here"]}}, here={"url": "local://"})
+    assert [result.error for result in sweep.results()] == [None]
+    assert sweep.told("step").count("a: waiting: the host is working for another device") == 1

@@ -78,15 +78,15 @@ class Compression:
         self._codec: Codec | None = None
         self._bytes_per_s: float | None = None
 
-    def codec_for(self, blobs: Sequence[Blob], size: int, transport: Transport) -> Codec | None:
-        """`size` of the blobs' bytes are still to be sent."""
+    def codec_for(self, blobs: Sequence[Blob], size: int, transport: Transport, stall: float) -> Codec | None:
+        """`size` of the blobs' bytes are still to be sent. A device that is silent for `stall` seconds is lost."""
         if not (self._codec or self._untried) or not _is_worth_compressing(blobs, size):
             return None
         if self._bytes_per_s is None:
             self._bytes_per_s = 0  # A link that drops while it is timed counts as slow.
-            self._bytes_per_s = time_link(transport)
+            self._bytes_per_s = time_link(transport, stall)
         while not self._codec and self._untried and self._bytes_per_s < self._untried[0].pays_below:
-            if _unpacks(transport, codec := self._untried.pop(0)):
+            if _unpacks(transport, codec := self._untried.pop(0), stall):
                 self._codec = codec
         return self._codec
 
@@ -95,22 +95,23 @@ class Compression:
         self._codec = None
 
 
-def time_link(transport: Transport) -> float:
+def time_link(transport: Transport, stall: float) -> float:
     """Its bytes a second, less what any command costs."""
 
     def seconds_for(data: bytes) -> float:
         started = time.monotonic()
-        transport.run("cat >/dev/null", stdin=iter([data]), timeout=_TIMEOUT_S)  # It is a stream, as a push is.
+        # It is a stream, as a push is.
+        transport.run("cat >/dev/null", stdin=iter([data]), timeout=_TIMEOUT_S, stall=stall)
         return time.monotonic() - started
 
     overhead = seconds_for(b"\n")
     return _TIMED_BYTES / max(seconds_for(os.urandom(_TIMED_BYTES)) - overhead, 1e-6)
 
 
-def _unpacks(transport: Transport, codec: Codec) -> bool:
+def _unpacks(transport: Transport, codec: Codec, stall: float) -> bool:
     """It gets a frame of each level, since an old unpacker may stop after the first."""
     frames = b"".join(codec.compress(_TRIAL, level) for level in codec.levels)
-    done = transport.run(f"{codec.unpacker} || echo failed", stdin=[frames], timeout=_TIMEOUT_S)
+    done = transport.run(f"{codec.unpacker} || echo failed", stdin=[frames], timeout=_TIMEOUT_S, stall=stall)
     return done.stdout == _TRIAL * len(codec.levels)
 
 

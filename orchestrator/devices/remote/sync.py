@@ -210,7 +210,7 @@ class Sync:
 
         stream = cache.pack_blobs(needed, found.starts, count, self._tools)
         mark, unpack = kept.marked(self._job), ""
-        if codec := self._policy.compression.codec_for(needed, size, self._transport):
+        if codec := self._policy.compression.codec_for(needed, size, self._transport, self._policy.stall):
             stream, unpack = codec.pack(stream), f"{kept.as_unpacker(mark)} {codec.unpacker} | "
         receive = f"cd {self._folder} && {unpack}{mark} ORCH_KEPT={found.folder} {_CACHE} receive"
         try:

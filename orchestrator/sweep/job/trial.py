@@ -7,6 +7,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 
 from orchestrator import registry
@@ -66,7 +67,13 @@ class Trial:
             yield
             return
         asked_at = time.monotonic()
-        with CORES.timing(lambda: self._context.step(self.task, "waiting: the host is working for another device")):
+        say_once = cache(partial(self._context.step, self.task, "waiting: the host is working for another device"))
+
+        def waiting() -> None:
+            self._context.stop_if_cancelled()
+            say_once()
+
+        with CORES.timing(waiting):
             self.job.staged_at += time.monotonic() - asked_at  # The wait must not use up its time for launches.
             yield
 
