@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from paramiko.packet import Packetizer
 
-from orchestrator.transports.ssh import bulk
+from orchestrator.transports.ssh import bulk, session
 
 DATA = os.urandom(12 << 20)
 
@@ -24,6 +24,28 @@ def arrives_whole(transport):
 def test_large_streams_arrive_one_after_another(option, start_device, reach):
     transport = reach(start_device("openssh", daemon_args=[f"-o{option}"]))
     assert all(arrives_whole(transport) for _ in range(3))
+
+
+def test_a_server_that_allows_one_session_is_given_time_to_free_the_last(start_device, reach, monkeypatch):
+    transport = reach(start_device("openssh", daemon_args=["-oMaxSessions=1"]))
+    (chain,) = transport._idle
+    last = chain.session.open_session()
+    open_session = chain.session.open_session
+
+    def free_once_refused():
+        try:
+            return open_session()
+        finally:
+            last.close()
+
+    monkeypatch.setattr(chain.session, "open_session", free_once_refused)
+    assert [transport.run("echo here", timeout=30).stdout for _ in range(10)] == [b"here\n"] * 10
+
+
+def test_a_server_that_allows_no_session_says_so(start_device, reach, fails, monkeypatch):
+    monkeypatch.setattr(session, "_PAUSES_S", [0])
+    with fails("unreachable", "MaxSessions"):
+        reach(start_device("openssh", daemon_args=["-oMaxSessions=0"])).run("true", timeout=30)
 
 
 @pytest.mark.parametrize("knows_paramiko", [True, False])

@@ -11,6 +11,7 @@ from typing import Any
 import paramiko
 from paramiko.common import cMSG_CHANNEL_CLOSE
 
+from orchestrator.transports.operation import Operation, unreachable
 from orchestrator.transports.ssh.bulk import BatchingPacketizer
 
 # paramiko logs a traceback for each failure that it also raises, and the exception is enough.
@@ -18,6 +19,7 @@ _LOG = logging.getLogger(__name__)
 _LOG.setLevel(logging.CRITICAL)
 
 _FASTEST_CIPHER = "aes128-gcm@openssh.com"
+_PAUSES_S = (0, 0.02, 0.1, 0.5, 2, 0)  # One follows each refusal of a session.
 
 
 class SshSession(paramiko.Transport):
@@ -45,10 +47,17 @@ class SshSession(paramiko.Transport):
             with suppress(paramiko.SSHException, OSError, EOFError):  # A server may allow only one at a time.
                 self._spare = self.open_session()
 
-    def take_channel(self) -> paramiko.Channel:
+    def take_channel(self, operation: Operation) -> paramiko.Channel:
+        """A server that allows one session at a time refuses the next until it has freed the last."""
         spare = self._spare
         self._spare = None
-        return spare if spare and not spare.closed else self.open_session()
+        if spare and not spare.closed:
+            return spare
+        for pause in _PAUSES_S:
+            with suppress(paramiko.ChannelException):
+                return self.open_session()
+            operation.pause(pause)
+        raise unreachable(f"{operation.peer} refused to open a session", "Check 'MaxSessions' in its sshd_config.")
 
     def open_channel(self, *args: Any, **kwargs: Any) -> paramiko.Channel:
         channel = super().open_channel(*args, **kwargs)

@@ -69,7 +69,7 @@ class SshTransport(BaseTransport):
     def _converse(self, session: SshSession, command: str, streams: Streams, operation: Operation) -> int:
         marker = f"orch-{secrets.token_hex(8)}"
         stdout, stderr = _AfterMarker(marker, streams.stdout), _AfterMarker(marker, streams.stderr)
-        channel = session.take_channel()
+        channel = session.take_channel(operation)
         spare = operation.spawn(session.open_spare)
         channel.exec_command(_wrap(command, marker))
         streams.feed(partial(send_all, channel, operation.moved), channel.shutdown_write, BATCH)
