@@ -24,10 +24,11 @@ class Subject:
     playbook: str | Path | None
     jobs: Collection[str]
     run_id: str | None  # This is the stored run that is judged, resumed or rerun. It cannot be its own baseline.
+    is_tuning: bool = False
 
     @classmethod
     def of(cls, run: Run) -> Subject:
-        return cls(run.playbook, {result.job for result in run.results}, run.run_id)
+        return cls(run.playbook, {result.job for result in run.results}, run.run_id, run.tuning is not None)
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,9 @@ def _same_playbook(store: Store, run: RunInfo, subject: Subject) -> bool:
         return os.path.realpath(run.playbook) == os.path.realpath(str(path_text(Path(subject.playbook))))
     if run.playbook or subject.playbook:
         return False
-    # A mapping, like the job of `orch bench`, has no file to know it by.
-    return any(result.job in subject.jobs for result in store.load(run.run_id).results)
+    # A mapping, like the job of `orch bench`, has no file to know it by. A tuning of that model has its name too.
+    other = Subject.of(store.load(run.run_id))
+    return other.is_tuning == subject.is_tuning and any(job in subject.jobs for job in other.jobs)
 
 
 def note_baseline(store: Store, run_id: str, baseline: Run, threshold: float, fail_on_drift: bool) -> None:

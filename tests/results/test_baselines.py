@@ -9,6 +9,7 @@ import pytest
 import orchestrator
 from orchestrator.results.baselines import Subject, find_baseline
 from orchestrator.results.store import Store
+from orchestrator.results.tunings import mark_as_tuning
 from tests.reports.samples import failed, timed
 
 LAB = {"devices": {"here": "local://"}}
@@ -40,6 +41,15 @@ def test_latest_is_the_newest_finished_run_of_the_same_playbook():
     stored(timed(), playbook="/lab/other.yaml")
     stored(timed(), playbook=None)
     assert baseline().run_id == wanted
+
+
+def test_a_tuning_and_a_bench_of_one_model_are_not_each_others_latest():
+    bench = stored(timed(), playbook=None)
+    tuning = stored(timed(), playbook=None)
+    with Store() as store:
+        mark_as_tuning(store.run_folder(tuning))
+        assert find_baseline(store, "latest", Subject(None, ["net"], None)).run_id == bench
+        assert find_baseline(store, "latest", Subject.of(store.load(tuning))) is None
 
 
 def test_reruns_are_folded_in_and_keep_their_own_folders():
