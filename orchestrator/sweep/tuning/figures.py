@@ -11,6 +11,7 @@ from orchestrator.results.types import Result
 from orchestrator.runtimes.samples import require_engine
 from orchestrator.sweep.job.stage import StagedJob
 from orchestrator.sweep.job.trial import Trial
+from orchestrator.sweep.tuning.race import spread_of
 from orchestrator.sweep.tuning.search import Figures
 
 _COSINE_DIGITS = 4  # Beyond these, outputs differ only by the order of their sums.
@@ -56,6 +57,7 @@ def figures_of(result: Result, *, has_data: bool) -> Figures:
     steadied = min(times[0], result.latency_ms.p50 or times[0]) if len(times) == 1 else median(times)
     return Figures(
         ms=steadied,
+        spread=spread_of(times),
         size=(result.standing and result.standing.size_bytes) or 0,
         memory=result.peak_memory_mb or 0,
         loss=loss,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from statistics import fmean, median
+from statistics import fmean, geometric_mean, stdev
 
 from orchestrator.results.statistics import half_width
 
@@ -17,19 +17,19 @@ _PLAINLY_SLOWER = 1.15  # It is enough to be this much slower in every round, if
 Times = Mapping[int, Sequence[float]]  # Each variant has one time for each round that it took part in.
 
 
-def standing(times: Times) -> list[int]:
+def unbeaten(times: Times) -> list[int]:
     """Those that have not been beaten, the fastest first. One that missed a round is out."""
     rounds = max(map(len, times.values()), default=0)
     running = [one for one in times if len(times[one]) == rounds]
     if not rounds:
         return running
-    running.sort(key=lambda one: median(times[one]))
+    running.sort(key=lambda one: _typical(times[one]))
     return [one for one in running if not _is_beaten(_ratios(times[one], times[running[0]]))]
 
 
 def next_round(times: Times) -> list[int]:
     """Who is to launch, in order, or nobody if the race is over. Each goes first in turn."""
-    running = standing(times)
+    running = unbeaten(times)
     if len(running) < 2:
         return []
     rounds = len(times[running[0]])
@@ -41,11 +41,26 @@ def next_round(times: Times) -> list[int]:
 
 def ties(times: Times) -> list[int]:
     """Those that the race could not tell apart. Neither a cut race nor a noisy one turns a wide gap into a tie."""
-    running = standing(times)
-    if not (running and (rounds := len(times[running[0]]))):
+    running = unbeaten(times)
+    if not (running and (leader := times[running[0]])):
         return running
-    widest = TIE if rounds < _ROUNDS_FOR_A_TIE else WIDEST_TIE
-    return [one for one in running if median(_ratios(times[one], times[running[0]])) <= 1 + widest]
+    widest = widest_tie(spread_of(leader))
+    return [one for one in running if _typical(_ratios(times[one], leader)) <= 1 + widest]
+
+
+def widest_tie(leaders_spread: float) -> float:
+    """Only the leader's noise widens a tie. Otherwise a slower variant could win just by being erratic."""
+    return min(max(leaders_spread, TIE), WIDEST_TIE)
+
+
+def spread_of(times: Sequence[float]) -> float:
+    """How much one launch differs from the next, as a share. It is 0 if there are too few to tell."""
+    return stdev(map(math.log, times)) if len(times) >= _ROUNDS_FOR_A_TIE else 0
+
+
+def _typical(values: Sequence[float]) -> float:
+    """It forgives one stray round. Unlike the median, it does not forgive being slow in a third of them."""
+    return geometric_mean(sorted(values)[1:-1] or values)
 
 
 def _ratios(times: Sequence[float], leader: Sequence[float]) -> list[float]:
@@ -53,11 +68,11 @@ def _ratios(times: Sequence[float], leader: Sequence[float]) -> list[float]:
 
 
 def _are_close(times: Times, running: Sequence[int]) -> bool:
-    return all(median(_ratios(times[one], times[running[0]])) <= 1 + TIE for one in running)
+    return all(_typical(_ratios(times[one], times[running[0]])) <= 1 + TIE for one in running)
 
 
 def _is_beaten(ratios: Sequence[float]) -> bool:
-    if len(ratios) < 2 or median(ratios) <= 1 + TIE:
+    if len(ratios) < 2 or _typical(ratios) <= 1 + TIE:
         return False
     logs = [math.log(ratio) for ratio in ratios]
     return min(ratios) > _PLAINLY_SLOWER or fmean(logs) > half_width(logs)

@@ -31,6 +31,7 @@ class Figures:
     """What is known of a variant. One that failed has only a `fault`."""
 
     ms: float = 0
+    spread: float = 0  # Its launches differ by about this share.
     size: float = 0
     memory: float = 0
     loss: float = 0  # This is how far its score, or else its output, is from the source's.
@@ -74,6 +75,7 @@ class Search:
         self._variants = variants
         self._launcher = launcher
         self._figures = launcher.figures
+        # Each variant has the list of its family's members, itself included.
         self._families = [[at for at, one in enumerate(variants) if one.family == own.family] for own in variants]
         self._worth_it = set(range(len(variants)))  # The others were dropped without a launch.
         self._raced = set[int]()
@@ -111,17 +113,18 @@ class Search:
 
         Too many threads can ruin one runtime and not another, so each runtime's best family also gets the leader's.
         """
-        pace = self._known(self._families[leader])[0].ms
-        runtimes = set()
+        leaders_first_ms = self._known(self._families[leader])[0].ms
+        seen_runtimes = set()
         for one in self._usable():
             family = self._families[one]
-            ratio = self._figures[one].ms / (pace if one == family[0] else self._figures[leader].ms)
-            if ratio <= _WORTH_THREADS:
+            # A family's first member is set beside the leader's first, since neither has had its threads chosen.
+            to_beat_ms = leaders_first_ms if one == family[0] else self._figures[leader].ms
+            if self._figures[one].ms <= _WORTH_THREADS * to_beat_ms:
                 yield from family
-            elif self._variants[one].runtime not in runtimes:
+            elif self._variants[one].runtime not in seen_runtimes:
                 threads = self._variants[leader].threads
                 yield from (other for other in family if self._variants[other].threads == threads)
-            runtimes.add(self._variants[one].runtime)
+            seen_runtimes.add(self._variants[one].runtime)
 
     def _score_the_front(self) -> None:
         """One with no score is taken to lose nothing, so it is scored only if that could put it on the front."""
@@ -131,6 +134,7 @@ class Search:
             self._launcher.score(waiting[0])
 
     def _choose(self) -> tuple[int | None, SpeedUp | None, list[int]]:
+        """The winner, its speed-up and those that tie with it. If it fails on the way, the next leaders race."""
         while leaders := self._leaders(MOST_RACERS):
             tied = [one for one in self._race(leaders) if not self._is_out(one)]
             if not tied:
@@ -140,10 +144,9 @@ class Search:
             speed_up = self._launcher.confirm(best, against)
             if self._fault_of(best):
                 continue
-            if speed_up and BASELINE in self._usable() and _is_no_gain(speed_up):
-                self._launcher.confirm(
-                    BASELINE, None
-                )  # Those pairs picked it, so its figure needs launches of its own.
+            if speed_up and BASELINE in self._usable() and _is_no_gain(speed_up, self._figures[best].spread):
+                # Those pairs picked the model as given, so its figure needs launches of its own.
+                self._launcher.confirm(BASELINE, None)
                 if self._fault_of(BASELINE):
                     return best, None, []
                 return BASELINE, None, [best] if speed_up.high >= 1 - race.TIE else []
@@ -248,10 +251,12 @@ class Search:
         return *self._variants[variant].complexity(self._variants[BASELINE]), variant
 
     def _has_time(self, until: float, *, even_so: bool = False) -> bool:
+        """`even_so` is for work without which there would be no answer. A refusal marks the search as cut short."""
         has_time = even_so or self._launcher.spent() < until
         self._cut_short |= not has_time
         return has_time
 
 
-def _is_no_gain(speed_up: SpeedUp) -> bool:
-    return speed_up.ratio <= 1 + (race.WIDEST_TIE if speed_up.low <= 1 else race.TIE)
+def _is_no_gain(speed_up: SpeedUp, winners_spread: float) -> bool:
+    is_certain = speed_up.low > 1
+    return speed_up.ratio <= 1 + (race.TIE if is_certain else race.widest_tie(winners_spread))

@@ -20,7 +20,7 @@ class Table:
         self.times = times
         self.budget = budget
         self.data = data
-        self.quirks = quirks  # Each has values by name: screened, loss, size, and the faults of each stage.
+        self.quirks = quirks  # Each has values by name: screened, loss, size, spread, and the faults of each stage.
         self.jitter = lambda draw=random.Random(seed): draw.lognormvariate(0, noise)  # noqa: B008
         self.figures = {}
         self.log = []
@@ -66,7 +66,9 @@ class Table:
 
     def confirm(self, variant, against):
         for one in {variant, against} - {None}:
-            self.figures[one] = replace(self.figures[one], ms=self.times[self.names[one]], needs_score=False)
+            name = self.names[one]
+            spread = self._quirk("spread", name) or 0
+            self.figures[one] = replace(self.figures[one], ms=self.times[name], spread=spread, needs_score=False)
         self._launch("confirm", variant)
         if against is None:
             return None
@@ -130,9 +132,26 @@ def test_the_model_as_given_wins_if_fresh_launches_do_not_bear_a_lead_out():
     assert table.did("confirm") == ["own/int8/1", "given"]
 
 
-@pytest.mark.parametrize(("ms", "winner"), [(9.3, "given"), (5, "own/int8/1")])
-def test_an_uncertain_lead_over_the_model_as_given_is_a_tie_unless_it_is_wide(ms, winner):
-    assert Table({"given": 10, "own/int8/1": ms}, doubt=0.4).search() == winner
+@pytest.mark.parametrize(
+    ("ms", "noisy", "winner"),
+    [(9.3, "own/int8/1", "given"), (5, "own/int8/1", "own/int8/1"), (9.3, "given", "own/int8/1")],
+)
+def test_an_uncertain_lead_over_the_model_as_given_is_a_tie_if_it_is_narrow_and_the_leader_is_noisy(ms, noisy, winner):
+    table = Table({"given": 10, "own/int8/1": ms}, doubt=0.4, spread={noisy: 0.3}, screened={"given": 30})
+    assert table.search() == winner
+
+
+@pytest.mark.parametrize(
+    ("leader", "rival", "is_tie"),
+    [
+        ([10] * 8, [8, 14, 10.7, 10.7] * 2, False),
+        ([10] * 8, [10.1] * 5 + [20] * 3, False),
+        ([10] * 8, [10.1] * 7 + [20], True),
+        ([9, 11, 11, 9] * 2, [10.6] * 8, True),
+    ],
+)
+def test_a_variant_does_not_earn_a_tie_by_its_own_noise(leader, rival, is_tie):
+    assert race.ties({0: rival, 1: leader}) == ([1, 0] if is_tie else [1])
 
 
 def test_a_wrong_leader_takes_its_family_with_it_and_drops_no_other():
