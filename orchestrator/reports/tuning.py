@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -17,6 +18,7 @@ TITLE = "What to ship on each device"
 FIGURE_HEADERS = ["Variant", ">Avg ms", ">Accuracy", ">Size", ">Peak MB"]
 _MOST_NAMED = 3
 _MOST_ROWS = 3
+_POOR_SCORE = 0.4
 
 
 def variant_name(params: Mapping[str, Any]) -> str:
@@ -65,7 +67,10 @@ class Choice:
         if not (baseline and (gain := self.tuning.speed_up)):
             return "There is no speed-up, since the model as given did not run"
         interval = f"95% interval {gain.low:.2f} to {gain.high:.2f}, from {gain.pairs} fresh pairs"
-        return f"{gain.ratio:.2f}x as fast as the model as given, at {number(baseline.latency_ms.avg)} ms ({interval})"
+        if gain.low <= 1 <= gain.high:
+            interval += ", which does not rule out a tie"
+        as_given = f"the model as given, which takes {number(baseline.latency_ms.avg)} ms"
+        return f"{gain.ratio:.2f}x as fast as {as_given} ({interval})"
 
     @property
     def facts(self) -> Iterator[tuple[str, str]]:
@@ -79,6 +84,7 @@ class Choice:
             yield "Tie", f"with {'; '.join(names[:_MOST_NAMED])}{more}. The simplest wins"
         if best := self.best:
             yield "Accuracy", _accuracy(best, tuning)
+            yield from (("Warning", text) for text in _doubts_of_score(best, tuning))
             if grade(best) == "doubtful":
                 yield "In doubt", ", ".join(concerns(best))
             yield from (("Warning", text) for text in best.warnings if text not in (NO_DATA, CANNOT_BE_SCORED))
@@ -130,6 +136,18 @@ def _accuracy(best: Result, tuning: Tuning) -> str:
     if best.verdict.accuracy == "unchecked":
         return f"unchecked: {best.evidence.accuracy.reason}"
     return f"judged by the output check alone ({_score(best)}), with no score over a data set"
+
+
+def _doubts_of_score(best: Result, tuning: Tuning) -> Iterator[str]:
+    """Why passing the limit may say little."""
+    score = best.evaluation
+    if not score or best.params == tuning.baseline:
+        return
+    if score.samples * tuning.max_drop < 1 and tuning.max_drop:
+        needed = math.ceil(round(1 / tuning.max_drop, 6))
+        yield f"a drop as small as the limit takes at least {needed} samples to show, and the score has {score.samples}"
+    if score.metric in ("top1", "top5") and (score.reference_value or 0) < _POOR_SCORE:
+        yield "the source itself gets most samples wrong. Check the labels, and the resize, mean and scale of images"
 
 
 def _data(tuning: Tuning) -> str:

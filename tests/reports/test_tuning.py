@@ -6,7 +6,7 @@ from rich.console import Console
 
 from orchestrator.reports.files import markdown
 from orchestrator.reports.terminal.tuning import print_tuning
-from orchestrator.results.types import SpeedUp, Standing, Tuning, TuningData
+from orchestrator.results.types import Evaluation, SpeedUp, Standing, Tuning, TuningData
 from tests.reports.samples import MARKUP, report_of, timed
 
 GIVEN = {"runtime": "own", "variant": "as-given"}
@@ -48,6 +48,7 @@ def test_a_report_leads_with_the_tunings_answer(render):
         ({"best": None, "front": []}, "no variant ran within the limit"),
         ({"best": GIVEN, "speed_up": None}, "faster than the model as given"),
         ({"speed_up": None}, "the model as given did not run"),
+        ({"speed_up": SpeedUp(ratio=1.2, low=0.9, high=1.6, pairs=4)}, "does not rule out a tie"),
         ({"cut_short": True}, "cut the search short"),
         ({"data": TuningData(path="v.npz", scored=2, calibration_rows=[0, 1], held_out=False)}, "may flatter int8"),
         (
@@ -58,6 +59,18 @@ def test_a_report_leads_with_the_tunings_answer(render):
 )
 def test_the_answer_says_what_it_rests_on(fields, words):
     assert words in in_terminal(tuned(**fields))
+
+
+@pytest.mark.parametrize(
+    ("samples", "share", "warnings"), [(100, 0.9, []), (99, 0.9, ["at least 100"]), (100, 0.1, ["most samples wrong"])]
+)
+def test_a_score_that_cannot_vouch_for_the_limit_is_flagged(samples, share, warnings):
+    report = tuned()
+    score = Evaluation(metric="top1", value=share, low=0, high=1, reference_value=share, samples=samples)
+    report.run.results[1].evaluation = score
+    text = in_terminal(report)
+    assert text.count("warning:") == len(warnings)
+    assert all(one in text for one in warnings)
 
 
 def test_an_interrupted_tuning_claims_no_answer():
