@@ -30,7 +30,7 @@ from orchestrator.sweep.planning.preview import PlannedJobs, planned_jobs
 from orchestrator.sweep.planning.secret_names import warn_of_plain_secrets
 from orchestrator.sweep.settings import WAIT_S, Settings
 from orchestrator.sweep.tuning.planning import Planner, Request, TuningPlan
-from orchestrator.sweep.tuning.playbook import check_output, write_playbook
+from orchestrator.sweep.tuning.playbook import write_playbook
 from orchestrator.sweep.tuning.running import run_tuning
 
 MAX_DROP = 0.01
@@ -50,6 +50,7 @@ def tune(
     data: PathLike | None = None,
     evaluate: Mapping[str, Any] | None = None,
     max_drop: float | str = MAX_DROP,
+    reference: PathLike | None = None,
     budget: float | str = BUDGET_S,
     output: PathLike | None = None,
     runtime: str | Sequence[str] = (),
@@ -76,6 +77,10 @@ def tune(
     if "max_drop" in scoring:
         raise InputError("'max_drop' has a flag of its own", "Use --max-drop.")
     flags = given(model=model, inputs=inputs_from(shape=shape, data=input), dims=dims_from(dim), evaluate=scoring)
+    if reference is not None:
+        flags["check"] = {"reference": reference}
+    if twice := sorted(flags.keys() & job.keys()):
+        raise InputError(f"'{twice[0]}' is given twice", "Keep either that key, or the keywords that set it.")
     selectors = [*_listed(device), *_listed(devices)]
     request = Request(
         job=from_mapping({**job, **flags}, ARGUMENTS.source),
@@ -86,8 +91,6 @@ def tune(
         output=None if output is None else Path(output).expanduser().absolute(),
         urls=_urls(selectors, inventory, observer),
     )
-    if request.output:
-        check_output(request.output)
     settings = Settings(verify=verify, wait=seconds(wait))
     planner = _planner(request, inventory, selectors)
     if planner.data and not planner.data.evaluate:

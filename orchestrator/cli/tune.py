@@ -37,6 +37,10 @@ def tune(
             metavar="PERCENT", help="Points of score that a variant may lose. Default: 1%.", show_default=False
         ),
     ] = "1%",
+    reference: Annotated[
+        Path | None,
+        typer.Option(metavar="MODEL", help="Judge accuracy against this model, such as a quantized one's original."),
+    ] = None,
     budget: Annotated[
         str, typer.Option(metavar="TIME", help="How long to search each device. Default: 30m.", show_default=False)
     ] = "30m",
@@ -75,6 +79,7 @@ def tune(
         data=data,
         evaluate=options_from(evaluate),
         max_drop=max_drop,
+        reference=reference,
         budget=budget,
         output=output,
         runtime=runtime or [],

@@ -27,7 +27,7 @@ KINDS = {
     "builders": Kind(_KEY),
     "builds": Kind(_KEY, "request.json"),
     "builtin": Kind(r"mobilenet_v1-\d+", "*.onnx"),
-    "calibration": Kind(_KEY, "000000.npy 0/000000.npy"),
+    "calibration": Kind(_KEY, "000000.npy 0/000000.npy sample.npz"),
     "environments": Kind(r"[\w-]+-[0-9a-f]{8}", "environment.tar"),
     "hashes": Kind(_KEY),
     "inputs": Kind(rf"{_KEY}(-\w+)?", "raw text input.*"),

@@ -183,8 +183,10 @@ class DeviceLauncher:
 
     def _timing_keys(self, variant: int, stage: Stage) -> dict[str, Any]:
         length_ms, fewest = _LENGTHS[stage]
-        known = self.figures.get(variant) or self.figures.get(BASELINE)
-        repeats = max(fewest, math.ceil(length_ms / known.ms)) if known and known.ms else fewest
+        # The time as measured counts here, or each launch on a busy device would take a multiple of its share.
+        known = self.results.get(variant) or self.results.get(BASELINE)
+        each_ms = known and known.latency_ms.avg
+        repeats = max(fewest, math.ceil(length_ms / each_ms)) if each_ms else fewest
         repeats = min(repeats, _MOST_SCREENING_REPEATS if stage == "screened" else _MOST_REPEATS)
         left_s = max(self._budget_s - self.spent_s, 0)
         keys: dict[str, Any] = {"repeats": repeats, "warmup": max(2, repeats // 4), "launches": 1}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -73,10 +74,15 @@ class Planner:
         spec = self._cell({}).spec
         assert spec.model is not None
         self._model: Model = open_model(spec.model)
+        if request.output:
+            reference = spec.check.reference if spec.check else None
+            _check_output(request.output, [spec.model, reference, spec.evaluate and spec.evaluate.data, lab.path])
         self.data = part_data(request.job["evaluate"], spec, self._model) if spec.evaluate else None
         self._job.pop("evaluate", None)
         if self.data and self.data.evaluate:
             self._job["evaluate"] = {**self.data.evaluate, "max_drop": request.max_drop_text}
+        if self.data and self.data.sample:
+            self._job["inputs"] = [*self._job.get("inputs", []), {"data": str(self.data.sample)}]
         self._plan_of([self._cell(as_given(self._model, ()).job_keys)])
 
     def variants_on(self, device: Device, facts: Facts | None, notify: Callable[[str, str], None]) -> list[Variant]:
@@ -112,9 +118,10 @@ class Planner:
         planned = {task.identity: task for task in plan.tasks}
         tasks = []
         for position, (device, variant) in enumerate(entries):
+            # A refused variant needs a task too, for its result. It is never staged, so it has no real runtime.
             cell = replace(self._cell({"runtime": variant.runtime}), params=variant.params)
-            stub = Task(position, device, *unavailable(cell, registry.MissingPlugin("", "")), [])
-            tasks.append(stub if position in refused else replace(planned[stub.identity], position=position))
+            empty = Task(position, device, *unavailable(cell, registry.MissingPlugin("", "")), [])
+            tasks.append(empty if position in refused else replace(planned[empty.identity], position=position))
         request = self._request.model_copy(update={"variants": variants})
         plan = replace(plan, tasks=tasks, tuning=request.model_dump(mode="json"))
         return TuningPlan(request, plan, self.data, refused)
@@ -148,6 +155,20 @@ def _check(request: Request) -> None:
     for name in request.runtimes:
         if name not in known:
             raise InputError(f"no runtime of models is called '{name}'", suggest(name, known))
+
+
+def _check_output(path: Path, inputs: Sequence[object]) -> None:
+    """A whole tuning must not end in a file that cannot be written, nor overwrite what it was made from."""
+    try:
+        tempfile.TemporaryFile(dir=path.parent).close()  # Samples are copied beside it.
+        if not path.exists():
+            return
+        path.open("a").close()
+    except OSError as error:
+        fix = "Give --output a file in a folder that exists, and that you can write to."
+        raise InputError(f"cannot write the playbook {path}: {error.strerror}", fix) from error
+    if any(isinstance(one, Path) and one.exists() and path.samefile(one) for one in inputs):
+        raise InputError(f"the playbook would overwrite {path}, which the tuning reads", "Give --output another name.")
 
 
 def _refusal(error: InputError) -> JobError:

@@ -101,6 +101,28 @@ def test_within_the_limit_it_wins_and_its_playbook_runs(tune_int8, project):
     assert (nightly.status, nightly.evaluation) == ("ok", best.evaluation)
 
 
+def test_outputs_are_checked_on_a_real_sample_since_int8_need_not_suit_random_values(tune_int8):
+    """It has two outputs, so its score cannot overrule the check. Values of 0 to 1 would all round to 0."""
+    nodes = [make_node("MatMul", ["file", "w"], ["y"]), make_node("Neg", ["y"], ["z"])]
+    outputs = dict.fromkeys("yz", ("FLOAT", [1, 3]))
+    save_onnx(Path("net.onnx"), nodes, {"file": ("FLOAT", [1, 4])}, outputs, {"w": np.eye(4, 3, dtype="float32")})
+    np.savez("val.npz", np.random.RandomState(0).rand(40, 4).astype("float32") * 10_000)
+    int8 = by_variant(tune_int8(max_drop="10%"))["int8"]
+    assert (int8.error, int8.verdict.accuracy, int8.standing.stage) == (None, "match", "confirmed")
+    (sample,) = Path("out").glob("sample-*.npz")
+    assert f"data: {sample.name}" in Path("out/best.yaml").read_text()
+
+
+def test_a_phone_without_python_and_a_board_are_tuned_at_once(tune_int8, provisioned, android, openssh):
+    lab = {"devices": {"phone": android.entry, "board": openssh.entry}}
+    run = tune_int8(inventory=lab, max_drop="100%")
+    winners = [one for one in run.results if one.params == run.tuning[one.device].best]
+    assert [(one.device, one.evaluation.samples) for one in winners] == [("phone", 30), ("board", 30)]
+    assert (winners[0].environment, winners[0].standing.model) == ("provisioned", winners[1].standing.model)
+    planned = orchestrator.run("out/best.yaml", inventory=lab, dry_run=True)
+    assert [(one["device"], one["job"]) for one in planned] == [("phone", "net-phone"), ("board", "net-board")]
+
+
 def test_a_plug_ins_candidates_are_tried_and_the_bad_ones_stop_nothing(plug_in, project, monkeypatch):  # noqa: F811
     plug_in("twice", __init__=RECORD)
     monkeypatch.setattr("orchestrator.sweep.tuning.search._WORTH_RACING", math.inf)
@@ -188,6 +210,10 @@ def test_samples_are_held_out_where_there_are_enough(samples, labelled, held_out
         ({"data": "absent.npz"}, "absent.npz does not exist"),
         ({"evaluate": {"limit": 5}}, "there is no data"),
         ({"output": "absent/best.yaml"}, "cannot write the playbook"),
+        ({"output": "m.onnx/best.yaml"}, "Not a directory"),
+        ({"output": "m.onnx"}, "would overwrite"),
+        ({"reference": "absent.onnx"}, "absent.onnx does not exist"),
+        ({"shape": "1,4", "inputs": [{"value": 1}]}, "'inputs' is given twice"),
         ({"options": {"threads": 1}}, "chooses 'options' itself"),
         ({"device": "local://"}, "is a URL, and there is an inventory"),
     ],
