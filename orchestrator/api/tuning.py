@@ -94,7 +94,7 @@ def tune(
     settings = Settings(verify=verify, wait=seconds(wait))
     planner = _planner(request, inventory, selectors)
     if planner.data and not planner.data.evaluate:
-        observer.notice("host", "the data only calibrates: it has no labels, and the model's output scores no classes")
+        observer.notice("host", "the data cannot be scored: it has no labels, and the model is no classifier")
     with logging_commands(verbose):
         variants = {}
         for one, status in zip(planner.devices, statuses(planner.devices, observer), strict=True):

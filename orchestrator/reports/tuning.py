@@ -67,10 +67,11 @@ class Choice:
         if not (baseline and (gain := self.tuning.speed_up)):
             return "There is no speed-up, since the model as given did not run"
         interval = f"95% interval {gain.low:.2f} to {gain.high:.2f}, from {gain.pairs} fresh pairs"
-        if gain.low <= 1 <= gain.high:
-            interval += ", which does not rule out a tie"
+        if "busy" in (self.best.verdict.load, baseline.verdict.load):
+            interval += ", less the time that other work took"
         as_given = f"the model as given, which takes {number(baseline.latency_ms.avg)} ms"
-        return f"{gain.ratio:.2f}x as fast as {as_given} ({interval})"
+        doubt = ". That does not rule out a tie" if gain.low <= 1 <= gain.high else ""
+        return f"{gain.ratio:.2f}x as fast as {as_given} ({interval}){doubt}"
 
     @property
     def facts(self) -> Iterator[tuple[str, str]]:
@@ -155,6 +156,8 @@ def _data(tuning: Tuning) -> str:
     if data is None:
         return "none, so lossy variants are judged by the output check alone, and there is no static int8"
     rows = data.calibration_rows
+    if not rows:
+        return f"{data.scored} samples of {PurePath(data.path).name} are scored; a quantized model needs no calibration"
     names = [PurePath(file).name for file in data.calibration_files] or list(map(str, rows))
     listed = ", ".join([*names[:_MOST_ROWS], *(["..."] if names[_MOST_ROWS:] else [])])
     listed = listed if data.calibration_files else f"rows {listed}"

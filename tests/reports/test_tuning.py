@@ -49,6 +49,7 @@ def test_a_report_leads_with_the_tunings_answer(render):
         ({"best": GIVEN, "speed_up": None}, "faster than the model as given"),
         ({"speed_up": None}, "the model as given did not run"),
         ({"speed_up": SpeedUp(ratio=1.2, low=0.9, high=1.6, pairs=4)}, "does not rule out a tie"),
+        ({"data": TuningData(path="v.npz", scored=9, calibration_rows=[], held_out=True)}, "needs no calibration"),
         ({"cut_short": True}, "cut the search short"),
         ({"data": TuningData(path="v.npz", scored=2, calibration_rows=[0, 1], held_out=False)}, "may flatter int8"),
         (

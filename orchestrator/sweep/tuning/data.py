@@ -34,7 +34,7 @@ SAMPLE = "sample.npz"
 @dataclass(frozen=True)
 class PartedData:
     evaluate: dict[str, Any] | None  # This is the jobs' key. It is None if nothing can be scored.
-    calibration: Path
+    calibration: Path | None  # A model that is already quantized needs none.
     sample: Path | None  # This .npz takes the place of random inputs, where the output check can rule a variant out.
     record: TuningData
 
@@ -48,25 +48,28 @@ def part_data(evaluate: Mapping[str, Any], spec: JobSpec, model: Model) -> Parte
     can_score = "metric" in evaluate or data.labels is not None or _classifies(model, spec)
     if "hold_out" in evaluate:
         held = spec.evaluate.hold_out
+    elif can_score and total >= FEWEST_TO_PART and not model.quantized:
+        held = min(total // 4, MOST_CALIBRATION)
     else:
-        held = min(total // 4, MOST_CALIBRATION) if can_score and total >= FEWEST_TO_PART else 0
+        held = 0
     calibrating, rest = data.split(held or MOST_CALIBRATION)
+    rows = [] if model.quantized else [*calibrating.rows]
     inputs = InputMatcher.of(spec).first(model, []).required_inputs()
     columns = fit(calibrating, inputs, image_options(spec))
     scored = min(total - held, spec.evaluate.limit or total) if can_score else 0
     record = TuningData(
         path=str(data.path),
         scored=scored,
-        calibration_rows=[*calibrating.rows],
-        calibration_files=[str(data.files[row]) for row in calibrating.rows if data.files],
-        held_out=bool(held) or not scored,
+        calibration_rows=rows,
+        calibration_files=[str(data.files[row]) for row in rows if data.files],
+        held_out=bool(held) or not (scored and rows),
     )
     # A score sees one output. If that is all there is, no single sample should be able to overrule it.
     score_decides = can_score and len(model.outputs or []) == 1
     takes_sample = not score_decides and _can_take_sample(spec, model, data, columns)
     return PartedData(
         evaluate=keys | {"hold_out": held} if can_score else None,
-        calibration=_saved_calibration(columns, inputs, calibrating.rows),
+        calibration=_saved_calibration(columns, inputs, rows) if rows else None,
         sample=_saved_sample(columns, rest.rows or calibrating.rows) if takes_sample else None,
         record=record,
     )

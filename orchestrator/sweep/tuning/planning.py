@@ -91,7 +91,7 @@ class Planner:
         if facts is None or missing_accelerator(device):
             return [as_given(self._model, runtimes)]
         named = [find_accelerator(device.spec.accelerator).name] if device.spec.accelerator else []
-        calibration = str(self.data.calibration) if self.data else None
+        calibration = str(self.data.calibration) if self.data and self.data.calibration else None
         case = ModelOnDevice(
             self._model, device, facts, named or facts.accelerators, check_kit(device.kit), calibration
         )

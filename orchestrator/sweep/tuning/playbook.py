@@ -61,7 +61,7 @@ def _portable(value: Any, playbook: Path, data: PartedData | None) -> Any:
     if isinstance(value, list | tuple):
         return [_portable(one, playbook, data) for one in value]
     # A copy's name follows its content, so it is never mixed up with another tuning's.
-    if data and value == str(data.calibration):
+    if data and data.calibration and value == str(data.calibration):
         value = playbook.with_name(f"calibration-{data.calibration.name[:8]}")
         shutil.copytree(data.calibration, value, dirs_exist_ok=True)
     elif data and data.sample and value == data.sample:

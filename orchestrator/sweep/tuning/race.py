@@ -10,7 +10,6 @@ from orchestrator.results.statistics import half_width
 
 TIE = 0.03  # A smaller gap is a tie, however certain it is.
 MOST_ROUNDS = 8
-WIDEST_TIE = 0.1  # A wider gap is no tie, however uncertain it is.
 _ROUNDS_FOR_A_TIE = 3
 _PLAINLY_SLOWER = 1.15  # It is enough to be this much slower in every round, if there have been two.
 
@@ -40,7 +39,7 @@ def next_round(times: Times) -> list[int]:
 
 
 def ties(times: Times) -> list[int]:
-    """Those that the race could not tell apart. Neither a cut race nor a noisy one turns a wide gap into a tie."""
+    """Those that the race could not tell apart. A race that was cut short does not turn a wide gap into a tie."""
     running = unbeaten(times)
     if not (running and (leader := times[running[0]])):
         return running
@@ -50,7 +49,7 @@ def ties(times: Times) -> list[int]:
 
 def widest_tie(leaders_spread: float) -> float:
     """Only the leader's noise widens a tie. Otherwise a slower variant could win just by being erratic."""
-    return min(max(leaders_spread, TIE), WIDEST_TIE)
+    return max(leaders_spread, TIE)
 
 
 def spread_of(times: Sequence[float]) -> float:

@@ -3,6 +3,7 @@
 import json
 import math
 import socket
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,9 +15,13 @@ import orchestrator
 from orchestrator.cli.sweeping import exit_status
 from orchestrator.errors import InputError
 from orchestrator.models.evaluating.data_set import open_data_set
+from orchestrator.models.reading.opening import open_model
 from orchestrator.results.tunings import NO_DATA
+from orchestrator.spec.document import from_mapping
 from orchestrator.spec.inventory import load_inventory
+from orchestrator.spec.playbook import JobSpec
 from orchestrator.sweep.scheduling.running import Interrupted
+from orchestrator.sweep.tuning.data import part_data
 from orchestrator.sweep.tuning.launcher import DeviceLauncher
 from orchestrator.sweep.tuning.planning import Planner, Request
 from orchestrator.sweep.tuning.variants import variants_for
@@ -199,6 +204,14 @@ def test_samples_are_held_out_where_there_are_enough(samples, labelled, held_out
     np.testing.assert_allclose(saved, np.load("val.npz")["x"][rows], rtol=1e-6)
     scored = open_data_set(Path("val.npz")).split(held_out)[1].rows
     assert set(rows).isdisjoint(scored) == data.record.held_out == bool(held_out)
+
+
+def test_no_sample_is_held_out_for_a_model_that_is_already_quantized():
+    write_classifier(40)
+    evaluate = {"data": "val.npz"}
+    spec = JobSpec.parse(from_mapping({"model": "net.onnx", "evaluate": evaluate}, "job"), Path.cwd())
+    data = part_data(evaluate, spec, replace(open_model(spec.model), quantized=True))
+    assert (data.calibration, data.record.calibration_rows, data.record.scored) == (None, [], 40)
 
 
 @pytest.mark.parametrize(
