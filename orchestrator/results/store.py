@@ -62,7 +62,8 @@ class Store:
     def __init__(self, folder: str | Path | None = None, *, create: bool = False) -> None:
         self.folder = Path(folder or os.environ.get("ORCH_STORE") or "orch-results").expanduser().absolute()
         self.names = Names(self.folder / "baselines")
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._unwritten: dict[object, tuple[str, tuple[object, ...]]] = {}  # These statements wait for the lock.
         path = self.folder / DATABASE
         try:
             if create or self.folder.exists():  # This also refuses a file that is in the folder's place.
@@ -149,11 +150,10 @@ class Store:
         """Only a tuning is `replacing`, since it measures a candidate again at each stage."""
         # A relative path lets the store be moved or copied.
         stored = result.model_copy(update={"artifacts": Path(result.artifacts).relative_to(self.folder).as_posix()})
-        with self._transaction() as db:
-            db.execute(
-                f"{'REPLACE' if replacing else 'INSERT'} INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (run_id, position, *result.identity, result.status, result.latency_ms.avg, encode(stored)),
-            )
+        self._commit_with_others(
+            f"{'REPLACE' if replacing else 'INSERT'} INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (run_id, position, *result.identity, result.status, result.latency_ms.avg, encode(stored)),
+        )
 
     def find(self, reference: str) -> str:
         """The id of the run that `load` would give."""
@@ -221,6 +221,21 @@ class Store:
             raise InputError(f"'{reference}' matches several runs, such as {examples}", "Give more of the id.")
         found: sqlite3.Row = rows[0]
         return found
+
+    def _commit_with_others(self, statement: str, values: tuple[object, ...]) -> None:
+        """Each commit waits for the disk, so the thread whose turn it is also writes for those that queue behind it."""
+        mine = object()
+        self._unwritten[mine] = statement, values
+        with self._lock:
+            if mine not in self._unwritten:
+                return
+            batch = self._unwritten.copy()
+            del self._unwritten[mine]  # If the commit fails, each of the others tries again and gets its own answer.
+            with self._transaction() as db:
+                for one in batch.values():
+                    db.execute(*one)
+            for key in batch:
+                self._unwritten.pop(key, None)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

@@ -2,12 +2,15 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import orchestrator
+from orchestrator.host.threads import in_threads
 from orchestrator.results.store import DATABASE, Store
+from orchestrator.results.types import Result
 from tests.support import eventually, stdout_of
 
 
@@ -20,6 +23,21 @@ def test_a_result_is_committed_before_the_next_job_ends(project):
     process.communicate()
     run = orchestrator.load_run()
     assert (run.state, run.planned, [result.job for result in run.results]) == ("unfinished", 2, ["first"])
+
+
+@pytest.mark.parametrize("positions", [[0, 1, 2, 3], [0, 0]])
+def test_results_that_wait_together_share_a_commit(tmp_path, positions):
+    result = Result(device="board", job="job", params={}, runtime="command", artifacts=str(tmp_path))
+    with Store(tmp_path, create=True) as store:
+        run_id = store.begin_run(len(positions), None, None)
+        statements = []
+        store._db.set_trace_callback(statements.append)
+        with store._lock:
+            adding = in_threads(partial(store.add, run_id, position, result) for position in positions)
+            eventually(lambda: len(store._unwritten) == len(positions))
+        stored = [position for position, one in zip(positions, adding, strict=True) if not one.exception()]
+        assert stored == sorted(store.positions(run_id)) == sorted(set(positions))
+        assert statements.count("COMMIT") == 1
 
 
 def test_a_moved_store_still_finds_its_artefacts_and_names_stay_text(project):
