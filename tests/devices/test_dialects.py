@@ -31,8 +31,7 @@ def cached_on(device):
     return list((workdir_of(device) / "cache").iterdir())
 
 
-def test_a_file_is_pushed_once_and_a_warm_job_takes_one_command(project, any_dialect, caplog, monkeypatch):
-    monkeypatch.setattr("orchestrator.devices.remote.workspace.FRESH_S", 600)
+def test_a_file_is_pushed_once_and_a_warm_job_takes_one_command(project, any_dialect, caplog):
     project.write("data.txt", "hello")
     with caplog.at_level("DEBUG", "orch.commands"):
         results = project.run({"cold": CAT, "warm": CAT}, any_dialect)

@@ -77,8 +77,7 @@ class Workspace:
         self.state.clear_the_way()
 
         released = [name for folder in self._folders if folder.released for name in folder.names]
-        may_follow = len(released) == 1 and time.monotonic() - self.state.read_at < FRESH_S
-        follows = next(one.sealed for one in self._folders if one.released) if may_follow else None
+        follows = next(one.sealed for one in self._folders if one.released) if len(released) == 1 else None
         folder = self._new_folder(f"{self._lease.name}.{secrets.token_hex(4)}", bundle)
         self._folders = [*(one for one in self._folders if not one.released), folder]
         sync = Sync(
@@ -88,6 +87,8 @@ class Workspace:
             sync.reusable = reusable_folders(tree) - self.state.altered_folders
         try:
             folder.stage(sync, released, on_sent, follows)
+            if time.monotonic() - self.state.read_at >= FRESH_S:  # Its staging rides with its launch, and read nothing.
+                self._read_sensors()
         except BaseException:
             folder.release()
             raise
@@ -118,6 +119,10 @@ class Workspace:
         self._lease.release("".join(folder.removal for folder in self._folders), self._policy.stall)
         self._folders = []
         self.state.unattended = []
+
+    def _read_sensors(self) -> None:
+        done = self._transport.run("sh -s full", stdin=[script("sensors.sh")], timeout=self._policy.stall)
+        self.state.note_reading(done.stdout.decode(errors="replace"))
 
     def _has_the_same_secrets(self, folder: JobFolder, bundle: Bundle) -> bool:
         done = self._transport.run(f"cat {quote(folder.path)}/{secret_env.FILE}", timeout=self._policy.stall)

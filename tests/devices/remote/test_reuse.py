@@ -24,7 +24,6 @@ CHANGES = {
 
 @pytest.fixture(autouse=True)
 def bundle(project, monkeypatch):
-    monkeypatch.setattr("orchestrator.devices.remote.workspace.FRESH_S", 600)
     monkeypatch.setattr(cache, "FEWEST_REUSED", 2)
     for name, text in {"a.txt": "a\n", "sub/b.txt": "b\n", "run.sh": "exit\n", "empty.txt": ""}.items():
         project.write(f"bundle/{name}", text)
@@ -54,6 +53,13 @@ def test_the_folder_itself_is_handed_on(project, android, caplog):
     date = "find bundle/sub -maxdepth 0 -printf %T@"
     printed, _ = run(project, android, caplog, ["touch -t 201001010000 bundle/sub; " + date, date, date])
     assert len(set(printed)) == 1
+
+
+def test_a_job_that_comes_late_takes_the_folder_over_but_not_the_reading(project, android, caplog, monkeypatch):
+    monkeypatch.setattr("orchestrator.devices.remote.workspace.FRESH_S", 0)
+    _, statuses = run(project, android, caplog, ["true"] * 2)
+    assert statuses == ["0"]
+    assert re.search(r"sh -s full\n[^\n]*cache.sh unchanged", caplog.text)
 
 
 def test_jobs_that_keep_changing_a_folder_get_a_new_one_in_one_command(project, android, caplog):

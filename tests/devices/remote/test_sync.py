@@ -185,16 +185,14 @@ def test_a_warm_job_takes_one_command_and_still_notices_damage(project, any_devi
     project.write("data.txt", "hello")
     spoil = {**CAT, "command": "chmod +w data.txt; echo jell >data.txt"}
     jobs = {"first": CAT, "warm": CAT, "spoil": spoil, "after": CAT}
-    with caplog.at_level("DEBUG", "orch.commands"), pytest.MonkeyPatch.context() as patch:
-        patch.setattr("orchestrator.devices.remote.workspace.FRESH_S", 600)
+    with caplog.at_level("DEBUG", "orch.commands"):
         _, warm, _, after = project.run(jobs, any_device)
     assert [(result.bytes_pushed, stdout_of(result)) for result in (warm, after)] == [(0, "hello"), (5, "hello")]
     steps = re.findall(r"status (\d+): [^\n]*cache.sh (unchanged|list)", caplog.text)
     assert steps == [("0", "list"), ("0", "unchanged"), ("0", "unchanged"), ("77", "unchanged"), ("0", "list")]
 
 
-def test_a_job_without_files_takes_one_command_too(project, any_device, caplog, monkeypatch):
-    monkeypatch.setattr("orchestrator.devices.remote.workspace.FRESH_S", 600)
+def test_a_job_without_files_takes_one_command_too(project, any_device, caplog):
     with caplog.at_level("DEBUG", "orch.commands"):
         project.run({name: {"command": "true"} for name in "ab"}, any_device)
     assert re.findall(r"status (\d+): [^\n]*cache.sh (unchanged|list)", caplog.text) == [
@@ -204,9 +202,8 @@ def test_a_job_without_files_takes_one_command_too(project, any_device, caplog, 
 
 
 @pytest.fixture
-def warm(project, workspace, monkeypatch):
+def warm(project, workspace):
     """A job that counts its runs, and is left for its launch to stage."""
-    monkeypatch.setattr("orchestrator.devices.remote.workspace.FRESH_S", 600)
     files = gather([project.write("data.txt", "hello")])
     bundle = Bundle("sleep 0.5; echo ran >>../../runs", files)
     workspace.stage(Bundle("true", files), lambda *_: None).release()

@@ -58,8 +58,7 @@ class Bench:
 
 
 @pytest.fixture
-def bench_on(tmp_path, monkeypatch):
-    monkeypatch.setattr("orchestrator.devices.remote.workspace.FRESH_S", 600)
+def bench_on(tmp_path):
     links = []
 
     def connect(device):
