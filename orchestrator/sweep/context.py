@@ -68,6 +68,7 @@ class Context:
     settings: Settings
     secrets: Secrets = NO_SECRETS
     cancelled: threading.Event = field(default_factory=threading.Event)
+    found_kept: set[str] = field(default_factory=set)  # The store is known to keep the files with these hashes.
     link: Callable[[Device, Callable[[str], None]], Link] = lambda device, notify: Link(device.spec, notify)
     # A lab PC leaves these five to its controller.
     stored_bundle: Callable[[Task, Context], Bundle] = _stored_bundle

@@ -118,9 +118,14 @@ def _describe(entry: Entry) -> dict[str, Any]:
 
 
 @contextmanager
-def keeping(bundle: Bundle, kept: Path) -> Iterator[None]:
-    """Copies a bundle's files while the block runs. `kept` is the store's folder of files, each named by its hash."""
-    absent = [blob for blob in bundle.blobs.values() if not os.path.exists(f"{kept}/{blob.sha256}")]
+def keeping(bundle: Bundle, kept: Path, found: set[str]) -> Iterator[None]:
+    """Copies a bundle's files while the block runs. `kept` is the store's folder of files, each named by its hash.
+
+    `found` gathers the hashes that are there already. They stay for the run, since `orch clean` then deletes none.
+    """
+    unknown = {blob.sha256 for blob in bundle.blobs.values()} - found
+    found.update([sha256 for sha256 in unknown if os.path.exists(f"{kept}/{sha256}")])
+    absent = [blob for blob in bundle.blobs.values() if blob.sha256 not in found]
     with ThreadPoolExecutor(1) as copier:
         copies = [copier.submit(keep, blob.source, blob.sha256, kept) for blob in absent]
         yield

@@ -27,7 +27,7 @@ from orchestrator.sweep.device.keeper import SessionKeeper
 from orchestrator.sweep.device.session import Session
 from orchestrator.sweep.job.scoring import scorer_for
 from orchestrator.sweep.metrics.reading import ask_for_files
-from orchestrator.sweep.planning.fixed_files import unchanged
+from orchestrator.sweep.planning.fixed_files import planned_blobs, unchanged
 from orchestrator.sweep.planning.given_inputs import made_up_controls
 from orchestrator.sweep.planning.jobs import default_runtime_notices, idle_axis_notices
 from orchestrator.sweep.planning.plan import Task
@@ -153,12 +153,13 @@ class _Staging:
 
     def _bind(self, answer: str | None) -> Binding:
         """The bundle is stored at once, so that even a job which preflight refuses can be replayed."""
-        with unchanged(*self._task.fixed):  # Saving the recipe settles the hashes that the device's copies must have.
+        with unchanged(*self._task.fixed):
             binding = self._task.runtime.bind(self._task.job, self._target, answer)
             require_long_launch(binding.job.spec, binding.bundle, self._task.runtime.name)
             bundle = self._completed(binding.bundle, binding.accelerator)
+            bundle.blobs = planned_blobs(bundle.files, self._task.fixed)
             save_recipe(bundle, self._task.device.spec, self._artifacts)
-        self._copies.enter_context(keeping(bundle, self._context.store.kept_files))
+        self._copies.enter_context(keeping(bundle, self._context.store.kept_files, self._context.found_kept))
         return binding
 
     def _completed(self, bundle: Bundle, accelerator: Accelerator | None) -> Bundle:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.devices.accelerators import Accelerator
-from orchestrator.devices.bundle.files import File, Tree
+from orchestrator.devices.bundle.files import Blob, File, Tree
 from orchestrator.devices.bundle.kits import check_kit, pick_kit
 from orchestrator.errors import InputError, JobError
 from orchestrator.host.hashes import Version, sha256_of, sha256_of_each, version_of
@@ -66,6 +66,19 @@ def unchanged(*groups: FixedFiles | FixedKit) -> Iterator[None]:
 def require_unchanged(groups: Iterable[FixedFiles | FixedKit]) -> None:
     for group in groups:
         group.check()
+
+
+def planned_blobs(tree: Tree, groups: Iterable[FixedFiles | FixedKit]) -> dict[str, Blob]:
+    """What the device's copies must hold. Only the files that the plan did not hash are looked at."""
+    hashed = [group for group in groups if isinstance(group, FixedFiles) and group.hashes]
+
+    def blob_of(file: File) -> Blob:
+        for group in hashed:
+            if sha256 := group.hashes.get(file.source):
+                return Blob(file.source, sha256, group.versions[file.source].size, file.executable, file.unpack)
+        return Blob.of(file)
+
+    return {name: blob_of(entry) for name, entry in tree.items() if isinstance(entry, File)}
 
 
 class PickedFiles:
