@@ -10,7 +10,7 @@ from typing import Literal
 
 from orchestrator.reports.metrics import amount
 from orchestrator.reports.words import job_label, number, printable, size
-from orchestrator.results.documents import decode, encode
+from orchestrator.results.documents import as_stored
 from orchestrator.results.types import Result
 from orchestrator.sweep.observer import Observer
 from orchestrator.sweep.planning.plan import Plan, Task
@@ -66,8 +66,7 @@ class _Events(Observer):
         figures += [f"{score.metric} {score.value:.1%}"] if (score := result.evaluation) else []
         detail = f" ({result.error.code})" if result.error else f" ({', '.join(figures)})" if figures else ""
         label = job_label(result.job, result.params)
-        stored = decode(encode(result), result.identity)  # Like the run's copy, it lacks what only judging needs.
-        self._send(Event("finished", result.device, f"{result.status}{detail}", label, result=stored))
+        self._send(Event("finished", result.device, f"{result.status}{detail}", label, result=as_stored(result)))
 
     def _send(self, event: Event) -> None:
         with self._lock:

@@ -13,8 +13,12 @@ DAMAGED = "damaged-result"
 
 
 def encode(result: Result) -> bytes:
-    text = json.dumps(result.model_dump(), ensure_ascii=False, separators=(",", ":"), default=str)
-    return zlib.compress(text.encode(errors="replace"))
+    return zlib.compress(_json_of(result))
+
+
+def as_stored(result: Result) -> Result:
+    """A copy like the one that the store would give back, which lacks what only judging needs."""
+    return decode(_json_of(result), result.identity)
 
 
 def decode(document: bytes, identity: Identity) -> Result:
@@ -23,6 +27,11 @@ def decode(document: bytes, identity: Identity) -> Result:
         return Result.model_validate_json(document if document.startswith(b"{") else zlib.decompress(document))
     except (zlib.error, ValueError):
         return _damaged(*identity)
+
+
+def _json_of(result: Result) -> bytes:
+    text = json.dumps(result.model_dump(), ensure_ascii=False, separators=(",", ":"), default=str)
+    return text.encode(errors="replace")
 
 
 def _damaged(device: str, job: str, params_json: str) -> Result:

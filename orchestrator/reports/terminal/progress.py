@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from contextlib import AbstractContextManager, closing, nullcontext
 
+from rich.segment import Segment, Segments
+
 from orchestrator.reports.events import Event, observer_for
-from orchestrator.reports.terminal.console import make_console, plain
+from orchestrator.reports.terminal.console import make_console
 from orchestrator.reports.words import printable
 from orchestrator.sweep.observer import Observer
 
@@ -23,7 +25,7 @@ class Lines:
             if self._last_step.get(event.device) == str(event):  # A wait reports itself again and again.
                 return
             self._last_step[event.device] = str(event)
-        self.console.print(plain(event), soft_wrap=True)
+        self.console.print(Segments([Segment(f"{event}\n")]), crop=False)  # Laying it out would cost far more.
 
 
 class Bars(Lines):
