@@ -61,13 +61,15 @@ read_birth() {
     [ "$1" != Z ]
 } 2>/dev/null
 
-# Says that process $1 looks after this turn.
+# Says that process $1 now looks after this turn. It appends, since ext4 starts a write when a file is overwritten.
 sign_turn() {
-    read_birth "$1" && echo "$1 $birth" >"$turn/pid"
+    read_birth "$1" && echo "$1 $birth" >>"$turn/pid"
 }
 
 is_attended() {
-    read -r pid born <"$turn/pid" && read_birth "$pid" && [ "$birth" = "$born" ]
+    signed=
+    while read -r line; do signed=$line; done <"$turn/pid"
+    [ -n "$signed" ] && read_birth "${signed% *}" && [ "$birth" = "${signed#* }" ]
 } 2>/dev/null
 
 # Centiseconds since boot: the one fine clock that needs no tool, and it fits mksh's 32-bit arithmetic.
