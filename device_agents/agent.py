@@ -55,12 +55,22 @@ def load_engine(job: dict[str, Any]) -> Engine:
         # None of these engines computes with them, though a plug-in's might.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        engine: Engine = getattr(importlib.import_module(module), name)(job)
+        engine: Engine = getattr(import_quickly(module), name)(job)
     except ImportError as error:
         package = (error.name or "the package").split(".")[0]
         fix = f"Install {package} for {sys.executable} on the device, or name another Python in the device's 'python'."
         raise EngineError("missing-library", f"the device's Python cannot import its engine: {error}", fix) from error
     return engine
+
+
+def import_quickly(module: str) -> Any:
+    """An import makes many objects and no garbage, which the collector would search again and again."""
+    gc.disable()
+    try:
+        return importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def benchmark(engine: Engine, job: dict[str, Any], envelope: dict[str, Any]) -> None:
