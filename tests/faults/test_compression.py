@@ -1,6 +1,7 @@
 """Pushes are compressed only where that pays, and survive what plain ones do."""
 
 import hashlib
+import math
 import random
 from types import SimpleNamespace
 
@@ -96,11 +97,13 @@ def test_no_question_about_compression_outlasts_a_silent_devices_stall(project, 
     assert (stalls["cat >/dev/null"], stalls["gzip -dc || echo failed"]) == (45, 45)
 
 
-def test_a_links_speed_leaves_out_what_any_command_costs(monkeypatch):
+@pytest.mark.parametrize("delays", [[], [1], [0, 1]], ids=["steady", "first delayed", "second delayed"])
+def test_a_links_speed_leaves_out_what_any_command_costs(monkeypatch, delays):
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    delays = iter(delays)
 
     def run(_command, stdin, timeout, stall):
-        clock.now += 0.3 + sum(map(len, stdin)) / (5 * MB)
+        clock.now += 0.3 + next(delays, 0) + sum(map(len, stdin)) / (5 * MB)
 
     monkeypatch.setattr(compression, "time", clock)
     assert time_link(SimpleNamespace(run=run), 60) == pytest.approx(5 * MB, rel=0.01)
@@ -110,3 +113,15 @@ def test_a_links_speed_leaves_out_what_any_command_costs(monkeypatch):
 def test_the_piece_that_completes_a_push_has_a_frame_to_itself(codec):
     *_, last = codec.pack([DATA, b"small", b"complete"])
     assert last[-4:] == codec.compress(b"complete", codec.levels[0])[-4:]
+
+
+def test_the_level_falls_only_once_the_link_has_taken_more_than_its_buffers_hold(monkeypatch):
+    steps = []
+
+    def slower_than_any_link(_codec, _block, step):
+        steps.append(step)
+        return bytes(MB), math.inf
+
+    monkeypatch.setattr(compression.Codec, "_timed", slower_than_any_link)
+    list(compression._CODECS[0].pack([bytes(5 * MB)] * 9))
+    assert steps == [2, 2, 2, 2, 2, 2, 1, 0, 0]

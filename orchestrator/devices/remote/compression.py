@@ -16,12 +16,15 @@ from dataclasses import dataclass
 
 from orchestrator.devices.bundle.files import Blob
 from orchestrator.transports.base import Transport
+from orchestrator.transports.shared_shell import LONGEST_STDIN
 
+_FIRST_FRAME_BYTES = 512 << 10  # The link is idle until this is packed. Each later frame is twice the last.
 _FRAME_BYTES = 4 << 20
+_BUFFERED_BYTES = 4 << 20  # Even a slow link can take this much at once, and is then busy for a while.
 _LEAST_SAVED_BYTES = 2 << 20  # A smaller saving would not pay for timing the link.
 _LEAST_SAVED_SHARE = 0.1
 _SAMPLES, _SAMPLE_BYTES = 32, 8 << 10
-_TIMED_BYTES = 512 << 10
+_TIMED_BYTES = LONGEST_STDIN  # This much can go through the open shell, which spares the timing a login's noise.
 _TIMEOUT_S = 120
 _TRIAL = b"Can this device unpack what orch sends?\n" * 8
 
@@ -36,16 +39,19 @@ class Codec:
     def pack(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
         """Each frame is compressed while the one before is sent, as hard as the link leaves time for."""
         step = len(self.levels) // 2
+        unhindered = 0  # This many bytes have been sent since the link last held a frame up.
         blocks = _blocks(pieces)
         with ThreadPoolExecutor(1) as pool:
             frame, _ = self._timed(next(blocks), step)
-            for number, block in enumerate(blocks):
+            for block in blocks:
                 started = time.monotonic()
                 ahead = pool.submit(self._timed, block, step)
                 yield frame
                 sending_s = time.monotonic() - started
+                sent = len(frame)
                 frame, packing_s = ahead.result()
-                if packing_s > sending_s and number > 0:  # The first frame only fills the link's buffers.
+                unhindered = unhindered + sent if packing_s > sending_s else 0
+                if unhindered > _BUFFERED_BYTES:
                     step = max(step - 1, 0)
                 elif 2 * packing_s < sending_s:
                     step = min(step + 1, len(self.levels) - 1)
@@ -100,11 +106,11 @@ def time_link(transport: Transport, stall: float) -> float:
 
     def seconds_for(data: bytes) -> float:
         started = time.monotonic()
-        # It is a stream, as a push is.
-        transport.run("cat >/dev/null", stdin=iter([data]), timeout=_TIMEOUT_S, stall=stall)
+        transport.run("cat >/dev/null", stdin=[data], timeout=_TIMEOUT_S, stall=stall)
         return time.monotonic() - started
 
-    overhead = seconds_for(b"\n")
+    # A delay in this figure would make a slow link look fast, so it is the better of two.
+    overhead = min(seconds_for(b"\n"), seconds_for(b"\n"))
     return _TIMED_BYTES / max(seconds_for(os.urandom(_TIMED_BYTES)) - overhead, 1e-6)
 
 
@@ -140,10 +146,12 @@ def _blocks(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """The last piece, which completes a push, gets a frame to itself. Every checksum has then been met before it."""
     held: list[bytes] = []
     size = 0
+    enough = _FIRST_FRAME_BYTES
     for piece in pieces:
-        if size >= _FRAME_BYTES:
+        if size >= enough:
             yield b"".join(held)
             held, size = [], 0
+            enough = min(2 * enough, _FRAME_BYTES)
         held.append(piece)
         size += len(piece)
     if len(held) > 1:
