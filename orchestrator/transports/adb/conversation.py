@@ -17,6 +17,7 @@ class Conversation(AdbConnection):  # type: ignore[misc]
 
     def __init__(self, sock: Any) -> None:
         self._sock = sock
+        self._is_tcp = getattr(sock, "family", None) in (socket.AF_INET, socket.AF_INET6)
         super().__init__("", 0)
 
     def _safe_connect(self) -> Any:
@@ -27,6 +28,14 @@ class Conversation(AdbConnection):  # type: ignore[misc]
         self.send_command(service)
         if self.read_exact(4) != b"OKAY":  # Unlike check_okay(), this tells a lost link from a refusal.
             raise AdbError(self.read_string_block())
+
+    def read_exact(self, size: int) -> bytes:
+        data: bytes = super().read_exact(size)
+        # The server holds a short write back until its last is acknowledged, which Linux puts off for 40 ms on a
+        # connection that has talked both ways. Linux clears this option by itself, so each read sets it.
+        if self._is_tcp and hasattr(socket, "TCP_QUICKACK"):
+            self._sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        return data
 
     def write(self, data: bytes) -> None:
         self._sock.sendall(data)
