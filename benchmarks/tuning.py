@@ -7,7 +7,6 @@ a tuning that had to build anything is run again, and a candidate that cannot be
 
 import argparse
 import tempfile
-from functools import partial
 
 import orchestrator
 from benchmarks import real_models
@@ -19,7 +18,6 @@ from orchestrator.sweep.tuning.variants import Variant
 MOST_SLOWER = 1.05
 MOST_TIME = 1 / 3
 DEVICE = "here"
-INVENTORY = {"devices": {DEVICE: "local://"}}
 
 
 def resnet18(flags):
@@ -34,11 +32,18 @@ def minilm(_flags):
 MODELS = {"resnet18": resnet18, "minilm": minilm}
 
 
+def fresh_device(store):
+    """Each side starts with nothing on the device, so that neither gains from what the other pushed."""
+    return {"devices": {DEVICE: {"url": "local://", "workdir": tempfile.mkdtemp(dir=store)}}}
+
+
 def tune(job, runtimes, store):
     def built():
         return {path for path in (cache_root() / "builds").glob("*") if path.is_dir()}
 
-    start = partial(orchestrator.tune, **job, inventory=INVENTORY, runtime=runtimes, budget="1h", store=store)
+    def start():
+        return orchestrator.tune(**job, inventory=fresh_device(store), runtime=runtimes, budget="1h", store=store)
+
     before = built()
     run = start()
     return run if built() == before else start()
@@ -53,7 +58,8 @@ def sweep(job, tuned, store, launches):
         job = {**job, "evaluate": {**job["evaluate"], "max_drop": tuned.tuning[DEVICE].max_drop}}
     jobs = {variant_name(one.params): one.job_keys for one in variants if one.family not in unbuilt}
     playbook = {"defaults": {**job, "launches": launches}, "jobs": jobs}
-    return {result.job: result for result in orchestrator.run(playbook, inventory=INVENTORY, store=store).results}
+    run = orchestrator.run(playbook, inventory=fresh_device(store), store=store)
+    return {result.job: result for result in run.results}
 
 
 def never_ran(result):

@@ -43,7 +43,9 @@ _LENGTHS: dict[Stage, tuple[int, int]] = {
 }
 _MOST_REPEATS = 2000
 _MOST_SCREENING_REPEATS = 100  # A variant may turn out to be far slower than the one whose time set its repeats.
+# Only a near tie uses these up, and settling one is not worth more than this, or this share of the search so far.
 _MOST_CONFIRMING_S = 30
+_MOST_CONFIRMING_SHARE = 0.25
 _SHORTEST_DEADLINE_S = 60
 _TO_INSTALL_S = 300  # A toolchain is installed only if this much of the budget is left.
 
@@ -192,7 +194,8 @@ class DeviceLauncher:
         keys: dict[str, Any] = {"repeats": repeats, "warmup": max(2, repeats // 4), "launches": 1}
         keys["load"] = LoadSpec(retries=0)  # Only launches that take turns decide anything close.
         if stage == "confirmed":
-            keys |= {"launches": FEWEST_PAIRS, "stability": StabilitySpec(budget=min(left_s, _MOST_CONFIRMING_S))}
+            confirming_s = min(left_s, _MOST_CONFIRMING_S, _MOST_CONFIRMING_SHARE * self.spent_s)
+            keys |= {"launches": FEWEST_PAIRS, "stability": StabilitySpec(budget=confirming_s)}
         elif stage == "screened" and variant != BASELINE:
             keys["timeout"] = min(self._tasks[variant].job.spec.timeout, max(left_s, _SHORTEST_DEADLINE_S))
         return keys

@@ -135,7 +135,10 @@ class Search:
 
     def _choose(self) -> tuple[int | None, SpeedUp | None, list[int]]:
         """The winner, its speed-up and those that tie with it. If it fails on the way, the next leaders race."""
+        have_led = set[int]()
         while leaders := self._leaders(MOST_RACERS):
+            have_led.update(leaders)
+            lead_ms = self._figures[leaders[0]].ms
             tied = [one for one in self._race(leaders) if not self._is_out(one)]
             if not tied:
                 continue
@@ -143,6 +146,9 @@ class Search:
             against = BASELINE if best != BASELINE and not self._fault_of(BASELINE) else None
             speed_up = self._launcher.confirm(best, against)
             if self._fault_of(best):
+                continue
+            was_lucky = self._figures[best].ms > _WORTH_RACING * lead_ms
+            if was_lucky and self._finds_new_leaders(have_led):
                 continue
             if speed_up and BASELINE in self._usable() and _is_no_gain(speed_up, self._figures[best].spread):
                 # Those pairs picked the model as given, so its figure needs launches of its own.
@@ -152,6 +158,13 @@ class Search:
                 return BASELINE, None, [best] if speed_up.high >= 1 - race.TIE else []
             return best, speed_up, [one for one in tied if one not in (best, BASELINE)]
         return None, None, []
+
+    def _finds_new_leaders(self, have_led: set[int]) -> bool:
+        """A time that fresh launches did not bear out may have kept faster variants from the race."""
+        if not self._has_time(_RACE_UNTIL):
+            return False
+        self._screen_threads()
+        return not have_led.issuperset(self._leaders(MOST_RACERS))
 
     def _race(self, leaders: list[int]) -> list[int]:
         """Those that tie for first."""

@@ -115,6 +115,13 @@ def test_a_lucky_screening_is_overruled_by_the_race():
     assert Counter(table.did("race")) == {"own/float/1": 2, "own/int8/1": 2}
 
 
+def test_a_screening_so_lucky_that_nothing_raced_it_is_overruled_by_fresh_launches():
+    times = {"given": 20, "own/fp16/1": 19, "other/float/2": 15, "other/float/1": 10}
+    table = Table(times, screened={"own/fp16/1": 4})
+    assert table.search() == "other/float/1"
+    assert table.log[-1] == ("confirm", "other/float/1")
+
+
 @pytest.mark.parametrize(
     ("simpler", "other"),
     [("other/float/1", "own/fp16/1"), ("own/float/4", "other/float/1"), ("own/float/1", "own/float/2")],
