@@ -12,6 +12,7 @@ from playwright.sync_api import sync_playwright
 
 import orchestrator
 from benchmarks import real_models
+from orchestrator.host.cache import cache_root
 from orchestrator.reports.tuning import choices_in
 
 WIDTH = 1280
@@ -33,19 +34,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default=Path(__file__).with_name("report.png"))
     parser.add_argument("--runtime", action="append", default=[], help="Default: all that apply.")
+    parser.add_argument("--max-drop", default="1%", help="The picture states it. Default: 1%%.")
     parser.add_argument("--allow-busy", action="store_true", help="Make it even if other work held the winner up.")
     flags = parser.parse_args()
     model, data = real_models.resnet18()
     with tempfile.TemporaryDirectory() as store:
-        run = orchestrator.tune(
-            model, device="local://", data=data, evaluate={"limit": 300}, runtime=flags.runtime, store=store
-        )
+        lab = {"devices": {"this-machine": {"url": "local://", "workdir": f"{store}/device"}}}
+        scoring = {"data": data, "evaluate": {"limit": 300}, "max_drop": flags.max_drop}
+        run = orchestrator.tune(model, inventory=lab, runtime=flags.runtime, store=store, **scoring)
         (choice,) = choices_in(run)
         print(choice.winner, choice.margin, *(f"{label}: {text}" for label, text in choice.facts), sep="\n")
         if not choice.best or (choice.best.verdict.load == "busy" and not flags.allow_busy):
             raise SystemExit("No picture was made. Stop this machine's other work, and try again.")
-        orchestrator.report(run, output=Path(store, "report.html"), store=store)
-        photograph(Path(store, "report.html"), flags.output)
+        page = Path(store, "report.html")
+        # The picture is published, so it shows the usual place of the cache and not this machine's.
+        html = orchestrator.report(run, format="html", store=store).replace(str(cache_root()), "~/.cache/orch")
+        page.write_text(html, encoding="utf-8")
+        photograph(page, flags.output)
     print(f"wrote {flags.output}")
 
 

@@ -92,6 +92,8 @@ class Report:
         total = len(self.entries)
         counts = ", ".join(f"{self.grades[name]} {GRADES[name].word.lower()}" for name in GRADES if self.grades[name])
         parts = [f"{total} result{'' if total == 1 else 's'}: {counts}" if total else "No results"]
+        if self.run.tuning is not None:  # A candidate that fails or is dropped is part of the search, and no bad news.
+            parts = [f"A tuning of {total} candidate{'' if total == 1 else 's'}"]
         if self.outcomes["regression"]:
             parts.append(f"{self.outcomes['regression']} regressed")
         if self.outcomes["drift"]:

@@ -74,6 +74,10 @@ def test_a_score_that_cannot_vouch_for_the_limit_is_flagged(samples, share, warn
     assert all(one in text for one in warnings)
 
 
+def test_the_headline_does_not_count_candidates_as_failures():
+    assert tuned().headline == "A tuning of 3 candidates"
+
+
 def test_an_interrupted_tuning_claims_no_answer():
     text = in_terminal(report_of(timed(params=GIVEN), tuning={}, state="interrupted"))
     assert "phone: no answer yet" in text

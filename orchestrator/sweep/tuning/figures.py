@@ -56,7 +56,7 @@ def figures_of(result: Result, *, has_data: bool) -> Figures:
     times = times_of(result, corrected=True)
     steadied = min(times[0], result.latency_ms.p50 or times[0]) if len(times) == 1 else median(times)
     return Figures(
-        ms=steadied,
+        ms=max(steadied, result.latency_ms.min or 0),  # Allowing for other work can overshoot in a short launch.
         spread=spread_of(times),
         size=(result.standing and result.standing.size_bytes) or 0,
         memory=result.peak_memory_mb or 0,

@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from orchestrator.results.types import SpeedUp
+from orchestrator.results.types import Load, SpeedUp
 from orchestrator.sweep.tuning import race
+from orchestrator.sweep.tuning.figures import figures_of
 from orchestrator.sweep.tuning.search import Figures, Search
 from orchestrator.sweep.tuning.variants import AS_GIVEN, Variant
+from tests.reports.samples import timed
 
 
 class Table:
@@ -233,6 +235,13 @@ def test_among_random_variants_with_noise_the_winner_is_nearly_always_within_fiv
             times |= {f"{family}/{threads}": alone / threads**scaling for threads in (4, 1, 2)}
         near += times[Table(times, noise=0.03, seed=seed).search()] <= 1.05 * min(times.values())
     assert near >= 95
+
+
+def test_allowing_for_other_work_never_makes_a_variant_faster_than_its_fastest_inference():
+    result = timed(ms=10)
+    for launch in result.launches:
+        launch.load = Load(ran_ms=40, held_up=0.8)
+    assert figures_of(result, has_data=False).ms == result.latency_ms.min
 
 
 def test_each_racer_goes_first_in_turn_and_a_noisy_race_ends():
