@@ -1,12 +1,23 @@
 # Rows for sensors.log that show whether other work held the job up. They are written beside timed jobs, so these
 # functions use only shell built-ins. The Python agent writes the same rows around its timed inferences.
 
+# Sets $stat to the fields after the name of process $1. A name may hold ") ", and dash is slow to cut a longest match.
+read_stat() {
+    read -r stat <"/proc/$1/stat" || return
+    while :; do
+        case $stat in
+        *") "*) stat=${stat#*") "} ;;
+        *) return 0 ;;
+        esac
+    done
+}
+
 # The time, the cores that may be used, what each core has done, and the clock ticks of the children that have ended.
 note_cores() {
-    read -r uptime _ </proc/uptime && read -r stat </proc/self/stat || return
+    read -r uptime _ </proc/uptime && read_stat self || return
     echo "load|at|$uptime"
     # shellcheck disable=SC2086 # The fields are wanted apart.
-    set -- ${stat##*") "}
+    set -- $stat
     echo "load|ticks|$((${14} + ${15}))"
     while read -r name ticks && [ "${name#cpu}" != "$name" ]; do echo "load|$name|$ticks"; done </proc/stat
 } 2>/dev/null
@@ -21,9 +32,9 @@ note_allowed_cores() {
 is_member() {
     case " $2 $members " in *" $1 "*) return 0 ;; esac
     case " $strangers " in *" $1 "*) return 1 ;; esac
-    read -r stat <"/proc/$1/stat" || return
+    read_stat "$1" || return
     # shellcheck disable=SC2086 # The fields are wanted apart.
-    set -- "$1" "$2" ${stat##*") "}
+    set -- "$1" "$2" $stat
     [ "${5:-}" = "$2" ] || { strangers="$strangers $1" && return 1; }
     members="$members $1"
 }

@@ -54,9 +54,9 @@ kill_marked() {
 read_birth() {
     birth=unknown
     [ -d /proc/self ] || { kill -0 "$1"; return; }
-    read -r stat <"/proc/$1/stat" || return
-    # shellcheck disable=SC2086 # The fields are wanted apart.
-    set -- ${stat##*") "}
+    read_stat "$1" || return
+    # shellcheck disable=SC2086,SC2154 # read_stat sets it, and the fields are wanted apart.
+    set -- $stat
     birth=${20}
     [ "$1" != Z ]
 } 2>/dev/null
