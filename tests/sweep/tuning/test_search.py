@@ -240,7 +240,7 @@ def test_among_random_variants_with_noise_the_winner_is_nearly_always_within_fiv
 def test_allowing_for_other_work_never_makes_a_variant_faster_than_its_fastest_inference():
     result = timed(ms=10)
     for launch in result.launches:
-        launch.load = Load(ran_ms=40, held_up=0.8)
+        launch.load = Load(window_ms=40, cores=1, ran_ms=8, held_up=0.8)
     assert figures_of(result, has_data=False).ms == result.latency_ms.min
 
 
