@@ -1,10 +1,8 @@
 """The released orch itself, taken from this repository's history and run by the tests' own Python."""
 
-import io
 import os
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 from tests.support import Project
@@ -19,8 +17,7 @@ def check_out(folder):
     command = ["git", "-C", CHECKOUT, "archive", COMMIT, "orchestrator", "device_agents"]
     archive = subprocess.run(command, capture_output=True)
     if archive.returncode == 0:
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
-            tar.extractall(folder, filter="data")
+        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     return archive.returncode == 0
 
 
