@@ -34,7 +34,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default=Path(__file__).with_name("report.png"))
     parser.add_argument("--runtime", action="append", default=[], help="Default: all that apply.")
-    parser.add_argument("--max-drop", default="1%", help="The picture states it. Default: 1%%.")
+    parser.add_argument("--max-drop", default="3%", help="The picture states it. Default: 3%%.")
     parser.add_argument("--allow-busy", action="store_true", help="Make it even if other work held the winner up.")
     flags = parser.parse_args()
     model, data = real_models.resnet18()
