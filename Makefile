@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# Many tests wait on a device or a deadline, so two cores can keep four workers busy.
+WORKERS ?= -n 4 --dist worksteal
 
 # Tests and benchmarks start hundreds of processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -11,10 +13,10 @@ run: $(INSTALLED)
 	$(BIN)/orch run --inventory inventory/lab.yaml
 
 test: lint
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest $(WORKERS)
 
 test-quick: $(INSTALLED)
-	$(BIN)/pytest -n 2 -q -m "not slow"
+	$(BIN)/pytest $(WORKERS) -q -m "not slow"
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
