@@ -26,12 +26,11 @@ from orchestrator.sweep.planning.plan import Task
 from orchestrator.sweep.tuning.figures import figures_of, judge_with_score
 from orchestrator.sweep.tuning.planning import TuningPlan
 from orchestrator.sweep.tuning.race import TIE, Times
-from orchestrator.sweep.tuning.search import BASELINE, Figures
+from orchestrator.sweep.tuning.search import BASELINE, NOT_TRIED, Figures
 
 T = TypeVar("T")
 Stage = Literal["screened", "scored", "raced", "confirmed"]
 
-NOT_TRIED = "not-tried"
 _DOING = {"screened": "screening", "scored": "scoring", "raced": "racing the leaders", "confirmed": "confirming"}
 
 # A launch of each stage times about this many milliseconds, in at least this many inferences.

@@ -18,9 +18,9 @@ from orchestrator.sweep.planning.plan import Task
 from orchestrator.sweep.scheduling.queue import TaskQueue
 from orchestrator.sweep.scheduling.running import Runner, run_plan
 from orchestrator.sweep.settings import Settings
-from orchestrator.sweep.tuning.launcher import NOT_TRIED, DeviceLauncher
+from orchestrator.sweep.tuning.launcher import DeviceLauncher
 from orchestrator.sweep.tuning.planning import TuningPlan
-from orchestrator.sweep.tuning.search import BASELINE, Outcome, Search
+from orchestrator.sweep.tuning.search import BASELINE, NOT_TRIED, Outcome, Search
 
 
 def run_tuning(tuning: TuningPlan, store: Store, observer: Observer, settings: Settings) -> Run:

@@ -15,6 +15,7 @@ from orchestrator.sweep.tuning.variants import Variant
 
 BASELINE = 0
 MOST_RACERS = 4
+NOT_TRIED = "not-tried"
 _WORTH_THREADS = 2.0  # A family that is more than this many times slower than the leader's gets no other threads.
 _WORTH_RACING = 1.3  # One short launch can be this far off.
 _SAME = 1.05  # On the front, a time, size or memory must be better by more than this to count.
@@ -239,7 +240,9 @@ class Search:
         return None if self._known(family) else self._fault_of(family[0])
 
     def _note_on(self, variant: int, best: int | None) -> str:
-        if fault := self._family_fault(variant):
+        if (fault := self._family_fault(variant)) == NOT_TRIED:
+            return "too little of the budget was left to install its toolchain"
+        if fault:
             return f"with other threads it ended in {fault}"
         if not self._variants[variant].may_win:
             return "its runtime was not asked for"

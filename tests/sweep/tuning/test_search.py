@@ -106,6 +106,12 @@ def test_a_family_that_is_far_slower_gets_one_launch():
     assert "far slower" in table.note("own/fp16/1")
 
 
+def test_a_family_whose_toolchain_was_not_installed_says_so_for_every_thread_count():
+    table = Table(TIMES, screen_fault={"own/int8/4": "not-tried"})
+    table.search()
+    assert "toolchain" in table.note("own/int8/1")
+
+
 def test_a_runtime_that_many_threads_ruin_is_tried_with_the_leaders():
     assert Table({**TIMES, "other/float/4": 100, "other/float/1": 3}).search() == "other/float/1"
 
