@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from orchestrator.errors import InputError
+from orchestrator.host.python_source import parse_python
 
 
 def script_files(script: Path, arguments: object = None) -> list[Path]:
@@ -43,7 +44,7 @@ def _named_paths(value: object, folder: Path) -> Iterator[Path]:
 def _mentions(source: Path, folder: Path, *, strict: bool) -> Iterator[tuple[Path, bool]]:
     """Paths that may exist, and whether each would be imported."""
     try:
-        tree = ast.parse(source.read_bytes(), str(source))
+        tree = parse_python(source.read_bytes(), str(source))
     except (SyntaxError, ValueError) as error:
         if strict:
             raise InputError(f"{source} is not valid Python: {error}", "Correct it.") from error

@@ -8,6 +8,8 @@ from functools import cache
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from orchestrator.host.python_source import parse_python
+
 
 def packages_of(module: str) -> list[Path]:
     """The folders of the packages that a worker may import from: its own, and orch."""
@@ -32,7 +34,7 @@ def worker_files(module: str) -> list[Path]:
 
 def imports_of(file: Path, package: str) -> Iterator[str]:
     """The names that may be modules. In `from a import b`, either one may be."""
-    for node in ast.walk(ast.parse(file.read_bytes(), file.name)):
+    for node in ast.walk(parse_python(file.read_bytes(), file.name)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
